@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 static CHOSEN: LazyLock<(&str, fn(&str))> = LazyLock::new(|| {
     let wanted = std::env::var("PARSER").unwrap_or_default();
     let known = PARSERS.into_iter().find(|(name, ..)| *name == wanted);
-    let (_, valid, parse) = known.unwrap_or_else(|| panic!("set PARSER to one of {:?}", PARSERS.map(|(name, ..)| name)));
+    let (_, valid, parse) = known
+        .unwrap_or_else(|| panic!("set PARSER to one of {:?}", PARSERS.map(|(name, ..)| name)));
     (valid, parse)
 });
 

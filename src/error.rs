@@ -58,10 +58,18 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+        Self {
+            line,
+            message: message.into(),
+        }
     }
 
     pub fn in_file(self, path: &Path) -> Error {
-        Error::Input(format!("{}:{}: {}", path.display(), self.line, self.message))
+        Error::Input(format!(
+            "{}:{}: {}",
+            path.display(),
+            self.line,
+            self.message
+        ))
     }
 }

@@ -32,8 +32,13 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 
 /// Refuses to replace an existing file. `mode` is subject to the umask.
 pub fn write_new(path: &Path, contents: &str, mode: u32) -> Result<()> {
-    let file = File::options().write(true).create_new(true).mode(mode).open(path);
-    file.and_then(|mut file| file.write_all(contents.as_bytes())).map_err(|cause| Error::cannot_write(path, cause))
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path);
+    file.and_then(|mut file| file.write_all(contents.as_bytes()))
+        .map_err(|cause| Error::cannot_write(path, cause))
 }
 
 /// A reader sees the old file or the new one, never a part. A `durable` file also survives a power cut.
@@ -66,8 +71,14 @@ pub fn list(dir: &Path) -> Vec<PathBuf> {
 
 /// Every file at or below `root`, sorted.
 pub fn walk(root: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().flatten();
-    entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect()
+    let entries = walkdir::WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    entries
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 /// Moves a file or a tree, across file systems if need be.
@@ -76,22 +87,34 @@ pub fn move_tree(from: &Path, to: &Path) -> Result<()> {
         return Ok(());
     }
     if !from.is_dir() {
-        return fs::copy(from, to).map(drop).map_err(|cause| Error::cannot_write(to, cause));
+        return fs::copy(from, to)
+            .map(drop)
+            .map_err(|cause| Error::cannot_write(to, cause));
     }
     create_dir(to)?;
-    list(from).iter().try_for_each(|entry| move_tree(entry, &to.join(name(entry))))
+    list(from)
+        .iter()
+        .try_for_each(|entry| move_tree(entry, &to.join(name(entry))))
 }
 
 pub fn absolute(path: &Path) -> PathBuf {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+    fs::canonicalize(path)
+        .or_else(|_| std::path::absolute(path))
+        .unwrap_or_else(|_| path.into())
 }
 
 pub fn name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or(path.as_os_str())
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// A path as a word of a command line.
@@ -102,5 +125,8 @@ pub fn word(path: impl AsRef<Path>) -> String {
 /// Whether a path survives tools that paste it unquoted into a shell, expand `%` or refuse `..`.
 pub fn is_plain(path: &Path) -> bool {
     let text = word(path);
-    !text.contains("..") && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+    !text.contains("..")
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
 }

@@ -13,15 +13,21 @@ type Parser = fn(&str);
 
 /// Each parser's name, a valid input to start from, and a use of everything that it returns.
 pub const PARSERS: [(&str, &str, Parser); 12] = [
-    ("yaml", "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n", |text| {
-        drop(yaml::parse_all(text))
-    }),
+    (
+        "yaml",
+        "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n",
+        |text| drop(yaml::parse_all(text)),
+    ),
     (
         "suite",
         "command: [./a, '{M}']\ntime: {pattern: '(x)', unit: us}\nenv: {A: '{K}'}\ndefaults: {type: half}\nproblems:\n- {M: [1, 2], N: 3, K: 4, alpha: 0.5, mac_m: 64}\n",
         |text| read_suite(text, "s.yaml"),
     ),
-    ("shapes", "Title;;\n\nM;N;K;type;alpha\n1.024;2;3;fp16;0,5\n", |text| read_suite(text, "s.csv")),
+    (
+        "shapes",
+        "Title;;\n\nM;N;K;type;alpha\n1.024;2;3;fp16;0,5\n",
+        |text| read_suite(text, "s.csv"),
+    ),
     (
         "hipblaslt_log",
         "hipblaslt-bench -m 1 -n 2 -k 3 --transA T --lda 9 --a_type bf16_r\n- {function: matmul, M: 4, N: 5, K: 6, call_count: 2}\n",
@@ -66,7 +72,12 @@ pub const PARSERS: [(&str, &str, Parser); 12] = [
 ];
 
 fn read_suite(text: &str, name: &str) {
-    let finder = Finder { checkout: None, client: None, clients: client::names(), env: &Default::default() };
+    let finder = Finder {
+        checkout: None,
+        client: None,
+        clients: client::names(),
+        env: &Default::default(),
+    };
     if let Ok(mut read) = finder.parse(text, Path::new(name)) {
         suite::identify(&mut read.items);
     }
@@ -76,7 +87,10 @@ fn read_tensile_results(text: &str) {
     let (ini, csv) = text.split_once("====").unwrap_or((text, text));
     let results = tensile::Results::parse(ini, csv);
     if let Ok(found) = results.measurements(&Subject::default(), csv, &[]) {
-        drop(results.stretches(&["fill", "A_MT1", "A_MT1", "A_Post", "A_MT2", "A_MT2"], &found));
+        drop(results.stretches(
+            &["fill", "A_MT1", "A_MT1", "A_Post", "A_MT2", "A_MT2"],
+            &found,
+        ));
     }
 }
 
@@ -92,11 +106,24 @@ fn with_file(name: &str, text: &str, read: impl FnOnce(&Path)) {
 fn read_run(name: &str, text: &str) {
     drop(rrperf::Request::from_argv(&Vec::from_iter(text.split_whitespace())).subject());
     with_file(name, text, |dir| {
-        let Ok(run) = store::load(dir).map(|run| [run]) else { return };
-        let history =
-            compare::History::new(vec![compare::Night::of(run[0].clone(), &Default::default(), |_| true)], 0.01);
-        for report in [&run[0] as &dyn Report, &compare::compare(&run, &run, Settings::default()), &history] {
-            let Ok(()) = report::for_each_file(report, "", |_, _| Ok::<_, std::convert::Infallible>(()));
+        let Ok(run) = store::load(dir).map(|run| [run]) else {
+            return;
+        };
+        let history = compare::History::new(
+            vec![compare::Night::of(
+                run[0].clone(),
+                &Default::default(),
+                |_| true,
+            )],
+            0.01,
+        );
+        for report in [
+            &run[0] as &dyn Report,
+            &compare::compare(&run, &run, Settings::default()),
+            &history,
+        ] {
+            let Ok(()) =
+                report::for_each_file(report, "", |_, _| Ok::<_, std::convert::Infallible>(()));
         }
     });
 }
@@ -106,18 +133,32 @@ fn read_profile(text: &str) {
 }
 
 fn read_dispatches(dir: &Path) {
-    let Ok(mut profile) = raw::read(dir) else { return };
+    let Ok(mut profile) = raw::read(dir) else {
+        return;
+    };
     profile.hardware.arch.get_or_insert("gfx942".into());
     let (choice, dispatches) = (Choice::default(), &profile.dispatches);
-    let call = choice.call(dispatches, choice.accepted(dispatches, false)).concat();
-    let kernels: Vec<_> =
-        call.iter().map(|&position| Metrics::mean(&[&dispatches[position]], &profile.hardware)).collect();
-    drop(Reading::of(&Metrics::of_call(&kernels), None, &profile.hardware));
+    let call = choice
+        .call(dispatches, choice.accepted(dispatches, false))
+        .concat();
+    let kernels: Vec<_> = call
+        .iter()
+        .map(|&position| Metrics::mean(&[&dispatches[position]], &profile.hardware))
+        .collect();
+    drop(Reading::of(
+        &Metrics::of_call(&kernels),
+        None,
+        &profile.hardware,
+    ));
 }
 
 fn read_flags(text: &str) {
     for word in text.lines().take(4).map(|word| [word.to_owned()]) {
-        drop((Filter::parse(&word), Choice::parse(&[], &word), raw::counter_lines(&word[0])));
+        drop((
+            Filter::parse(&word),
+            Choice::parse(&[], &word),
+            raw::counter_lines(&word[0]),
+        ));
     }
 }
 
@@ -154,7 +195,12 @@ mod tests {
     ];
 
     fn config() -> Config {
-        Config { cases: 300, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+        Config {
+            cases: 300,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        }
     }
 
     proptest! {

@@ -28,4 +28,9 @@ mod yaml;
 
 pub use cli::main;
 
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (", env!("GEMMPROF_COMMIT"), ")");
+const VERSION: &str = concat!(
+    env!("CARGO_PKG_VERSION"),
+    " (",
+    env!("GEMMPROF_COMMIT"),
+    ")"
+);

@@ -8,7 +8,9 @@ pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
     let word = clip(word, 64).to_lowercase();
     let distance = |name: &str| strsim::damerau_levenshtein(&word, &name.to_lowercase());
     match known.iter().min_by_key(|name| distance(name)) {
-        Some(best) if distance(best) <= (word.len() / 3).max(1) => format!("did you mean `{best}`?"),
+        Some(best) if distance(best) <= (word.len() / 3).max(1) => {
+            format!("did you mean `{best}`?")
+        }
         _ if known.len() > 24 => format!("choose from {}, …", known[..24].join(", ")),
         _ => format!("choose from {}", known.join(", ")),
     }
@@ -17,7 +19,11 @@ pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
 /// The start of `text`, at most `chars` long.
 pub fn clip(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {
-        Some(_) => text.chars().take(chars.saturating_sub(1)).chain(['…']).collect(),
+        Some(_) => text
+            .chars()
+            .take(chars.saturating_sub(1))
+            .chain(['…'])
+            .collect(),
         None => text.to_owned(),
     }
 }
@@ -31,12 +37,17 @@ pub fn tail(text: &str, bytes: usize) -> String {
         in_escape = hidden && !c.is_ascii_alphabetic();
         !hidden && (!c.is_control() || matches!(c, '\n' | '\t'))
     };
-    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].chars().filter(visible).collect()
+    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+        .chars()
+        .filter(visible)
+        .collect()
 }
 
 /// Text that cannot move a terminal's cursor or break a line.
 pub fn one_line(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect()
 }
 
 pub fn count(n: usize, noun: &str) -> String {
@@ -50,9 +61,17 @@ pub fn count(n: usize, noun: &str) -> String {
 
 /// About four significant digits, without trailing zeros.
 pub fn number(value: f64) -> String {
-    let digits = if value == 0.0 { 0.0 } else { 3.0 - value.abs().log10().floor() };
+    let digits = if value == 0.0 {
+        0.0
+    } else {
+        3.0 - value.abs().log10().floor()
+    };
     let text = format!("{value:.*}", digits.clamp(0.0, 6.0) as usize);
-    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+    if text.contains('.') {
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    } else {
+        text
+    }
 }
 
 pub fn duration(ns: f64) -> String {
@@ -79,24 +98,38 @@ pub fn shell_join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |(position, word): (usize, S)| {
         let word = word.as_ref();
         // A first word with `=` would be read as an assignment.
-        let plain = |c: char| c.is_ascii_alphanumeric() || "_-./,:+@%".contains(c) || (c == '=' && position > 0);
+        let plain = |c: char| {
+            c.is_ascii_alphanumeric() || "_-./,:+@%".contains(c) || (c == '=' && position > 0)
+        };
         if !word.is_empty() && word.chars().all(plain) {
             word.to_owned()
         } else {
             format!("'{}'", word.replace('\'', r"'\''"))
         }
     };
-    words.into_iter().enumerate().map(quote).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .enumerate()
+        .map(quote)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn words<S: AsRef<str>>(list: impl IntoIterator<Item = S>) -> Vec<String> {
-    list.into_iter().map(|word| word.as_ref().to_owned()).collect()
+    list.into_iter()
+        .map(|word| word.as_ref().to_owned())
+        .collect()
 }
 
 /// 128 bits of SHA-256, in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     let hash = Sha256::digest(bytes);
-    format!("{:032x}", hash.iter().take(16).fold(0u128, |sum, &byte| sum << 8 | u128::from(byte)))
+    format!(
+        "{:032x}",
+        hash.iter()
+            .take(16)
+            .fold(0u128, |sum, &byte| sum << 8 | u128::from(byte))
+    )
 }
 
 pub fn digest_of(value: &impl serde::Serialize) -> String {

@@ -54,15 +54,26 @@ pub struct Entry {
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries()?.iter().rfind(|entry| &*entry.key == key).map(|entry| &entry.value)
+        self.entries()?
+            .iter()
+            .rfind(|entry| &*entry.key == key)
+            .map(|entry| &entry.value)
     }
 
     pub fn entries(&self) -> Option<&[Entry]> {
-        if let Value::Map(entries) = &self.value { Some(entries) } else { None }
+        if let Value::Map(entries) = &self.value {
+            Some(entries)
+        } else {
+            None
+        }
     }
 
     pub fn list(&self) -> Option<&[Node]> {
-        if let Value::List(items) = &self.value { Some(items) } else { None }
+        if let Value::List(items) = &self.value {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     /// Any scalar but null, as it was written.
@@ -74,7 +85,11 @@ impl Node {
     }
 
     pub fn scalar(&self) -> Option<Scalar> {
-        if let Value::Scalar(_, scalar) = self.value { Some(scalar) } else { None }
+        if let Value::Scalar(_, scalar) = self.value {
+            Some(scalar)
+        } else {
+            None
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -82,7 +97,11 @@ impl Node {
     }
 
     pub fn int(&self) -> Option<i64> {
-        if let Some(Scalar::Int(value)) = self.scalar() { Some(value) } else { None }
+        if let Some(Scalar::Int(value)) = self.scalar() {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// Also reads `1e3`, which YAML 1.1 leaves as text.
@@ -118,7 +137,11 @@ pub fn parse(text: &str) -> Result<Node, Mistake> {
     if let Some(second) = documents.next() {
         return Err(second.mistake("a second YAML document; remove the `---` before it"));
     }
-    Ok(first.unwrap_or(Node { line: 1, value: Value::Scalar("".into(), Scalar::Null), anchored: false }))
+    Ok(first.unwrap_or(Node {
+        line: 1,
+        value: Value::Scalar("".into(), Scalar::Null),
+        anchored: false,
+    }))
 }
 
 pub fn parse_all(text: &str) -> Result<Vec<Node>, Mistake> {
@@ -126,7 +149,13 @@ pub fn parse_all(text: &str) -> Result<Vec<Node>, Mistake> {
     let terminated = [text, "\n"].concat();
     let mut parser = Parser::new();
     parser.set_input(terminated.as_bytes());
-    let mut loader = Loader { parser, text, anchors: HashMap::new(), size: Size::default(), line: 1 };
+    let mut loader = Loader {
+        parser,
+        text,
+        anchors: HashMap::new(),
+        size: Size::default(),
+        line: 1,
+    };
     let mut documents = Vec::new();
     loop {
         match loader.next()? {
@@ -177,8 +206,10 @@ fn without_panic<T>(scan: impl FnOnce() -> T) -> Option<T> {
 
 impl Loader<'_> {
     fn next(&mut self) -> Result<(EventData, usize), Mistake> {
-        let bad_tag = "not valid YAML at or after this line; put text that starts with `!` in quotes";
-        let parsed = without_panic(|| self.parser.parse()).ok_or_else(|| Mistake::new(self.line, bad_tag))?;
+        let bad_tag =
+            "not valid YAML at or after this line; put text that starts with `!` in quotes";
+        let parsed = without_panic(|| self.parser.parse())
+            .ok_or_else(|| Mistake::new(self.line, bad_tag))?;
         let event = parsed.map_err(|error| self.syntax_mistake(&error))?;
         self.line = event.start_mark.line as usize + 1;
         Ok((event.data, self.line))
@@ -188,18 +219,29 @@ impl Loader<'_> {
         let Some(mark) = error.problem_mark() else {
             let has_control = |line: &str| line.chars().any(|c| c.is_control() && c != '\t');
             let line = self.text.lines().position(has_control).unwrap_or(0) + 1;
-            return Mistake::new(line, format!("{}; save the file as UTF-8 text", error.problem()));
+            return Mistake::new(
+                line,
+                format!("{}; save the file as UTF-8 text", error.problem()),
+            );
         };
         let line = mark.line as usize;
         let cure = match self.text.lines().nth(line) {
             Some(source) if source.contains('\t') => "YAML allows no tab here: use spaces",
-            _ if self.text.lines().take(line + 1).any(|source| source.contains('\u{a0}')) => {
+            _ if self
+                .text
+                .lines()
+                .take(line + 1)
+                .any(|source| source.contains('\u{a0}')) =>
+            {
                 "there is a no-break space on or above this line: retype it as a plain one"
             }
             _ => "check the indentation, brackets and quotes up to here",
         };
         let last = self.text.lines().count().max(1);
-        Mistake::new((line + 1).min(last), format!("not valid YAML: {}; {cure}", error.problem()))
+        Mistake::new(
+            (line + 1).min(last),
+            format!("not valid YAML: {}; {cure}", error.problem()),
+        )
     }
 
     fn grow(&mut self, line: usize, by: Size) -> Result<(), Mistake> {
@@ -207,7 +249,10 @@ impl Loader<'_> {
         self.size.text += by.text;
         self.size.depth = self.size.depth.max(by.depth);
         if by.depth > MAX_DEPTH {
-            return Err(Mistake::new(line, format!("nested deeper than the limit of {MAX_DEPTH}; flatten it")));
+            return Err(Mistake::new(
+                line,
+                format!("nested deeper than the limit of {MAX_DEPTH}; flatten it"),
+            ));
         }
         if self.size.values > MAX_VALUES || self.size.text > MAX_TEXT {
             let limit = format!("{MAX_VALUES} values or {} MiB", MAX_TEXT >> 20);
@@ -226,19 +271,54 @@ impl Loader<'_> {
         self.size.depth = depth;
         let (anchor, value) = match event {
             EventData::Alias { anchor } => {
-                let unknown = || Mistake::new(line, format!("no anchor `&{anchor}` comes before this alias"));
+                let unknown = || {
+                    Mistake::new(
+                        line,
+                        format!("no anchor `&{anchor}` comes before this alias"),
+                    )
+                };
                 let (node, size) = self.anchors.get(&anchor).cloned().ok_or_else(unknown)?;
-                self.grow(line, Size { depth: depth + size.depth, ..size })?;
+                self.grow(
+                    line,
+                    Size {
+                        depth: depth + size.depth,
+                        ..size
+                    },
+                )?;
                 (None, node.value)
             }
-            EventData::Scalar { anchor, tag, value, style, .. } => {
-                self.grow(line, Size { values: 1, text: value.len(), depth })?;
+            EventData::Scalar {
+                anchor,
+                tag,
+                value,
+                style,
+                ..
+            } => {
+                self.grow(
+                    line,
+                    Size {
+                        values: 1,
+                        text: value.len(),
+                        depth,
+                    },
+                )?;
                 let is_text = tag.map_or(style != ScalarStyle::Plain, |tag| tag.ends_with(":str"));
-                let scalar = if is_text { Scalar::Text } else { resolve(&value) };
+                let scalar = if is_text {
+                    Scalar::Text
+                } else {
+                    resolve(&value)
+                };
                 (anchor, Value::Scalar(value.into(), scalar))
             }
             EventData::SequenceStart { anchor, .. } => {
-                self.grow(line, Size { values: 1, text: 0, depth })?;
+                self.grow(
+                    line,
+                    Size {
+                        values: 1,
+                        text: 0,
+                        depth,
+                    },
+                )?;
                 let mut items = Vec::new();
                 while let Some(item) = self.node(depth + 1)? {
                     items.push(item);
@@ -246,7 +326,14 @@ impl Loader<'_> {
                 (anchor, Value::List(items.into()))
             }
             EventData::MappingStart { anchor, .. } => {
-                self.grow(line, Size { values: 1, text: 0, depth })?;
+                self.grow(
+                    line,
+                    Size {
+                        values: 1,
+                        text: 0,
+                        depth,
+                    },
+                )?;
                 (anchor, Value::Map(self.entries(depth + 1)?.into()))
             }
             _ => {
@@ -254,12 +341,30 @@ impl Loader<'_> {
                 return Ok(None);
             }
         };
-        let node = Node { line, value, anchored: anchor.is_some() };
+        let node = Node {
+            line,
+            value,
+            anchored: anchor.is_some(),
+        };
         if let Some(anchor) = anchor {
-            let Size { values, text, depth: deepest } = self.size;
-            let size = Size { values: values - before.values, text: text - before.text, depth: deepest - depth };
-            if self.anchors.insert(anchor.clone(), (node.clone(), size)).is_some() {
-                return Err(node.mistake(format!("anchor `&{anchor}` is defined twice; rename one")));
+            let Size {
+                values,
+                text,
+                depth: deepest,
+            } = self.size;
+            let size = Size {
+                values: values - before.values,
+                text: text - before.text,
+                depth: deepest - depth,
+            };
+            if self
+                .anchors
+                .insert(anchor.clone(), (node.clone(), size))
+                .is_some()
+            {
+                return Err(
+                    node.mistake(format!("anchor `&{anchor}` is defined twice; rename one"))
+                );
             }
         }
         self.size.depth = self.size.depth.max(before.depth);
@@ -269,18 +374,37 @@ impl Loader<'_> {
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Mistake> {
         let (mut merged, mut own) = (Vec::new(), Vec::new());
         while let Some(key) = self.node(depth)? {
-            let value = self.node(depth)?.ok_or_else(|| key.mistake("a key has no value"))?;
+            let value = self
+                .node(depth)?
+                .ok_or_else(|| key.mistake("a key has no value"))?;
             let Value::Scalar(name, _) = &key.value else {
-                return Err(key.mistake("a key must be a plain word; put text that holds `{` or `[` in quotes"));
+                return Err(key.mistake(
+                    "a key must be a plain word; put text that holds `{` or `[` in quotes",
+                ));
             };
             if &**name != "<<" {
-                own.push(Entry { key: name.clone(), line: key.line, value, merged: false });
+                own.push(Entry {
+                    key: name.clone(),
+                    line: key.line,
+                    value,
+                    merged: false,
+                });
                 continue;
             }
             // Of several merged mappings the first wins, so it goes last.
-            for source in value.list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-                let entries = source.entries().ok_or_else(|| key.mistake("`<<` needs a mapping or a list of them"))?;
-                merged.extend(entries.iter().map(|entry| Entry { merged: true, ..entry.clone() }));
+            for source in value
+                .list()
+                .unwrap_or(std::slice::from_ref(&value))
+                .iter()
+                .rev()
+            {
+                let entries = source
+                    .entries()
+                    .ok_or_else(|| key.mistake("`<<` needs a mapping or a list of them"))?;
+                merged.extend(entries.iter().map(|entry| Entry {
+                    merged: true,
+                    ..entry.clone()
+                }));
             }
         }
         merged.append(&mut own);
@@ -292,7 +416,9 @@ fn resolve(text: &str) -> Scalar {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Scalar::Bool(true),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Scalar::Bool(false),
+        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+            Scalar::Bool(false)
+        }
         ".nan" | ".NaN" | ".NAN" => Scalar::Float(f64::NAN),
         _ => resolve_number(text).unwrap_or(Scalar::Text),
     }
@@ -309,11 +435,18 @@ fn resolve_number(text: &str) -> Option<Scalar> {
     }
     let body = body.replace('_', "");
     if body.contains('.') {
-        let exponent_is_signed = body.split(['e', 'E']).nth(1).is_none_or(|e| e.starts_with(['-', '+']));
+        let exponent_is_signed = body
+            .split(['e', 'E'])
+            .nth(1)
+            .is_none_or(|e| e.starts_with(['-', '+']));
         let value: f64 = body.parse().ok().filter(|_| exponent_is_signed)?;
         return Some(Scalar::Float(sign as f64 * value));
     }
-    let digits = |text: &str, radix| i64::from_str_radix(text, radix).ok().filter(|_| !text.starts_with(['-', '+']));
+    let digits = |text: &str, radix| {
+        i64::from_str_radix(text, radix)
+            .ok()
+            .filter(|_| !text.starts_with(['-', '+']))
+    };
     let value = match body.as_bytes() {
         [b'0', b'x', ..] => digits(&body[2..], 16)?,
         [b'0', b'b', ..] => digits(&body[2..], 2)?,
@@ -321,7 +454,9 @@ fn resolve_number(text: &str) -> Option<Scalar> {
         _ => {
             let mut places = body.split(':').map(|place| digits(place, 10));
             let first = places.next()??;
-            places.try_fold(first, |sum, place| sum.checked_mul(60)?.checked_add(place.filter(|&p| p < 60)?))?
+            places.try_fold(first, |sum, place| {
+                sum.checked_mul(60)?.checked_add(place.filter(|&p| p < 60)?)
+            })?
         }
     };
     Some(Scalar::Int(sign * value))
@@ -334,22 +469,51 @@ mod tests {
     #[test]
     fn scalars_resolve_as_in_yaml_1_1() {
         use Scalar::*;
-        let text = "[000, 010, '010', 1_024, 1:30, 0x1f, -3, 1e3, 1.5e+3, 0o10, N, yes, off, None, ~]";
-        let read: Vec<_> = parse(text).unwrap().list().unwrap().iter().filter_map(Node::scalar).collect();
-        let numbers = [Int(0), Int(8), Text, Int(1024), Int(90), Int(31), Int(-3), Text, Float(1500.0), Text];
-        assert_eq!(read, [&numbers[..], &[Text, Bool(true), Bool(false), Text, Null]].concat());
+        let text =
+            "[000, 010, '010', 1_024, 1:30, 0x1f, -3, 1e3, 1.5e+3, 0o10, N, yes, off, None, ~]";
+        let read: Vec<_> = parse(text)
+            .unwrap()
+            .list()
+            .unwrap()
+            .iter()
+            .filter_map(Node::scalar)
+            .collect();
+        let numbers = [
+            Int(0),
+            Int(8),
+            Text,
+            Int(1024),
+            Int(90),
+            Int(31),
+            Int(-3),
+            Text,
+            Float(1500.0),
+            Text,
+        ];
+        assert_eq!(
+            read,
+            [&numbers[..], &[Text, Bool(true), Bool(false), Text, Null]].concat()
+        );
     }
 
     #[test]
     fn the_last_key_wins_and_own_keys_beat_merged_ones() {
-        let root = parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, x: 4, <<: [*a, *b]}").unwrap();
+        let root =
+            parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, x: 4, <<: [*a, *b]}").unwrap();
         let value = |key| root.get("c").unwrap().get(key).unwrap().int().unwrap();
         assert_eq!([value("x"), value("y"), value("z")], [4, 1, 2]);
     }
 
     #[test]
     fn aliases_count_towards_the_depth_limit() {
-        let chain: String = (1..100).map(|n| format!("- &a{n} [*a{}]\n", n - 1)).collect();
-        assert!(parse(&format!("- &a0 []\n{chain}")).unwrap_err().message.contains("deeper"));
+        let chain: String = (1..100)
+            .map(|n| format!("- &a{n} [*a{}]\n", n - 1))
+            .collect();
+        assert!(
+            parse(&format!("- &a0 []\n{chain}"))
+                .unwrap_err()
+                .message
+                .contains("deeper")
+        );
     }
 }

@@ -45,10 +45,21 @@ impl Work {
     pub fn hold(&self, task: &Task, slot: usize, events: Events) -> Result<Hold> {
         let device = &task.devices[slot];
         let waiting = |holder: &str| {
-            events(Event::Note(format!("waiting for {} ({}), held by {holder}", device.id, device.name())))
+            events(Event::Note(format!(
+                "waiting for {} ({}), held by {holder}",
+                device.id,
+                device.name()
+            )))
         };
         let lock = DeviceLock::acquire(device, &task.item.subject.name, waiting)?;
-        Ok(Hold { _clocks: self.options.pin_clocks.then(|| machine::pin_clocks(device)).transpose()?, _lock: lock })
+        Ok(Hold {
+            _clocks: self
+                .options
+                .pin_clocks
+                .then(|| machine::pin_clocks(device))
+                .transpose()?,
+            _lock: lock,
+        })
     }
 
     pub(super) fn located_job(&self, task: &Task, launch: Launch) -> Result<Job, Failure> {
@@ -69,11 +80,21 @@ pub(super) fn measure(
 ) -> Step<(Vec<Measurement>, Outcome)> {
     let outcome = process::run(job)?;
     task.client.judge(&outcome)?;
-    Ok((task.client.read(&task.item, launch, &outcome, earlier)?, outcome))
+    Ok((
+        task.client.read(&task.item, launch, &outcome, earlier)?,
+        outcome,
+    ))
 }
 
 impl<'a> Attempt<'a> {
-    pub fn begin(work: &'a Work, task: &'a Task, slot: usize, place: Place, number: u32, events: Events<'a>) -> Self {
+    pub fn begin(
+        work: &'a Work,
+        task: &'a Task,
+        slot: usize,
+        place: Place,
+        number: u32,
+        events: Events<'a>,
+    ) -> Self {
         let device = &task.devices[slot];
         let result = ItemResult {
             format: FORMAT,
@@ -109,11 +130,19 @@ impl<'a> Attempt<'a> {
 
     /// The timing processes that count so far.
     pub(super) fn samples(&self) -> usize {
-        self.result.measurements.iter().map(|measurement| measurement.processes.len()).max().unwrap_or(0)
+        self.result
+            .measurements
+            .iter()
+            .map(|measurement| measurement.processes.len())
+            .max()
+            .unwrap_or(0)
     }
 
     pub(super) fn announce(&self, step: &str) {
-        (self.events)(Event::Started { name: &self.result.name, step });
+        (self.events)(Event::Started {
+            name: &self.result.name,
+            step,
+        });
     }
 
     pub(super) fn at_site<T>(&self, act: impl FnOnce(&Site) -> T) -> T {
@@ -127,7 +156,12 @@ impl<'a> Attempt<'a> {
 
     pub fn build(&mut self) -> Result<()> {
         self.announce("preparing");
-        let launch = Launch { output: &self.place.dir, check: false, one_call: false, device: None };
+        let launch = Launch {
+            output: &self.place.dir,
+            check: false,
+            one_call: false,
+            device: None,
+        };
         // An item that the client refuses outright needs no build.
         let built = self
             .work
@@ -151,8 +185,16 @@ impl<'a> Attempt<'a> {
     fn run_client(&mut self) -> Step<Vec<Measurement>> {
         let output = self.place.dir.join(format!("timing_{}", self.processes));
         let check = self.processes == 0 && self.task.item.wants_check();
-        let launch = Launch { output: &output, check, one_call: false, device: Some(self.device) };
-        let job = Job { log: Some(self.place.dir.join("client.log")), ..self.work.located_job(self.task, launch)? };
+        let launch = Launch {
+            output: &output,
+            check,
+            one_call: false,
+            device: Some(self.device),
+        };
+        let job = Job {
+            log: Some(self.place.dir.join("client.log")),
+            ..self.work.located_job(self.task, launch)?
+        };
         self.processes += 1;
         self.note_command(&job);
         let (found, outcome) = measure(self.task, &job, launch, &self.result.measurements)?;
@@ -169,12 +211,19 @@ impl<'a> Attempt<'a> {
     }
 
     fn merge(&mut self, mut found: Vec<Measurement>, round: Option<usize>) -> Step<()> {
-        found.iter_mut().flat_map(|measurement| &mut measurement.processes).for_each(|process| process.round = round);
+        found
+            .iter_mut()
+            .flat_map(|measurement| &mut measurement.processes)
+            .for_each(|process| process.round = round);
         let known = &mut self.result.measurements;
         if known.is_empty() {
             *known = found;
         } else if known.len() != found.len() {
-            return Err(Failure::new(Status::Invalid, "its processes ran different sets of problems").into());
+            return Err(Failure::new(
+                Status::Invalid,
+                "its processes ran different sets of problems",
+            )
+            .into());
         } else {
             for (known, new) in known.iter_mut().zip(found) {
                 if new.status > known.status {
@@ -189,9 +238,14 @@ impl<'a> Attempt<'a> {
 
     /// Lets `time` run the timing processes of attempts that share a device, and run them all again, a bounded number
     /// of times, if the device was disturbed meanwhile.
-    pub fn time_undisturbed<T>(attempts: &mut [Self], mut time: impl FnMut(&mut [Self]) -> Result<T>) -> Result<T> {
+    pub fn time_undisturbed<T>(
+        attempts: &mut [Self],
+        mut time: impl FnMut(&mut [Self]) -> Result<T>,
+    ) -> Result<T> {
         loop {
-            attempts.iter_mut().for_each(|attempt| attempt.cpu_seconds = 0.0);
+            attempts
+                .iter_mut()
+                .for_each(|attempt| attempt.cpu_seconds = 0.0);
             let watch = Watch::start(attempts[0].device);
             let timed = time(attempts)?;
             let telemetry = watch.finish(attempts.iter().map(|attempt| attempt.cpu_seconds).sum());
@@ -200,32 +254,53 @@ impl<'a> Attempt<'a> {
                     && !attempt.work.options.no_guard
                     && attempt.result.measured_again.len() < MOST_RETIMINGS
             });
-            attempts.iter_mut().for_each(|attempt| attempt.result.telemetry = telemetry.clone());
+            attempts
+                .iter_mut()
+                .for_each(|attempt| attempt.result.telemetry = telemetry.clone());
             match telemetry.disturbance.filter(|_| may_repeat) {
                 None => return Ok(timed),
-                reason => attempts.iter_mut().for_each(|attempt| attempt.forget_times(reason.clone())),
+                reason => attempts
+                    .iter_mut()
+                    .for_each(|attempt| attempt.forget_times(reason.clone())),
             }
         }
     }
 
     /// Throws the times away, and records why.
     pub fn forget_times(&mut self, reason: Option<String>) {
-        self.result.measurements.iter_mut().for_each(|measurement| measurement.processes.clear());
+        self.result
+            .measurements
+            .iter_mut()
+            .for_each(|measurement| measurement.processes.clear());
         self.result.measured_again.extend(reason);
     }
 
     pub(super) fn settle(&mut self, step: Step<()>) -> Result<()> {
-        let Err(failure) = Halt::settle(step)? else { return Ok(()) };
+        let Err(failure) = Halt::settle(step)? else {
+            return Ok(());
+        };
         self.fault = self.fault.take().or_else(|| fault::host_fault(&failure));
         self.has_failed = true;
         self.result.log_tail = failure.tail.clone();
         if self.result.measurements.is_empty() {
-            self.result.measurements.push(Measurement::failed(self.task.item.subject.clone(), &failure));
+            self.result.measurements.push(Measurement::failed(
+                self.task.item.subject.clone(),
+                &failure,
+            ));
             return Ok(());
         }
         // What ran once is not unsupported.
-        let status = if failure.status == Status::Unsupported { Status::Failed } else { failure.status };
-        for measurement in self.result.measurements.iter_mut().filter(|measurement| measurement.status < status) {
+        let status = if failure.status == Status::Unsupported {
+            Status::Failed
+        } else {
+            failure.status
+        };
+        for measurement in self
+            .result
+            .measurements
+            .iter_mut()
+            .filter(|measurement| measurement.status < status)
+        {
             (measurement.status, measurement.error) = (status, Some(failure.message.clone()));
             if status != Status::Partial {
                 measurement.processes.clear();
@@ -237,20 +312,41 @@ impl<'a> Attempt<'a> {
     /// Writes the item's files. A fault of the host comes back beside the result.
     pub fn record(mut self) -> Result<(ItemResult, Option<Error>)> {
         let hardware = Hardware::from(self.device);
-        for measurement in self.result.measurements.iter_mut().filter(|measurement| measurement.peaks.is_none()) {
-            let peaks = measurement.subject.problem.as_ref().map(|problem| hardware.peaks(Some(&problem.type_a)));
+        for measurement in self
+            .result
+            .measurements
+            .iter_mut()
+            .filter(|measurement| measurement.peaks.is_none())
+        {
+            let peaks = measurement
+                .subject
+                .problem
+                .as_ref()
+                .map(|problem| hardware.peaks(Some(&problem.type_a)));
             measurement.peaks = peaks.filter(|peaks| peaks.gflops.is_some());
         }
-        self.result.status =
-            self.result.measurements.iter().map(|measurement| measurement.status).max().unwrap_or_default();
+        self.result.status = self
+            .result
+            .measurements
+            .iter()
+            .map(|measurement| measurement.status)
+            .max()
+            .unwrap_or_default();
         self.result.seconds = self.began.elapsed().as_secs_f64();
         if let Some(script) = self.repeat_script() {
             files::write_new(&self.place.dir.join("repeat.sh"), &script, 0o777)?;
         }
-        let analysis = reading::text(&self.place.name(), &self.result, self.vendor_report.as_deref());
+        let analysis = reading::text(
+            &self.place.name(),
+            &self.result,
+            self.vendor_report.as_deref(),
+        );
         files::write_new(&self.place.analysis(), &analysis, 0o666)?;
         self.place.finish(&self.result)?;
-        (self.events)(Event::Finished { dir: &self.place.name(), result: &self.result });
+        (self.events)(Event::Finished {
+            dir: &self.place.name(),
+            result: &self.result,
+        });
         Ok((self.result, self.fault))
     }
 
@@ -263,9 +359,19 @@ impl<'a> Attempt<'a> {
             one_call: false,
             device: Some(self.device),
         };
-        let line = match task.client.build_command(&task.item).filter(|_| task.is_tensile()) {
+        let line = match task
+            .client
+            .build_command(&task.item)
+            .filter(|_| task.is_tensile())
+        {
             Some(build) => text::shell_join(build).replace("'$BUILD'", r#""$(mktemp -d)""#),
-            None => preview::shell_line(&self.work.located_job(task, launch).ok().filter(|job| !job.argv.is_empty())?),
+            None => preview::shell_line(
+                &self
+                    .work
+                    .located_job(task, launch)
+                    .ok()
+                    .filter(|job| !job.argv.is_empty())?,
+            ),
         };
         Some(format!("#!/bin/sh\n{line}\n"))
     }

@@ -41,7 +41,12 @@ pub fn host_fault(failure: &Failure) -> Option<Error> {
     let mut lines = failure.message.lines().chain(failure.tail.lines());
     lines.find_map(|line| {
         let said = line.to_lowercase();
-        let (_, cure) = FAULTS.iter().find(|(signs, _)| signs.iter().any(|sign| said.contains(sign)))?;
-        Some(Error::machine(format!("{cure}\n  {}", crate::text::clip(line.trim(), 300))))
+        let (_, cure) = FAULTS
+            .iter()
+            .find(|(signs, _)| signs.iter().any(|sign| said.contains(sign)))?;
+        Some(Error::machine(format!(
+            "{cure}\n  {}",
+            crate::text::clip(line.trim(), 300)
+        )))
     })
 }

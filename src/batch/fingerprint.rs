@@ -22,25 +22,52 @@ impl Fingerprints {
     /// Also the check that the task's program is there.
     pub fn of(&mut self, work: &Work, task: &Task) -> Result<String> {
         let sources = task.client.sources(&task.item)?;
-        let launch =
-            Launch { output: Path::new("OUTPUT"), check: task.item.wants_check(), one_call: false, device: None };
+        let launch = Launch {
+            output: Path::new("OUTPUT"),
+            check: task.item.wants_check(),
+            one_call: false,
+            device: None,
+        };
         let command = match work.job(task, launch) {
             Ok(job) if sources.is_some() || job.argv.is_empty() => Ok((sources, job.argv, job.env)),
-            Ok(mut job) => Ok((Some(self.program(task, &job)?), job.argv.split_off(1), job.env)),
+            Ok(mut job) => Ok((
+                Some(self.program(task, &job)?),
+                job.argv.split_off(1),
+                job.env,
+            )),
             Err(failure) => Err(failure.message),
         };
-        let profiling = task.tool.as_ref().map(|tool| (tool.kind.name, task.preset, &work.profiler_digest));
-        let measuring = (work.timing_processes(task), work.options.pin_clocks, task.client.version());
-        Ok(text::digest_of(&(&task.item.key, command, measuring, profiling)))
+        let profiling = task
+            .tool
+            .as_ref()
+            .map(|tool| (tool.kind.name, task.preset, &work.profiler_digest));
+        let measuring = (
+            work.timing_processes(task),
+            work.options.pin_clocks,
+            task.client.version(),
+        );
+        Ok(text::digest_of(&(
+            &task.item.key,
+            command,
+            measuring,
+            profiling,
+        )))
     }
 
     fn program(&mut self, task: &Task, job: &Job) -> Result<String> {
-        let is_interpreter = INTERPRETERS
-            .contains(&files::name(Path::new(&job.argv[0])).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        let script = job.argv[1..].iter().find(|word| is_interpreter && !word.starts_with('-'));
+        let is_interpreter = INTERPRETERS.contains(
+            &files::name(Path::new(&job.argv[0]))
+                .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
+        );
+        let script = job.argv[1..]
+            .iter()
+            .find(|word| is_interpreter && !word.starts_with('-'));
         let loader = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| job.env.get(name));
         let key = text::words(
-            [Some(&job.argv[0]), script].into_iter().chain(loader).map(|part| part.map_or("", String::as_str)),
+            [Some(&job.argv[0]), script]
+                .into_iter()
+                .chain(loader)
+                .map(|part| part.map_or("", String::as_str)),
         );
         if let Some(known) = self.0.get(&key) {
             return Ok(known.clone());
@@ -54,8 +81,10 @@ impl Fingerprints {
                 task.client.cure()
             ))
         })?;
-        let parts =
-            [program.clone()].into_iter().chain(script.map(|script| dir.join(script))).chain(libraries(&program, job));
+        let parts = [program.clone()]
+            .into_iter()
+            .chain(script.map(|script| dir.join(script)))
+            .chain(libraries(&program, job));
         let digest = text::digest_of(&parts.map(|path| identify(&path)).collect::<Vec<_>>());
         Ok(self.0.entry(key).or_insert(digest).clone())
     }
@@ -63,22 +92,48 @@ impl Fingerprints {
 
 fn libraries(program: &Path, job: &Job) -> Vec<PathBuf> {
     let mut magic = [0; 4];
-    if std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut magic)).is_err() || magic != *b"\x7fELF" {
+    if std::fs::File::open(program)
+        .and_then(|mut file| file.read_exact(&mut magic))
+        .is_err()
+        || magic != *b"\x7fELF"
+    {
         return Vec::new();
     }
-    let question =
-        Job { env: job.env.clone(), dir: job.dir.clone(), ..process::question(["ldd", &files::word(program)]) };
-    let listing = process::run(&question).map(|outcome| outcome.stdout).unwrap_or_default();
-    let paths = listing.lines().filter_map(|line| Some(line.rsplit("=>").next()?.rsplit_once(" (0x")?.0.trim()));
-    paths.map(|path| job.dir.clone().unwrap_or_default().join(path)).collect()
+    let question = Job {
+        env: job.env.clone(),
+        dir: job.dir.clone(),
+        ..process::question(["ldd", &files::word(program)])
+    };
+    let listing = process::run(&question)
+        .map(|outcome| outcome.stdout)
+        .unwrap_or_default();
+    let paths = listing
+        .lines()
+        .filter_map(|line| Some(line.rsplit("=>").next()?.rsplit_once(" (0x")?.0.trim()));
+    paths
+        .map(|path| job.dir.clone().unwrap_or_default().join(path))
+        .collect()
 }
 
 fn identify(path: &Path) -> Option<String> {
     let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-    let is_packaged =
-        ["/usr/lib", "/usr/lib64", "/usr/bin", "/lib", "/lib64", "/bin"].iter().any(|dir| path.starts_with(dir));
+    let is_packaged = [
+        "/usr/lib",
+        "/usr/lib64",
+        "/usr/bin",
+        "/lib",
+        "/lib64",
+        "/bin",
+    ]
+    .iter()
+    .any(|dir| path.starts_with(dir));
     if is_packaged || metadata.len() > MOST_HASHED_BYTES {
-        return Some(format!("{} {} {}", metadata.len(), metadata.mtime(), metadata.mtime_nsec()));
+        return Some(format!(
+            "{} {} {}",
+            metadata.len(),
+            metadata.mtime(),
+            metadata.mtime_nsec()
+        ));
     }
     std::fs::read(path).ok().map(text::digest)
 }

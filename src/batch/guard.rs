@@ -38,8 +38,13 @@ impl<'a> Guard<'a> {
 
     pub fn observe(&mut self, position: usize, dir: String, result: &ItemResult) {
         let task = &self.work.tasks[position];
-        let time = result.measurements.first().and_then(|measurement| measurement.trusted_time_ns());
-        let Some(time) = time.filter(|_| !self.work.options.no_guard && result.status <= Status::Partial) else {
+        let time = result
+            .measurements
+            .first()
+            .and_then(|measurement| measurement.trusted_time_ns());
+        let Some(time) =
+            time.filter(|_| !self.work.options.no_guard && result.status <= Status::Partial)
+        else {
             return;
         };
         match self.control {
@@ -55,12 +60,21 @@ impl<'a> Guard<'a> {
     }
 
     /// Repeats the control if it is due. Returns the tasks whose times it casts doubt on.
-    pub fn check(&mut self, is_last: bool, directory: &Directory, events: Events) -> Result<Vec<usize>> {
-        let is_due = self.last_check.elapsed() >= self.work.options.control_interval || (is_last && self.has_checked);
-        let Some((task, reference)) = self.control.filter(|_| is_due && !self.recent.is_empty()) else {
+    pub fn check(
+        &mut self,
+        is_last: bool,
+        directory: &Directory,
+        events: Events,
+    ) -> Result<Vec<usize>> {
+        let is_due = self.last_check.elapsed() >= self.work.options.control_interval
+            || (is_last && self.has_checked);
+        let Some((task, reference)) = self.control.filter(|_| is_due && !self.recent.is_empty())
+        else {
             return Ok(Vec::new());
         };
-        let has_moved = |ratio: &Option<f64>| ratio.is_none_or(|ratio| ratio.ln().abs() > assumed_noise(reference));
+        let has_moved = |ratio: &Option<f64>| {
+            ratio.is_none_or(|ratio| ratio.ln().abs() > assumed_noise(reference))
+        };
         let hold = self.work.hold(task, self.slot, events)?;
         let mut ratio = self.time(task)?.map(|time| time / reference);
         if has_moved(&ratio) {
@@ -74,14 +88,23 @@ impl<'a> Guard<'a> {
             // It was the start that was slow, so the new level is the one to keep.
             Some(faster @ ..1.0) => {
                 self.control = Some((task, reference * faster));
-                doubted = [std::mem::take(&mut self.vouched), std::mem::take(&mut self.recent)].concat();
+                doubted = [
+                    std::mem::take(&mut self.vouched),
+                    std::mem::take(&mut self.recent),
+                ]
+                .concat();
             }
             _ => doubted.append(&mut self.recent),
         }
         let (positions, disturbed) = doubted.into_iter().unzip();
         let device = task.devices[self.slot].id.clone();
-        let control =
-            Control { at: chrono::Utc::now(), name: task.item.subject.name.clone(), device, ratio, disturbed };
+        let control = Control {
+            at: chrono::Utc::now(),
+            name: task.item.subject.name.clone(),
+            device,
+            ratio,
+            disturbed,
+        };
         directory.add_control(&control)?;
         if !control.disturbed.is_empty() {
             events(super::Event::Note(format!(
@@ -97,11 +120,21 @@ impl<'a> Guard<'a> {
     fn time(&self, task: &Task) -> Result<Option<f64>> {
         let scratch = Scratch::new("control")?;
         let output = scratch.path().join("control");
-        let launch = Launch { output: &output, check: false, one_call: false, device: Some(&task.devices[self.slot]) };
-        let step =
-            self.work.located_job(task, launch).map_err(Halt::from).and_then(|job| measure(task, &job, launch, &[]));
+        let launch = Launch {
+            output: &output,
+            check: false,
+            one_call: false,
+            device: Some(&task.devices[self.slot]),
+        };
+        let step = self
+            .work
+            .located_job(task, launch)
+            .map_err(Halt::from)
+            .and_then(|job| measure(task, &job, launch, &[]));
         match Halt::settle(step)? {
-            Ok((found, _)) => Ok(found.first().and_then(|measurement| measurement.trusted_time_ns())),
+            Ok((found, _)) => Ok(found
+                .first()
+                .and_then(|measurement| measurement.trusted_time_ns())),
             Err(failure) => super::host_fault(&failure).map_or(Ok(None), Err),
         }
     }

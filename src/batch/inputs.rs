@@ -100,11 +100,19 @@ impl Inputs {
     pub fn finder<'a>(&'a self, setup: &'a Setup) -> Result<Finder<'a>> {
         let checkout = match &self.rocroller_repo {
             Some(repo) => Some(Checkout::around(&files::absolute(repo)).ok_or_else(|| {
-                Error::in_file(repo, "has no scripts/lib/rrperf/rrsuites.py; give the root of a rocRoller checkout")
+                Error::in_file(
+                    repo,
+                    "has no scripts/lib/rrperf/rrsuites.py; give the root of a rocRoller checkout",
+                )
             })?),
             None => Checkout::around(&setup.rocroller_build().unwrap_or_else(|| setup.dir())),
         };
-        Ok(Finder { checkout, client: self.client.as_deref(), clients: client::names(), env: &setup.env })
+        Ok(Finder {
+            checkout,
+            client: self.client.as_deref(),
+            clients: client::names(),
+            env: &setup.env,
+        })
     }
 
     /// Finds mistakes in the inputs before a long build. The default suite can be known only after it.
@@ -112,16 +120,26 @@ impl Inputs {
         if self.suite.is_empty() && self.config.is_empty() {
             return Ok(());
         }
-        self.select(&self.setup(options, side, true)?, &Machine::default(), None).map(drop)
+        self.select(&self.setup(options, side, true)?, &Machine::default(), None)
+            .map(drop)
     }
 
     pub fn flavour(&self) -> Option<Flavour> {
         Flavour::of_repo(&self.tensile_repo)
     }
 
-    pub(super) fn select(&self, setup: &Setup, machine: &Machine, attach: Option<i32>) -> Result<Selected> {
+    pub(super) fn select(
+        &self,
+        setup: &Setup,
+        machine: &Machine,
+        attach: Option<i32>,
+    ) -> Result<Selected> {
         let filter = Filter::parse(&self.filter)?;
-        let mut parts = self.config.iter().map(|path| self.read_config(path)).collect::<Result<Vec<_>>>()?;
+        let mut parts = self
+            .config
+            .iter()
+            .map(|path| self.read_config(path))
+            .collect::<Result<Vec<_>>>()?;
         let configs = parts.iter().map(|part| part.items.len()).sum();
         let finder = self.finder(setup)?;
         for wanted in &self.suite {
@@ -130,19 +148,28 @@ impl Inputs {
         if let Some(program) = self.command.first() {
             let name = files::name(Path::new(program));
             let items = vec![Item::command(name.clone(), self.command.clone())];
-            parts.push(Suite { name, source: text::shell_join(&self.command), items });
+            parts.push(Suite {
+                name,
+                source: text::shell_join(&self.command),
+                items,
+            });
         }
         match attach.map(|pid| format!("process_{pid}")) {
             Some(_) if !parts.is_empty() => {
-                return Err(Error::input("--attach_pid takes the place of a suite or command; leave those out"));
+                return Err(Error::input(
+                    "--attach_pid takes the place of a suite or command; leave those out",
+                ));
             }
-            Some(name) => {
-                parts.push(Suite { items: vec![Item::command(name.clone(), Vec::new())], source: name.clone(), name })
-            }
+            Some(name) => parts.push(Suite {
+                items: vec![Item::command(name.clone(), Vec::new())],
+                source: name.clone(),
+                name,
+            }),
             None if parts.is_empty() => parts.push(default_suite(&finder, setup, machine)?),
             None => {}
         }
-        let joined = |part: fn(&Suite) -> &str| parts.iter().map(part).collect::<Vec<_>>().join("+");
+        let joined =
+            |part: fn(&Suite) -> &str| parts.iter().map(part).collect::<Vec<_>>().join("+");
         let (name, source) = (joined(|part| &part.name), joined(|part| &part.source));
         let mut items: Vec<Item> = parts.into_iter().flat_map(|part| part.items).collect();
         suite::identify(&mut items);
@@ -155,13 +182,25 @@ impl Inputs {
         }
         let configs = items.len();
         items.append(&mut filtered);
-        Ok(Selected { suite: Suite { name, source, items }, configs })
+        Ok(Selected {
+            suite: Suite {
+                name,
+                source,
+                items,
+            },
+            configs,
+        })
     }
 
     fn read_config(&self, path: &Path) -> Result<Suite> {
-        let selections = Selection::of_config(path, self.sizes.as_deref(), &self.group, self.flavour())?;
+        let selections =
+            Selection::of_config(path, self.sizes.as_deref(), &self.group, self.flavour())?;
         let items = selections.into_iter().map(suite::tensile_item).collect();
-        Ok(Suite { name: files::stem(path), source: files::word(files::absolute(path)), items })
+        Ok(Suite {
+            name: files::stem(path),
+            source: files::word(files::absolute(path)),
+            items,
+        })
     }
 }
 
@@ -170,5 +209,7 @@ fn default_suite(finder: &Finder, setup: &Setup, machine: &Machine) -> Result<Su
         return finder.load(rrperf::default_suite(machine));
     }
     let suites = finder.names()?.join(", ");
-    Err(Error::input(format!("say what to measure with --suite, --config or -- CMD. The suites are: {suites}")))
+    Err(Error::input(format!(
+        "say what to measure with --suite, --config or -- CMD. The suites are: {suites}"
+    )))
 }

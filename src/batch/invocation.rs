@@ -14,11 +14,21 @@ impl Invocation {
     /// This process's arguments, with `--output_dir DIR --resume` in place of any that it was given.
     pub fn resuming(dir: &Path) -> Self {
         let mut flags: Vec<_> = std::env::args_os().skip(1).map(files::word).collect();
-        let command = flags.split_off(flags.iter().position(|word| word == "--").unwrap_or(flags.len()));
+        let command = flags.split_off(
+            flags
+                .iter()
+                .position(|word| word == "--")
+                .unwrap_or(flags.len()),
+        );
         flags.retain(|word| word != "--resume");
-        let mut invocation = Self { flags, command }.without("--output_dir").without("--output-dir");
+        let mut invocation = Self { flags, command }
+            .without("--output_dir")
+            .without("--output-dir");
         // Joined to its flag, a name that starts with a dash is still a value.
-        invocation.flags.extend([format!("--output_dir={}", files::word(dir)), "--resume".into()]);
+        invocation.flags.extend([
+            format!("--output_dir={}", files::word(dir)),
+            "--resume".into(),
+        ]);
         invocation
     }
 

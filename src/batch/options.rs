@@ -89,19 +89,32 @@ pub struct Scale {
     #[arg(long, value_name = "NAME", alias = "account")]
     pub slurm_account: Option<String>,
     /// One more word for the array's sbatch; repeatable
-    #[arg(long, value_name = "WORD", alias = "slurm_arg", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "WORD",
+        alias = "slurm_arg",
+        allow_hyphen_values = true
+    )]
     pub sbatch_arg: Vec<String>,
 }
 
 impl Scale {
     /// A shard that Slurm started still has the submitter's flags.
     pub fn check(&self) -> Result<(), Error> {
-        let given = [&self.slurm_partition, &self.slurm_gpus, &self.slurm_gres, &self.slurm_time, &self.slurm_account];
+        let given = [
+            &self.slurm_partition,
+            &self.slurm_gpus,
+            &self.slurm_gres,
+            &self.slurm_time,
+            &self.slurm_account,
+        ];
         if self.slurm.is_none()
             && self.shard.is_none()
             && (given.iter().any(|flag| flag.is_some()) || !self.sbatch_arg.is_empty())
         {
-            return Err(Error::input("sbatch's options need --slurm N; add it, or leave them out"));
+            return Err(Error::input(
+                "sbatch's options need --slurm N; add it, or leave them out",
+            ));
         }
         Ok(())
     }
@@ -114,16 +127,32 @@ impl Options {
 
     /// Tensile's client runs every solution on every size, as its build does.
     pub(super) fn timeout_for(&self, profiled: bool, is_tensile: bool) -> Duration {
-        let usual = if profiled { PROFILER_TIMEOUT } else { CLIENT_TIMEOUT };
-        self.timeout.unwrap_or(if is_tensile { usual.max(self.build_timeout) } else { usual })
+        let usual = if profiled {
+            PROFILER_TIMEOUT
+        } else {
+            CLIENT_TIMEOUT
+        };
+        self.timeout.unwrap_or(if is_tensile {
+            usual.max(self.build_timeout)
+        } else {
+            usual
+        })
     }
 }
 
 fn duration(written: &str) -> Result<Duration, String> {
-    let units = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
-    let seconds =
-        units.iter().find_map(|(unit, scale)| Some(written.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale));
-    let seconds =
-        seconds.filter(|&seconds| seconds > 0.0).ok_or("give seconds above 0, or a time such as 90m or 8h")?;
+    let units = [
+        ("ms", 1e-3),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+        ("", 1.0),
+    ];
+    let seconds = units.iter().find_map(|(unit, scale)| {
+        Some(written.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
+    });
+    let seconds = seconds
+        .filter(|&seconds| seconds > 0.0)
+        .ok_or("give seconds above 0, or a time such as 90m or 8h")?;
     Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS)))
 }

@@ -73,11 +73,17 @@ impl Task {
 impl Options {
     /// `--output_dir`, or under `--resume` what `latest` finds in `--rundir`.
     fn chosen_dir(&self, latest: impl FnOnce(&Path) -> Option<PathBuf>) -> Option<PathBuf> {
-        self.output_dir.clone().or_else(|| self.resume.then(|| latest(&self.rundir)).flatten())
+        self.output_dir
+            .clone()
+            .or_else(|| self.resume.then(|| latest(&self.rundir)).flatten())
     }
 
     /// Opens the chosen directory, or else makes a new one with `label` in its name.
-    pub fn open_dir(&self, latest: impl FnOnce(&Path) -> Option<PathBuf>, label: Option<&str>) -> Result<Directory> {
+    pub fn open_dir(
+        &self,
+        latest: impl FnOnce(&Path) -> Option<PathBuf>,
+        label: Option<&str>,
+    ) -> Result<Directory> {
         match self.chosen_dir(latest) {
             Some(dir) => Directory::open(&dir),
             None => Directory::create_in(&self.rundir, label),
@@ -93,11 +99,20 @@ impl Work {
         let choice = Choice::parse(&profiling.kernel, &profiling.dispatch)?;
         let Selected { suite, configs } = inputs.select(&setup, &machine, profiling.attach_pid)?;
         if options.devices.iter().collect::<IndexSet<_>>().len() < options.devices.len() {
-            return Err(Error::input("--devices names a device twice; name each once"));
+            return Err(Error::input(
+                "--devices names a device twice; name each once",
+            ));
         }
-        let owned = mode.shard.map_or_else(|| vec![true; suite.items.len()], |shard| shard.owns(&suite.items));
-        let counter_files = [&profiling.counters, &profiling.extra_counters].into_iter().flatten();
-        let counter_files = counter_files.map(|path| files::read_text(path)).collect::<Result<Vec<_>>>()?;
+        let owned = mode.shard.map_or_else(
+            || vec![true; suite.items.len()],
+            |shard| shard.owns(&suite.items),
+        );
+        let counter_files = [&profiling.counters, &profiling.extra_counters]
+            .into_iter()
+            .flatten();
+        let counter_files = counter_files
+            .map(|path| files::read_text(path))
+            .collect::<Result<Vec<_>>>()?;
         let mut work = Self {
             name: suite.name,
             source: suite.source,
@@ -108,7 +123,11 @@ impl Work {
             choice,
             multiplexed: profiling.iteration_multiplexing.is_some(),
             profiler_digest: text::digest_of(&(
-                profiler::Options { profiler: None, preset: None, ..profiling.clone() },
+                profiler::Options {
+                    profiler: None,
+                    preset: None,
+                    ..profiling.clone()
+                },
                 counter_files,
             )),
             no_timing: mode.no_timing || profiling.attach_pid.is_some(),
@@ -124,11 +143,25 @@ impl Work {
             let client = opened.client(&item.subject.client, &work.setup, &machine)?;
             client.admit(&mut item)?;
             let from_config = position < configs;
-            let preset = profiling.preset.unwrap_or(if from_config { Preset::Full } else { Preset::Gemm });
-            let mut task =
-                Task { item, client, tool: None, preset, from_config, fingerprint: None, devices: Arc::new([]) };
+            let preset = profiling.preset.unwrap_or(if from_config {
+                Preset::Full
+            } else {
+                Preset::Gemm
+            });
+            let mut task = Task {
+                item,
+                client,
+                tool: None,
+                preset,
+                from_config,
+                fingerprint: None,
+                devices: Arc::new([]),
+            };
             if owned && !mode.listing {
-                task.tool = mode.profiling.map(|profiling| opened.tool(profiling, task.client.vendor())).transpose()?;
+                task.tool = mode
+                    .profiling
+                    .map(|profiling| opened.tool(profiling, task.client.vendor()))
+                    .transpose()?;
                 task.devices = opened.devices(&task, options, &machine)?;
                 task.fingerprint = Some(fingerprints.of(&work, &task)?);
             }
@@ -142,7 +175,9 @@ impl Work {
     }
 
     fn note_config(&mut self, task: &Task) {
-        let Recipe::Tensile(selection) = &task.item.recipe else { return };
+        let Recipe::Tensile(selection) = &task.item.recipe else {
+            return;
+        };
         self.notes.extend(selection.notes.iter().cloned());
         if selection.pins_clocks() && !self.options.pin_clocks {
             self.notes.insert(format!(
@@ -156,16 +191,36 @@ impl Work {
         let all = opened.devices.values().flat_map(|devices| devices.iter());
         let devices: IndexMap<_, _> = all.map(|device| (&device.id, device.clone())).collect();
         if self.options.pin_clocks && devices.values().any(|device| device.vendor == Vendor::Cpu) {
-            return Err(Error::input("--pin_clocks needs a GPU, and this runs on the CPU; leave it out"));
+            return Err(Error::input(
+                "--pin_clocks needs a GPU, and this runs on the CPU; leave it out",
+            ));
         }
-        let rocroller = self.setup.rocroller_build().filter(|_| opened.clients.contains_key("rocroller"));
-        self.provenance =
-            Provenance::gather(&rocroller.unwrap_or_else(|| self.setup.dir()), devices.into_values().collect());
+        let rocroller = self
+            .setup
+            .rocroller_build()
+            .filter(|_| opened.clients.contains_key("rocroller"));
+        self.provenance = Provenance::gather(
+            &rocroller.unwrap_or_else(|| self.setup.dir()),
+            devices.into_values().collect(),
+        );
         self.provenance.env.extend(self.setup.env.clone());
-        let clients = opened.clients.iter().map(|(name, client)| (name.clone(), client.version().map(str::to_owned)));
-        let tools: IndexMap<_, _> = opened.tools.values().map(|tool| (tool.kind.name, tool)).collect();
-        let tools = tools.into_iter().map(|(name, tool)| (name.to_owned(), tool.profiler.version()));
-        self.provenance.tools.extend(clients.chain(tools).filter_map(|(name, version)| Some((name, version?))));
+        let clients = opened
+            .clients
+            .iter()
+            .map(|(name, client)| (name.clone(), client.version().map(str::to_owned)));
+        let tools: IndexMap<_, _> = opened
+            .tools
+            .values()
+            .map(|tool| (tool.kind.name, tool))
+            .collect();
+        let tools = tools
+            .into_iter()
+            .map(|(name, tool)| (name.to_owned(), tool.profiler.version()));
+        self.provenance.tools.extend(
+            clients
+                .chain(tools)
+                .filter_map(|(name, version)| Some((name, version?))),
+        );
         for ((client, _), devices) in &opened.devices {
             let how = match (client.as_str(), devices[0].vendor) {
                 ("builtin", Vendor::Cpu) => " on the CPU:",
@@ -173,14 +228,19 @@ impl Work {
                 _ => " on",
             };
             let names: Vec<_> = devices.iter().map(Device::name).collect();
-            self.notes.insert(format!("the {client} client runs{how} {}", names.join(", ")));
+            self.notes.insert(format!(
+                "the {client} client runs{how} {}",
+                names.join(", ")
+            ));
         }
         Ok(())
     }
 
     /// The side's variables, then the item's, then those that select the device. The later win.
     pub(super) fn env(&self, task: &Task, device: Option<&Device>) -> Env {
-        let layers = [&self.setup.env, &task.item.env].into_iter().chain(device.map(|device| &device.placement));
+        let layers = [&self.setup.env, &task.item.env]
+            .into_iter()
+            .chain(device.map(|device| &device.placement));
         layers.flat_map(Env::clone).collect()
     }
 
@@ -194,7 +254,11 @@ impl Work {
 
     /// Tensile's results name its problems, so its client runs unprofiled at least once.
     pub(super) fn timing_processes(&self, task: &Task) -> usize {
-        if self.no_timing { usize::from(task.is_tensile()) } else { self.options.repeats() }
+        if self.no_timing {
+            usize::from(task.is_tensile())
+        } else {
+            self.options.repeats()
+        }
     }
 
     pub fn slots(&self) -> usize {
@@ -203,19 +267,29 @@ impl Work {
 
     /// The latest run of these inputs. Finding it reads every plan in `rundir`.
     fn latest_dir(&self, rundir: &Path) -> Option<PathBuf> {
-        self.latest_dir.get_or_init(|| store::latest_run(rundir, self.side_name, &self.source)).clone()
+        self.latest_dir
+            .get_or_init(|| store::latest_run(rundir, self.side_name, &self.source))
+            .clone()
     }
 
     /// Where the run would go. Creates nothing.
     pub fn likely_dir(&self) -> PathBuf {
         self.options
             .chosen_dir(|rundir| self.latest_dir(rundir))
-            .unwrap_or_else(|| Directory::next_name(&self.options.rundir, self.provenance.short_commit()))
+            .unwrap_or_else(|| {
+                Directory::next_name(&self.options.rundir, self.provenance.short_commit())
+            })
     }
 
     pub fn open_dir(&self) -> Result<Directory> {
-        self.options.tensile_cache.iter().try_for_each(|cache| files::create_dir(cache))?;
-        self.options.open_dir(|rundir| self.latest_dir(rundir), self.provenance.short_commit())
+        self.options
+            .tensile_cache
+            .iter()
+            .try_for_each(|cache| files::create_dir(cache))?;
+        self.options.open_dir(
+            |rundir| self.latest_dir(rundir),
+            self.provenance.short_commit(),
+        )
     }
 
     pub fn record(&self, directory: &Directory, experiment: Option<Experiment>) -> Result<()> {
@@ -241,7 +315,8 @@ impl Work {
 impl Opened {
     fn client(&mut self, name: &str, setup: &Setup, machine: &Machine) -> Result<Arc<dyn Client>> {
         if !self.clients.contains_key(name) {
-            self.clients.insert(name.into(), client::open(name, setup, machine)?.into());
+            self.clients
+                .insert(name.into(), client::open(name, setup, machine)?.into());
         }
         Ok(self.clients[name].clone())
     }
@@ -249,20 +324,37 @@ impl Opened {
     fn tool(&mut self, options: &profiler::Options, vendor: Vendor) -> Result<Arc<Tool>> {
         if !self.tools.contains_key(&vendor) {
             let kind = profiler::choose(options, vendor);
-            let shared = self.tools.values().find(|tool| tool.kind.name == kind.name).cloned();
-            let tool = shared.map_or_else(|| kind.open(options).map(Arc::new), Ok).map_err(|error| match error {
-                Error::Machine(cause) => Error::machine(format!("{cause}\n`gemmprof run` times with no profiler")),
-                other => other,
-            })?;
+            let shared = self
+                .tools
+                .values()
+                .find(|tool| tool.kind.name == kind.name)
+                .cloned();
+            let tool = shared
+                .map_or_else(|| kind.open(options).map(Arc::new), Ok)
+                .map_err(|error| match error {
+                    Error::Machine(cause) => {
+                        Error::machine(format!("{cause}\n`gemmprof run` times with no profiler"))
+                    }
+                    other => other,
+                })?;
             tool.profiler.check_permission()?;
             self.tools.insert(vendor, tool);
         }
         Ok(self.tools[&vendor].clone())
     }
 
-    fn devices(&mut self, task: &Task, options: &Options, machine: &Machine) -> Result<Arc<[Device]>> {
+    fn devices(
+        &mut self,
+        task: &Task,
+        options: &Options,
+        machine: &Machine,
+    ) -> Result<Arc<[Device]>> {
         let client = &task.item.subject.client;
-        let own = if let Recipe::Tensile(selection) = &task.item.recipe { selection.device } else { 0 };
+        let own = if let Recipe::Tensile(selection) = &task.item.recipe {
+            selection.device
+        } else {
+            0
+        };
         let key = (client.clone(), own);
         if !self.devices.contains_key(&key) {
             let is_chosen = !options.devices.is_empty();
@@ -274,11 +366,20 @@ impl Opened {
             let find = |&number: &usize| {
                 let mut device = machine.device(vendor, number)?;
                 // A program that was not placed keeps every device that it could see before.
-                device.placement.retain(|_, _| is_chosen || own != 0 || client == "builtin");
+                device
+                    .placement
+                    .retain(|_, _| is_chosen || own != 0 || client == "builtin");
                 Ok(device)
             };
-            let numbers = if is_chosen { &options.devices[..] } else { &[own] };
-            self.devices.insert(key.clone(), numbers.iter().map(find).collect::<Result<_>>()?);
+            let numbers = if is_chosen {
+                &options.devices[..]
+            } else {
+                &[own]
+            };
+            self.devices.insert(
+                key.clone(),
+                numbers.iter().map(find).collect::<Result<_>>()?,
+            );
         }
         Ok(self.devices[&key].clone())
     }

@@ -14,9 +14,13 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(written: &str) -> Result<Self, Self::Err> {
-        let parts = written.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let parts = written
+            .split_once('/')
+            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         let shard = parts.map(|(index, count)| Self { index, count });
-        shard.filter(|shard| shard.index < shard.count).ok_or("write I/N with I from 0 to N-1, such as 0/4")
+        shard
+            .filter(|shard| shard.index < shard.count)
+            .ok_or("write I/N with I from 0 to N-1, such as 0/4")
     }
 }
 
@@ -24,7 +28,13 @@ impl std::str::FromStr for Shard {
 fn estimated_cost(item: &Item) -> u64 {
     match (&item.recipe, &item.subject.problem) {
         (Recipe::Tensile(_), _) => 1_800_000_000,
-        (_, problem) => 1_000_000 + problem.as_ref().map_or(0.0, |problem| (problem.flops() / 1e5).min(1e12)) as u64,
+        (_, problem) => {
+            1_000_000
+                + problem
+                    .as_ref()
+                    .map_or(0.0, |problem| (problem.flops() / 1e5).min(1e12))
+                    as u64
+        }
     }
 }
 
@@ -33,7 +43,9 @@ impl Shard {
     pub(super) fn owns(self, items: &[Item]) -> Vec<bool> {
         let mut order: Vec<usize> = (0..items.len()).collect();
         order.sort_by_cached_key(|&position| Reverse(estimated_cost(&items[position])));
-        let mut loads: BinaryHeap<_> = (0..self.count.min(items.len())).map(|shard| Reverse((0, shard))).collect();
+        let mut loads: BinaryHeap<_> = (0..self.count.min(items.len()))
+            .map(|shard| Reverse((0, shard)))
+            .collect();
         let mut owned = vec![false; items.len()];
         for position in order {
             let mut lightest = loads.peek_mut().expect("there is a shard for every item");

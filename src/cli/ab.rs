@@ -84,7 +84,10 @@ impl Stopping {
 }
 
 fn assignment(written: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = written.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    let (name, value) = written
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("write NAME=VALUE")?;
     Ok((name.into(), value.into()))
 }
 
@@ -92,29 +95,51 @@ impl Ab {
     pub fn run(&self) -> Result<Exit> {
         measure::begin(&self.options);
         if !self.explain && self.profiling != profiler::Options::default() {
-            return Err(Error::input("ab profiles only under --explain; add it, or leave out the profiler's flags"));
+            return Err(Error::input(
+                "ab profiles only under --explain; add it, or leave out the profiler's flags",
+            ));
         }
-        store::check_writable(self.options.output_dir.as_ref().unwrap_or(&self.options.rundir))?;
+        store::check_writable(
+            self.options
+                .output_dir
+                .as_ref()
+                .unwrap_or(&self.options.rundir),
+        )?;
         let named = [&self.baseline, &self.candidate];
         let mut sides = [0, 1].map(|side| Side {
             name: compare::SIDES[side],
-            build_dir: named[side].as_ref().filter(|_| self.build.is_none()).map(PathBuf::from),
+            build_dir: named[side]
+                .as_ref()
+                .filter(|_| self.build.is_none())
+                .map(PathBuf::from),
             checkout: None,
-            env: [&self.baseline_env, &self.candidate_env][side].iter().cloned().collect(),
+            env: [&self.baseline_env, &self.candidate_env][side]
+                .iter()
+                .cloned()
+                .collect(),
         });
-        if let Some(dir) = sides.iter().filter_map(|side| side.build_dir.as_ref()).find(|dir| !dir.is_dir()) {
+        if let Some(dir) = sides
+            .iter()
+            .filter_map(|side| side.build_dir.as_ref())
+            .find(|dir| !dir.is_dir())
+        {
             return Err(Error::in_file(
                 dir,
                 "is not a directory; to compare revisions, say how they are built with --build CMD",
             ));
         }
-        let Some(build) = &self.build else { return self.measure(&sides, &self.options) };
+        let Some(build) = &self.build else {
+            return self.measure(&sides, &self.options);
+        };
         let repository = Repository::open(&self.repo, build, self.options.build_timeout)?;
         let commits = named
             .iter()
             .map(|revision| repository.resolve(revision.as_deref().unwrap_or("HEAD")))
             .collect::<Result<Vec<_>>>()?;
-        let checkouts = commits.iter().map(|commit| repository.check_out(commit)).collect::<Result<Vec<_>>>()?;
+        let checkouts = commits
+            .iter()
+            .map(|commit| repository.check_out(commit))
+            .collect::<Result<Vec<_>>>()?;
         for (side, checkout) in sides.iter_mut().zip(&checkouts) {
             side.checkout = Some(checkout.root());
             self.inputs.check_before_build(&self.options, side)?;
@@ -131,9 +156,20 @@ impl Ab {
         let dir = self.directory_for_builds(&commits[1][..8])?;
         for (side, checkout) in sides.iter().zip(&checkouts) {
             let note = |event: Event| Progress::new().show(event);
-            repository.build(checkout, &side.env, &dir.join(format!("build-{}.log", side.name)), &note)?;
+            repository.build(
+                checkout,
+                &side.env,
+                &dir.join(format!("build-{}.log", side.name)),
+                &note,
+            )?;
         }
-        self.measure(&sides, &Options { output_dir: Some(dir), ..self.options.clone() })
+        self.measure(
+            &sides,
+            &Options {
+                output_dir: Some(dir),
+                ..self.options.clone()
+            },
+        )
     }
 
     /// The builds' logs need a directory before there is a plan.
@@ -144,27 +180,54 @@ impl Ab {
     }
 
     fn measure(&self, sides: &[Side; 2], options: &Options) -> Result<Exit> {
-        let mode = Mode { profiling: self.explain.then_some(&self.profiling), ..Mode::default() };
-        let works =
-            [Work::plan(&self.inputs, options, &sides[0], mode)?, Work::plan(&self.inputs, options, &sides[1], mode)?];
-        works[0].notes.union(&works[1].notes).for_each(|note| output::say(note));
+        let mode = Mode {
+            profiling: self.explain.then_some(&self.profiling),
+            ..Mode::default()
+        };
+        let works = [
+            Work::plan(&self.inputs, options, &sides[0], mode)?,
+            Work::plan(&self.inputs, options, &sides[1], mode)?,
+        ];
+        works[0]
+            .notes
+            .union(&works[1].notes)
+            .for_each(|note| output::say(note));
         if options.dry_run {
-            let steps = |side: usize| measure::steps(&works[side], &works[1].likely_dir().join(compare::SIDES[side]));
+            let steps = |side: usize| {
+                measure::steps(
+                    &works[side],
+                    &works[1].likely_dir().join(compare::SIDES[side]),
+                )
+            };
             return measure::print_steps(&[steps(0)?, steps(1)?].concat(), self.format);
         }
         let dir = works[1].open_dir()?.path;
         let progress = Progress::new();
-        let ending = ab::run(&works, &dir, self.stopping.settings(self.strict), &|event| progress.show(event))?;
+        let ending = ab::run(
+            &works,
+            &dir,
+            self.stopping.settings(self.strict),
+            &|event| progress.show(event),
+        )?;
         drop((progress, works));
-        let verdict = self.show(&dir, ending.error.is_none() && Status::all_succeeded(ending.statuses));
+        let verdict = self.show(
+            &dir,
+            ending.error.is_none() && Status::all_succeeded(ending.statuses),
+        );
         output::say(&format!("results are in {}", dir.display()));
-        ending.error.map_or(verdict, |error| Ok(measure::cut_short(&error, &dir)))
+        ending
+            .error
+            .map_or(verdict, |error| Ok(measure::cut_short(&error, &dir)))
     }
 
     fn show(&self, dir: &Path, all_measured: bool) -> Result<Exit> {
         let sides = publish::sides(dir)?;
         let comparison = publish::comparison(&sides, Some(dir))?;
         output::show_comparison(&comparison, self.format)?;
-        Ok(if all_measured { Exit::of_comparison(&comparison) } else { Exit::Failure })
+        Ok(if all_measured {
+            Exit::of_comparison(&comparison)
+        } else {
+            Exit::Failure
+        })
     }
 }

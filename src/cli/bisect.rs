@@ -71,16 +71,21 @@ impl Bisect {
         let directory = options.open_dir(|rundir| search.latest_dir(rundir), Some("bisect"))?;
         let (search, error) = bisection.run(search, directory.absolute())?;
         drop(progress);
-        output::show(&Listing(page(&search), serde_json::json!(search)), self.format)?;
+        output::show(
+            &Listing(page(&search), serde_json::json!(search)),
+            self.format,
+        )?;
         output::say(&format!("results are in {}", directory.path.display()));
-        Ok(error.map_or(Exit::Success, |error| measure::cut_short(&error, &directory.path)))
+        Ok(error.map_or(Exit::Success, |error| {
+            measure::cut_short(&error, &directory.path)
+        }))
     }
 }
 
 fn page(search: &Search) -> Page {
     let line = |step: &Step| {
-        let [commit, against] =
-            [&step.commit, &step.against].map(|commit| Cell::of(commit.get(..10).unwrap_or(commit)));
+        let [commit, against] = [&step.commit, &step.against]
+            .map(|commit| Cell::of(commit.get(..10).unwrap_or(commit)));
         Line::new([
             commit,
             Cell::of(step.mark.name()),
@@ -90,18 +95,31 @@ fn page(search: &Search) -> Page {
             Cell::maybe(step.note.as_ref()),
         ])
     };
-    let remaining =
-        search.remaining.iter().filter(|_| search.first_bad.is_none()).map(|commit| Line::new([Cell::of(commit)]));
+    let remaining = search
+        .remaining
+        .iter()
+        .filter(|_| search.first_bad.is_none())
+        .map(|commit| Line::new([Cell::of(commit)]));
     let sections = vec![
         Section::table(
             "Steps",
-            ["commit", "found", "worst change", "against", "directory", "note"],
+            [
+                "commit",
+                "found",
+                "worst change",
+                "against",
+                "directory",
+                "note",
+            ],
             search.steps.iter().chain(&search.confirmation).map(line),
         ),
         Section::table("Remaining, oldest first", ["commit"], remaining),
     ];
-    let slow: Vec<_> =
-        search.targets.iter().map(|(subject, ratio)| format!("{} {}", subject.name, text::change(*ratio))).collect();
+    let slow: Vec<_> = search
+        .targets
+        .iter()
+        .map(|(subject, ratio)| format!("{} {}", subject.name, text::change(*ratio)))
+        .collect();
     Page::new(
         "gemmprof: bisection",
         search.conclusion.clone(),

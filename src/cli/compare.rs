@@ -29,7 +29,12 @@ pub struct Compare {
     #[arg(long, value_name = "DIR", num_args = 1.., requires = "baseline")]
     candidate: Vec<PathBuf>,
     /// What makes two results a pair
-    #[arg(long = "match", value_name = "BY", default_value = "request", ignore_case = true)]
+    #[arg(
+        long = "match",
+        value_name = "BY",
+        default_value = "request",
+        ignore_case = true
+    )]
     matching: Match,
     /// FIELD=VALUE, or a regular expression on the name; repeatable
     #[arg(long)]
@@ -60,7 +65,11 @@ impl Compare {
         let (before, after) = match &self.both[..] {
             [] => (&self.baseline[..], &self.candidate[..]),
             [_, _] => self.both.split_at(1),
-            _ => return Err(Error::input("give two directories, or several a side with --baseline and --candidate")),
+            _ => {
+                return Err(Error::input(
+                    "give two directories, or several a side with --baseline and --candidate",
+                ));
+            }
         };
         if let Some(dir) = self.output_dir.as_ref().filter(|dir| store::is_own(dir)) {
             return Err(Error::in_file(
@@ -70,20 +79,32 @@ impl Compare {
         }
         let (baseline, candidate) = rayon::join(|| load(before), || load(after));
         let (mut baseline, mut candidate) = (baseline?, candidate?);
-        let subjects =
-            || baseline.iter().chain(&candidate).flat_map(|run| &run.rows).map(|row| &row.measurement.subject);
-        if !self.filter.is_empty() && !subjects().any(|subject| filter.accepts(subject, Default::default)) {
+        let subjects = || {
+            baseline
+                .iter()
+                .chain(&candidate)
+                .flat_map(|run| &run.rows)
+                .map(|row| &row.measurement.subject)
+        };
+        if !self.filter.is_empty()
+            && !subjects().any(|subject| filter.accepts(subject, Default::default))
+        {
             return Err(filter.nothing_in(subjects()));
         }
         for run in baseline.iter_mut().chain(&mut candidate) {
             // A failure that cannot name its problems may stand for one that the filter wants.
-            let is_nameless = |row: &Row| row.measurement.subject.problem.is_none() && !row.status().is_settled();
-            let may_stand_in =
-                |row: &Row| is_nameless(row) && ["tensile", ""].contains(&&*row.measurement.subject.client);
-            run.rows.retain(|row| may_stand_in(row) || filter.accepts(&row.measurement.subject, Default::default));
+            let is_nameless =
+                |row: &Row| row.measurement.subject.problem.is_none() && !row.status().is_settled();
+            let may_stand_in = |row: &Row| {
+                is_nameless(row) && ["tensile", ""].contains(&&*row.measurement.subject.client)
+            };
+            run.rows.retain(|row| {
+                may_stand_in(row) || filter.accepts(&row.measurement.subject, Default::default)
+            });
         }
-        let history =
-            (!self.history.is_empty()).then(|| history::load(&self.history, &filter, DEFAULT_THRESHOLD)).transpose()?;
+        let history = (!self.history.is_empty())
+            .then(|| history::load(&self.history, &filter, DEFAULT_THRESHOLD))
+            .transpose()?;
         let settings = Settings {
             matching: self.matching,
             threshold: self.threshold,
@@ -92,7 +113,9 @@ impl Compare {
             history: history.as_ref(),
         };
         let comparison = compare::compare(&baseline, &candidate, settings);
-        self.output_dir.iter().try_for_each(|dir| publish::write(&comparison, "comparison", dir))?;
+        self.output_dir
+            .iter()
+            .try_for_each(|dir| publish::write(&comparison, "comparison", dir))?;
         output::show_comparison(&comparison, self.format)?;
         Ok(Exit::of_comparison(&comparison))
     }
@@ -100,6 +123,12 @@ impl Compare {
 
 /// A directory that is named twice counts once: its processes are no new evidence.
 fn load(paths: &[PathBuf]) -> Result<Vec<Run>> {
-    let distinct: indexmap::IndexMap<_, _> = paths.iter().map(|path| (files::absolute(path), path)).collect();
-    Vec::from_iter(distinct.into_values()).into_par_iter().map(|path| store::load(path)).collect()
+    let distinct: indexmap::IndexMap<_, _> = paths
+        .iter()
+        .map(|path| (files::absolute(path), path))
+        .collect();
+    Vec::from_iter(distinct.into_values())
+        .into_par_iter()
+        .map(|path| store::load(path))
+        .collect()
 }

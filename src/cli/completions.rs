@@ -8,7 +8,9 @@ use clap_mangen::Man;
 
 /// Print shell completions
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gemmprof completions bash > ~/.local/share/bash-completion/completions/gemmprof")]
+#[command(
+    after_help = "Example:\n  gemmprof completions bash > ~/.local/share/bash-completion/completions/gemmprof"
+)]
 pub struct Completions {
     /// The shell
     shell: clap_complete::Shell,
@@ -28,10 +30,14 @@ pub fn manual() -> Result<Exit> {
     command.build();
     let mut page = Vec::new();
     let top = Man::new(command.clone());
-    let written =
-        [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_extra_section]
-            .iter()
-            .try_for_each(|part| part(&top, &mut page));
+    let written = [
+        Man::render_title,
+        Man::render_name_section,
+        Man::render_synopsis_section,
+        Man::render_extra_section,
+    ]
+    .iter()
+    .try_for_each(|part| part(&top, &mut page));
     written.expect("memory takes any write");
     for subcommand in command.get_subcommands() {
         let (own, mut text) = (Man::new(subcommand.clone()), Vec::new());
@@ -41,12 +47,21 @@ pub fn manual() -> Result<Exit> {
             Man::render_options_section,
             Man::render_extra_section,
         ];
-        parts.iter().try_for_each(|part| part(&own, &mut text)).expect("memory takes any write");
+        parts
+            .iter()
+            .try_for_each(|part| part(&own, &mut text))
+            .expect("memory takes any write");
         let demoted = String::from_utf8_lossy(&text)
             .replace(".SH DESCRIPTION\n", "")
             .replace(".SH EXTRA\n", ".PP\n")
             .replace(".SH ", ".SS ");
-        page.extend(format!(".SH \"GEMMPROF {}\"\n{demoted}", subcommand.get_name().to_uppercase()).bytes());
+        page.extend(
+            format!(
+                ".SH \"GEMMPROF {}\"\n{demoted}",
+                subcommand.get_name().to_uppercase()
+            )
+            .bytes(),
+        );
     }
     output::print(page).map(|()| Exit::Success)
 }

@@ -33,11 +33,16 @@ type Check = (&'static str, Result<String, String>);
 impl Doctor {
     pub fn run(&self) -> Result<Exit> {
         let machine = Machine::default();
-        let inputs =
-            Inputs { build_dir: self.build_dir.clone(), tensile_repo: self.tensile_repo.clone(), ..Inputs::default() };
+        let inputs = Inputs {
+            build_dir: self.build_dir.clone(),
+            tensile_repo: self.tensile_repo.clone(),
+            ..Inputs::default()
+        };
         let setup = inputs.setup(&Options::default(), &Side::default(), true)?;
-        let devices: Vec<Device> =
-            [Vendor::Nvidia, Vendor::Amd, Vendor::Cpu].into_iter().flat_map(|vendor| machine.visible(vendor)).collect();
+        let devices: Vec<Device> = [Vendor::Nvidia, Vendor::Amd, Vendor::Cpu]
+            .into_iter()
+            .flat_map(|vendor| machine.visible(vendor))
+            .collect();
         let groups = [
             ("Devices", hardware(&devices)),
             ("Counters", counters(&devices)),
@@ -45,13 +50,19 @@ impl Doctor {
             ("Clients and tools", clients(&setup, &machine)),
         ];
         let line = |(name, finding): &Check| {
-            let (state, detail) = finding.as_ref().map_or_else(|cure| ("missing", cure), |found| ("ok", found));
+            let (state, detail) = finding
+                .as_ref()
+                .map_or_else(|cure| ("missing", cure), |found| ("ok", found));
             Line::new([name, state, detail].map(Cell::of))
         };
         let sections = groups
             .iter()
             .map(|(title, checks)| {
-                Section::table(title, ["what", "state", "found, or the cure"], checks.iter().map(line))
+                Section::table(
+                    title,
+                    ["what", "state", "found, or the cure"],
+                    checks.iter().map(line),
+                )
             })
             .collect();
         let checks = groups.iter().flat_map(|(_, checks)| checks);
@@ -60,7 +71,9 @@ impl Doctor {
             json!({"name": name, "ok": finding.is_ok(), "found": found, "cure": cure})
         };
         let checks: Vec<_> = checks.map(describe).collect();
-        let headline = "Only what your suites use needs to be there; `profile --dry_run` checks exactly that.".into();
+        let headline =
+            "Only what your suites use needs to be there; `profile --dry_run` checks exactly that."
+                .into();
         let page = Page::new(
             "gemmprof: doctor",
             headline,
@@ -68,14 +81,21 @@ impl Doctor {
             vec![("gemmprof", Some(crate::VERSION.into()))],
             sections,
         );
-        output::show(&Listing(page, json!({"devices": devices, "checks": checks})), self.format)?;
+        output::show(
+            &Listing(page, json!({"devices": devices, "checks": checks})),
+            self.format,
+        )?;
         Ok(Exit::Success)
     }
 }
 
 fn hardware(devices: &[Device]) -> Vec<Check> {
     let kinds = [
-        ("NVIDIA GPU", Vendor::Nvidia, "none is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES"),
+        (
+            "NVIDIA GPU",
+            Vendor::Nvidia,
+            "none is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        ),
         (
             "AMD GPU",
             Vendor::Amd,
@@ -85,28 +105,68 @@ fn hardware(devices: &[Device]) -> Vec<Check> {
     ];
     let checks = kinds.into_iter().flat_map(|(label, vendor, cure)| {
         let describe = |(number, device): (usize, &Device)| {
-            let facts =
-                device.arch.clone().into_iter().chain(device.units.map(|units| format!("{units} compute units")));
-            (label, Ok(format!("{number}: {} ({})", device.name(), facts.collect::<Vec<_>>().join(", "))))
+            let facts = device
+                .arch
+                .clone()
+                .into_iter()
+                .chain(device.units.map(|units| format!("{units} compute units")));
+            (
+                label,
+                Ok(format!(
+                    "{number}: {} ({})",
+                    device.name(),
+                    facts.collect::<Vec<_>>().join(", ")
+                )),
+            )
         };
-        let found: Vec<Check> =
-            devices.iter().filter(|device| device.vendor == vendor).enumerate().map(describe).collect();
-        if found.is_empty() { vec![(label, Err(cure.into()))] } else { found }
+        let found: Vec<Check> = devices
+            .iter()
+            .filter(|device| device.vendor == vendor)
+            .enumerate()
+            .map(describe)
+            .collect();
+        if found.is_empty() {
+            vec![(label, Err(cure.into()))]
+        } else {
+            found
+        }
     });
     checks.collect()
 }
 
 fn counters(devices: &[Device]) -> Vec<Check> {
-    let allowed =
-        |is_allowed: bool, cure: &str| if is_allowed { Ok("allowed".to_owned()) } else { Err(cure.to_owned()) };
+    let allowed = |is_allowed: bool, cure: &str| {
+        if is_allowed {
+            Ok("allowed".to_owned())
+        } else {
+            Err(cure.to_owned())
+        }
+    };
     let has = |vendor| devices.iter().any(|device| device.vendor == vendor);
     let driver = std::path::Path::new("/dev/kfd");
-    let can_open = rustix::fs::access(driver, rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK).is_ok();
+    let can_open = rustix::fs::access(
+        driver,
+        rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK,
+    )
+    .is_ok();
     let checks = [
-        has(Vendor::Nvidia)
-            .then(|| ("NVIDIA counters", allowed(!machine::counters_are_restricted(), machine::COUNTER_PERMISSION))),
+        has(Vendor::Nvidia).then(|| {
+            (
+                "NVIDIA counters",
+                allowed(
+                    !machine::counters_are_restricted(),
+                    machine::COUNTER_PERMISSION,
+                ),
+            )
+        }),
         (has(Vendor::Amd) || driver.exists()).then(|| {
-            ("AMD counters", allowed(can_open, "/dev/kfd cannot be opened; join the render and video groups"))
+            (
+                "AMD counters",
+                allowed(
+                    can_open,
+                    "/dev/kfd cannot be opened; join the render and video groups",
+                ),
+            )
         }),
         Some((
             "CPU counters",
@@ -122,42 +182,74 @@ fn counters(devices: &[Device]) -> Vec<Check> {
 fn profilers() -> Vec<Check> {
     let check = |kind: &'static profiler::Kind| {
         let opened = kind.open(&profiler::Options::default());
-        let found = opened
-            .map(|tool| tool.profiler.version().map_or("available".into(), |version| format!("version {version}")));
+        let found = opened.map(|tool| {
+            tool.profiler
+                .version()
+                .map_or("available".into(), |version| format!("version {version}"))
+        });
         (kind.name, found.map_err(|error| error.to_string()))
     };
     profiler::kinds().map(check).collect()
 }
 
 fn clients(setup: &Setup, machine: &Machine) -> Vec<Check> {
-    let builtin = client::open("builtin", &Setup { listing: false, ..setup.clone() }, machine);
+    let builtin = client::open(
+        "builtin",
+        &Setup {
+            listing: false,
+            ..setup.clone()
+        },
+        machine,
+    );
     let builtin = builtin.map(|client| client.version().unwrap_or("runs on the CPU").to_owned());
     let build = setup.rocroller_build().ok_or(
         "give rocRoller's build directory with --build_dir or ROCROLLER_BUILD_DIR, or run inside the checkout"
             .to_owned(),
     );
     let rocroller = build.and_then(|dir| {
-        let mut programs = crate::rrperf::Dialect::PROGRAMS.iter().map(|program| dir.join(program));
+        let mut programs = crate::rrperf::Dialect::PROGRAMS
+            .iter()
+            .map(|program| dir.join(program));
         programs
             .find(|program| process::is_executable(program))
             .map(files::word)
-            .ok_or(format!("{} has no GEMM client; build the target all_clients", dir.display()))
+            .ok_or(format!(
+                "{} has no GEMM client; build the target all_clients",
+                dir.display()
+            ))
     });
-    let tensile = setup
-        .tensile
-        .program()
-        .map(|program| format!("{} at {}", program.display(), text::clip(&setup.tensile.revision(), 13)));
-    let on_path = |name, use_: &str| (name, process::which(name).map(files::word).ok_or(format!("install it, {use_}")));
+    let tensile = setup.tensile.program().map(|program| {
+        format!(
+            "{} at {}",
+            program.display(),
+            text::clip(&setup.tensile.revision(), 13)
+        )
+    });
+    let on_path = |name, use_: &str| {
+        (
+            name,
+            process::which(name)
+                .map(files::word)
+                .ok_or(format!("install it, {use_}")),
+        )
+    };
     vec![
-        ("built-in client", builtin.map_err(|error| error.to_string())),
+        (
+            "built-in client",
+            builtin.map_err(|error| error.to_string()),
+        ),
         ("rocRoller build", rocroller),
         ("Tensile", tensile.map_err(|error| error.to_string())),
         (
             "hipblaslt-bench",
-            client::find_bench(&setup.dir())
-                .ok_or("install hipBLASLt's clients, or give their directory with --build_dir".into()),
+            client::find_bench(&setup.dir()).ok_or(
+                "install hipBLASLt's clients, or give their directory with --build_dir".into(),
+            ),
         ),
-        ("hipcc", client::find_compiler().map_err(|error| error.to_string())),
+        (
+            "hipcc",
+            client::find_compiler().map_err(|error| error.to_string()),
+        ),
         on_path("python3", "to read a rocRoller checkout's suites"),
         on_path("git", "to record commits and to bisect"),
         on_path("sbatch", "for --slurm"),

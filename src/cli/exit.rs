@@ -17,7 +17,11 @@ pub enum Exit {
 
 impl Exit {
     pub fn unless_failed(succeeded: bool) -> Self {
-        if succeeded { Self::Success } else { Self::Failure }
+        if succeeded {
+            Self::Success
+        } else {
+            Self::Failure
+        }
     }
 
     /// Prints the error, and returns its code.

@@ -109,9 +109,17 @@ impl Gemm {
         let input = |own: &Option<DataType>| own.clone().unwrap_or(self.kind.clone());
         // tf32 is a way to multiply floats, not to store them.
         let output = |own: &Option<DataType>| {
-            own.clone().unwrap_or(if self.kind == DataType::Tf32 { DataType::Float } else { self.kind.clone() })
+            own.clone().unwrap_or(if self.kind == DataType::Tf32 {
+                DataType::Float
+            } else {
+                self.kind.clone()
+            })
         };
-        let sums = if input(&self.type_a) == DataType::Double { DataType::Double } else { DataType::Float };
+        let sums = if input(&self.type_a) == DataType::Double {
+            DataType::Double
+        } else {
+            DataType::Float
+        };
         Problem {
             batch: self.batch,
             trans_a: self.trans_a,
@@ -128,12 +136,15 @@ impl Gemm {
     }
 
     pub fn run(&self) -> Result<Exit> {
-        let backend = self.backend.unwrap_or_else(|| client::choose_backend(&Machine::default()));
+        let backend = self
+            .backend
+            .unwrap_or_else(|| client::choose_backend(&Machine::default()));
         if self.probe {
-            return output::print(kernel::probe(backend).map_err(Error::Machine)? + "\n").map(|()| Exit::Success);
+            return output::print(kernel::probe(backend).map_err(Error::Machine)? + "\n")
+                .map(|()| Exit::Success);
         }
-        let [warmup, launches, threads] =
-            [self.warmup, self.launches, self.threads].map(|count| count.map(|count| count as usize));
+        let [warmup, launches, threads] = [self.warmup, self.launches, self.threads]
+            .map(|count| count.map(|count| count as usize));
         let settings = Settings {
             backend,
             seed: self.seed,
@@ -150,10 +161,20 @@ impl Gemm {
         }
         match answer {
             Answer::Ok { .. } if self.format == Format::Json => {}
-            Answer::Ok { launches_ns, relative_error, .. } => {
+            Answer::Ok {
+                launches_ns,
+                relative_error,
+                ..
+            } => {
                 let time = stats::median(&launches_ns).unwrap_or(f64::NAN);
-                let check = relative_error.map_or("not checked".into(), |error| format!("relative error {error:.1e}"));
-                let place = if backend == Backend::Cpu { "on the CPU" } else { "with cuBLAS" };
+                let check = relative_error.map_or("not checked".into(), |error| {
+                    format!("relative error {error:.1e}")
+                });
+                let place = if backend == Backend::Cpu {
+                    "on the CPU"
+                } else {
+                    "with cuBLAS"
+                };
                 let (label, rate) = (problem.label(), text::number(problem.tflops(time)));
                 output::print(format!(
                     "{label} {place}: {}, {rate} TFLOP/s (median of {}; {check})\n",
@@ -163,11 +184,15 @@ impl Gemm {
             }
             Answer::Unsupported { reason } => return Err(Error::Input(reason)),
             Answer::Unavailable { reason } => return Err(Error::Machine(reason)),
-            Answer::Incorrect { reason } | Answer::Failed { reason } => return Err(Error::Failed(reason)),
+            Answer::Incorrect { reason } | Answer::Failed { reason } => {
+                return Err(Error::Failed(reason));
+            }
         }
         if let Some(dir) = &self.save_inputs {
             files::create_dir(dir)?;
-            let mut named = ["A.bin", "B.bin", "C.bin"].into_iter().zip(kernel::operands(&problem, self.seed));
+            let mut named = ["A.bin", "B.bin", "C.bin"]
+                .into_iter()
+                .zip(kernel::operands(&problem, self.seed));
             named.try_for_each(|(name, bytes)| files::write(&dir.join(name), bytes))?;
         }
         Ok(Exit::Success)

@@ -30,7 +30,11 @@ pub struct History {
 
 impl History {
     pub fn run(&self) -> Result<Exit> {
-        let history = load(&self.dirs, &Filter::parse(&self.filter)?, self.threshold.unwrap_or(DEFAULT_THRESHOLD))?;
+        let history = load(
+            &self.dirs,
+            &Filter::parse(&self.filter)?,
+            self.threshold.unwrap_or(DEFAULT_THRESHOLD),
+        )?;
         output::show(&history, self.format)?;
         Ok(Exit::Success)
     }
@@ -50,14 +54,23 @@ pub fn load(dirs: &[PathBuf], filter: &Filter, threshold: f64) -> Result<compare
     }
     let subjects = Subjects::default();
     let night = |(_, path): (PathBuf, PathBuf)| match store::load(&path) {
-        Ok(run) => Night::of(run, &subjects, |subject| filter.accepts(subject, Default::default)),
+        Ok(run) => Night::of(run, &subjects, |subject| {
+            filter.accepts(subject, Default::default)
+        }),
         Err(error) => Night::unreadable(path, error.to_string()),
     };
     // Each run is cut down as soon as it is read.
-    let nights = Vec::from_iter(paths).into_par_iter().with_min_len(8).map(night).collect();
+    let nights = Vec::from_iter(paths)
+        .into_par_iter()
+        .with_min_len(8)
+        .map(night)
+        .collect();
     let history = compare::History::new(nights, threshold);
     if history.series.is_empty() && history.nights.iter().all(|night| night.disturbed == 0) {
-        return Err(Error::in_file(&dirs[0], "has no timed result to show; check the runs, and any --filter"));
+        return Err(Error::in_file(
+            &dirs[0],
+            "has no timed result to show; check the runs, and any --filter",
+        ));
     }
     Ok(history)
 }

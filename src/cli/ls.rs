@@ -48,35 +48,65 @@ impl Ls {
         } else if inputs.config.is_empty() {
             self.suites(&mut found)?;
         }
-        let page = Page::new("gemmprof", found.remarks.join(" "), Tone::Plain, Vec::new(), found.sections);
+        let page = Page::new(
+            "gemmprof",
+            found.remarks.join(" "),
+            Tone::Plain,
+            Vec::new(),
+            found.sections,
+        );
         output::show(&Listing(page, found.data.into()), self.format)?;
         Ok(Exit::Success)
     }
 
     fn suites(&self, found: &mut Found) -> Result<()> {
         Filter::parse(&self.inputs.filter)?;
-        let setup = self.inputs.setup(&Options::default(), &Side::default(), true)?;
+        let setup = self
+            .inputs
+            .setup(&Options::default(), &Side::default(), true)?;
         let finder = self.inputs.finder(&setup)?;
         let names = finder.names()?;
         let (shipped, own) = names.split_at(suite::SHIPPED.len());
-        let describe =
-            |name: &String| json!({"name": name, "from": "gemmprof", "description": suite::description(name)});
-        let shipped = shipped.iter().filter(|name| !own.contains(name)).map(describe);
+        let describe = |name: &String| json!({"name": name, "from": "gemmprof", "description": suite::description(name)});
+        let shipped = shipped
+            .iter()
+            .filter(|name| !own.contains(name))
+            .map(describe);
         let suites: Vec<Value> = shipped
-            .chain(own.iter().map(|name| json!({"name": name, "from": "checkout", "description": null})))
+            .chain(
+                own.iter()
+                    .map(|name| json!({"name": name, "from": "checkout", "description": null})),
+            )
             .collect();
-        let line =
-            |suite: &Value| Line::new(["name", "from", "description"].map(|key| Cell::maybe(suite[key].as_str())));
-        found.sections.push(Section::table("", ["suite", "from", "description"], suites.iter().map(line)));
-        found.remarks.push("`gemmprof ls --suite NAME` lists a suite's problems.".into());
+        let line = |suite: &Value| {
+            Line::new(["name", "from", "description"].map(|key| Cell::maybe(suite[key].as_str())))
+        };
+        found.sections.push(Section::table(
+            "",
+            ["suite", "from", "description"],
+            suites.iter().map(line),
+        ));
+        found
+            .remarks
+            .push("`gemmprof ls --suite NAME` lists a suite's problems.".into());
         found.data.insert("suites".into(), suites.into());
         Ok(())
     }
 
     fn items(&self, found: &mut Found) -> Result<()> {
-        let inputs = Inputs { config: Vec::new(), ..self.inputs.clone() };
-        let work =
-            Work::plan(&inputs, &Options::default(), &Side::default(), Mode { listing: true, ..Mode::default() })?;
+        let inputs = Inputs {
+            config: Vec::new(),
+            ..self.inputs.clone()
+        };
+        let work = Work::plan(
+            &inputs,
+            &Options::default(),
+            &Side::default(),
+            Mode {
+                listing: true,
+                ..Mode::default()
+            },
+        )?;
         let (mut lines, mut items) = (Vec::new(), Vec::new());
         for (position, task) in work.tasks.iter().enumerate() {
             let (subject, argv) = (&task.item.subject, work.listed_argv(position));
@@ -87,7 +117,9 @@ impl Ls {
                     "refusal": argv.as_ref().err(),
                 }));
             } else {
-                let calls = Cell::number(task.item.calls.map(|calls| calls as f64), |calls| calls.to_string());
+                let calls = Cell::number(task.item.calls.map(|calls| calls as f64), |calls| {
+                    calls.to_string()
+                });
                 lines.push(Line::new([
                     Cell::of(&subject.name),
                     Cell::of(&subject.client),
@@ -96,8 +128,14 @@ impl Ls {
                 ]));
             }
         }
-        found.sections.push(Section::table("", ["name", "client", "calls", "command"], lines));
-        found.remarks.push(format!("{}.", text::count(work.tasks.len(), "item")));
+        found.sections.push(Section::table(
+            "",
+            ["name", "client", "calls", "command"],
+            lines,
+        ));
+        found
+            .remarks
+            .push(format!("{}.", text::count(work.tasks.len(), "item")));
         found.data.insert("items".into(), items.into());
         Ok(())
     }
@@ -107,35 +145,63 @@ impl Ls {
         for path in &self.inputs.config {
             let config = Config::read(path, self.inputs.sizes.as_deref(), self.inputs.flavour())?
                 .map_err(|objection| objection.mistake.in_file(path))?;
-            let columns = ["group", "operation", "types", "transposes", "sizes", "fork permutations", "first sizes"];
-            found.sections.push(Section::table(&files::word(path), columns, config.groups.iter().map(group_line)));
+            let columns = [
+                "group",
+                "operation",
+                "types",
+                "transposes",
+                "sizes",
+                "fork permutations",
+                "first sizes",
+            ];
+            found.sections.push(Section::table(
+                &files::word(path),
+                columns,
+                config.groups.iter().map(group_line),
+            ));
             groups.extend(config.groups.iter().map(|group| group_json(path, group)));
             scripts += config.scripts().len();
-            found.remarks.extend(
-                (config.scripts().len() < config.groups.len())
-                    .then(|| "Groups of one name share a directory, and the last overwrites the others.".into()),
-            );
+            found
+                .remarks
+                .extend((config.scripts().len() < config.groups.len()).then(|| {
+                    "Groups of one name share a directory, and the last overwrites the others."
+                        .into()
+                }));
             found.remarks.extend(
                 (config.alternate_format && config.groups.is_empty())
                     .then(|| "It is in the alternate format; add --sizes FILE.".into()),
             );
         }
-        found.remarks.insert(0, format!("{} to expect.", text::count(scripts, "run.sh file")));
-        found.data.extend([("run_scripts".into(), scripts.into()), ("groups".into(), groups.into())]);
+        found.remarks.insert(
+            0,
+            format!("{} to expect.", text::count(scripts, "run.sh file")),
+        );
+        found.data.extend([
+            ("run_scripts".into(), scripts.into()),
+            ("groups".into(), groups.into()),
+        ]);
         Ok(())
     }
 }
 
 fn group_line(group: &Group) -> Line {
     let kind = &group.problem_type;
-    let transposes: String =
-        [kind.transpose_a, kind.transpose_b].iter().flatten().map(|&turned| if turned { 'T' } else { 'N' }).collect();
+    let transposes: String = [kind.transpose_a, kind.transpose_b]
+        .iter()
+        .flatten()
+        .map(|&turned| if turned { 'T' } else { 'N' })
+        .collect();
     let more = (group.sizes.len() > SIZES_SHOWN).then(|| "…".to_owned());
     let sizes: Vec<_> = group
         .sizes
         .iter()
         .take(SIZES_SHOWN)
-        .map(|size| format!("{:?}", &size[..size.len().min(kind.indices.unwrap_or(usize::MAX))]))
+        .map(|size| {
+            format!(
+                "{:?}",
+                &size[..size.len().min(kind.indices.unwrap_or(usize::MAX))]
+            )
+        })
         .chain(more)
         .collect();
     Line::new([

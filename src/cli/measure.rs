@@ -45,7 +45,11 @@ pub struct Run {
 
 impl Profile {
     pub fn run(&self) -> Result<Exit> {
-        self.run.measure(Mode { profiling: Some(&self.profiling), no_timing: self.no_timing, ..Mode::default() })
+        self.run.measure(Mode {
+            profiling: Some(&self.profiling),
+            no_timing: self.no_timing,
+            ..Mode::default()
+        })
     }
 }
 
@@ -57,7 +61,11 @@ impl Run {
     fn measure(&self, mode: Mode) -> Result<Exit> {
         begin(&self.options);
         self.scale.check()?;
-        let mode = Mode { shard: self.scale.shard, listing: self.scale.slurm.is_some(), ..mode };
+        let mode = Mode {
+            shard: self.scale.shard,
+            listing: self.scale.slurm.is_some(),
+            ..mode
+        };
         let work = Work::plan(&self.inputs, &self.options, &Side::default(), mode)?;
         work.notes.iter().for_each(|note| output::say(note));
         store::check_writable(&work.likely_dir())?;
@@ -76,7 +84,9 @@ impl Run {
         let is_idle_shard = self.scale.shard.is_some() && ending.statuses.is_empty();
         match ending.error {
             Some(error) => Ok(cut_short(&error, &directory.path)),
-            None => shown.map(|()| Exit::unless_failed(is_idle_shard || Status::all_succeeded(ending.statuses))),
+            None => shown.map(|()| {
+                Exit::unless_failed(is_idle_shard || Status::all_succeeded(ending.statuses))
+            }),
         }
     }
 
@@ -89,10 +99,18 @@ impl Run {
             work.record(&directory, None)?;
             directory.path
         };
-        let jobs = batch::submit(&self.scale, shards, &files::absolute(&dir), self.options.dry_run)?;
+        let jobs = batch::submit(
+            &self.scale,
+            shards,
+            &files::absolute(&dir),
+            self.options.dry_run,
+        )?;
         let [(_, array), (_, reporting)] = &jobs;
         output::print(match self.format {
-            _ if self.options.dry_run => jobs.iter().map(|(command, _)| format!("{command}\n")).collect(),
+            _ if self.options.dry_run => jobs
+                .iter()
+                .map(|(command, _)| format!("{command}\n"))
+                .collect(),
             Format::Json => report::json(
                 &serde_json::json!({"output_dir": files::word(&dir), "array_job": array, "report_job": reporting}),
             ),
@@ -108,20 +126,36 @@ impl Run {
 
 pub fn begin(options: &Options) {
     process::catch_signals();
-    options.time_budget.into_iter().for_each(process::set_budget);
+    options
+        .time_budget
+        .into_iter()
+        .for_each(process::set_budget);
 }
 
 /// The commands of a run into `dir`.
 pub fn steps(work: &Work, dir: &Path) -> Result<Vec<String>> {
     let (dir, mut cursors, mut lines) = (files::absolute(dir), [0, 0], Vec::new());
-    for (task, done) in work.tasks.iter().zip(work.already_done(&dir)?).filter(|(task, _)| task.fingerprint.is_some()) {
+    for (task, done) in work
+        .tasks
+        .iter()
+        .zip(work.already_done(&dir)?)
+        .filter(|(task, _)| task.fingerprint.is_some())
+    {
         if done.is_some() {
-            lines.push(format!("# already done: {}", text::one_line(&task.item.subject.name)));
+            lines.push(format!(
+                "# already done: {}",
+                text::one_line(&task.item.subject.name)
+            ));
             continue;
         }
         let cursor = &mut cursors[usize::from(task.from_config)];
-        let places =
-            std::iter::repeat_with(|| Place::new(&dir, task.from_config, std::mem::replace(cursor, *cursor + 1)));
+        let places = std::iter::repeat_with(|| {
+            Place::new(
+                &dir,
+                task.from_config,
+                std::mem::replace(cursor, *cursor + 1),
+            )
+        });
         lines.extend(
             places
                 .filter(|place| !place.dir.exists() && !place.analysis().exists())

@@ -56,27 +56,54 @@ enum Command {
 /// The whole command line, with each flag under both spellings.
 fn command() -> clap::Command {
     let both_spellings = |arg: clap::Arg| {
-        let Some(long) = arg.get_long().map(|long| long.replace('-', "_")) else { return arg };
-        let known: Vec<String> = arg.get_all_aliases().into_iter().flatten().map(str::to_owned).collect();
+        let Some(long) = arg.get_long().map(|long| long.replace('-', "_")) else {
+            return arg;
+        };
+        let known: Vec<String> = arg
+            .get_all_aliases()
+            .into_iter()
+            .flatten()
+            .map(str::to_owned)
+            .collect();
         let others: indexmap::IndexSet<String> = known
             .iter()
             .chain([&long])
-            .flat_map(|name| [name.replace('_', "-"), name.to_lowercase(), name.to_lowercase().replace('_', "-")])
+            .flat_map(|name| {
+                [
+                    name.replace('_', "-"),
+                    name.to_lowercase(),
+                    name.to_lowercase().replace('_', "-"),
+                ]
+            })
             .collect();
-        arg.aliases(others.into_iter().filter(|name| *name != long && !known.contains(name)).collect::<Vec<_>>())
-            .long(long)
+        arg.aliases(
+            others
+                .into_iter()
+                .filter(|name| *name != long && !known.contains(name))
+                .collect::<Vec<_>>(),
+        )
+        .long(long)
     };
     Command::command().mut_subcommands(|command| command.mut_args(both_spellings))
 }
 
 pub fn main() -> ExitCode {
-    let ended = match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
-        Some(process::WARDEN_ARGUMENT) => return process::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
-        Some(profiler::ATTACH_ARGUMENT) => profiler::attach().map(|()| Exit::Success),
-        _ if std::env::args_os().any(|word| word.to_str().is_none()) => {
-            Err(Error::input("an argument is not UTF-8; rename the file, or give a symbolic link to it"))
+    let ended = match std::env::args_os()
+        .nth(1)
+        .as_ref()
+        .and_then(|word| word.to_str())
+    {
+        Some(process::WARDEN_ARGUMENT) => {
+            return process::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
         }
-        _ => dispatch(Command::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())),
+        Some(profiler::ATTACH_ARGUMENT) => profiler::attach().map(|()| Exit::Success),
+        _ if std::env::args_os().any(|word| word.to_str().is_none()) => Err(Error::input(
+            "an argument is not UTF-8; rename the file, or give a symbolic link to it",
+        )),
+        _ => dispatch(
+            Command::from_arg_matches(&command().get_matches())
+                .unwrap_or_else(|error| error.exit()),
+        ),
     };
     ended.unwrap_or_else(|error| Exit::report(&error)).into()
 }

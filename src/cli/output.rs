@@ -23,7 +23,10 @@ pub fn format_named(name: &str) -> Format {
 pub fn format_names(names: &'static str) -> PossibleValuesParser {
     let with_alias = |name| {
         PossibleValue::new(name).aliases(
-            [("table", "console"), ("md", "markdown")].iter().filter(|(own, _)| *own == name).map(|(_, alias)| *alias),
+            [("table", "console"), ("md", "markdown")]
+                .iter()
+                .filter(|(own, _)| *own == name)
+                .map(|(_, alias)| *alias),
         )
     };
     PossibleValuesParser::new(names.split(' ').map(with_alias))
@@ -35,8 +38,12 @@ pub fn formats(names: &'static str) -> impl TypedValueParser<Value = Format> {
 
 /// A percentage, with or without its sign, as a fraction.
 pub fn percentage(written: &str) -> Result<f64, String> {
-    let percent =
-        written.trim_end_matches('%').trim().parse::<f64>().ok().filter(|percent| (0.0..100.0).contains(percent));
+    let percent = written
+        .trim_end_matches('%')
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|percent| (0.0..100.0).contains(percent));
     percent
         .map(|percent| percent / 100.0)
         .ok_or_else(|| "give a percentage from 0 to below 100, such as 2 or 2%".into())
@@ -44,8 +51,13 @@ pub fn percentage(written: &str) -> Result<f64, String> {
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::cannot_write("stdout".as_ref(), cause)),
+    match stdout
+        .write_all(text.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::cannot_write("stdout".as_ref(), cause))
+        }
         _ => Ok(()),
     }
 }

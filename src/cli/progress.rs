@@ -12,8 +12,8 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("[{bar:24}] {pos}/{len}{prefix}: {wide_msg}").expect("a fixed template");
+        let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len}{prefix}: {wide_msg}")
+            .expect("a fixed template");
         Self(ProgressBar::new(0).with_style(style.progress_chars("=> ")))
     }
 
@@ -22,7 +22,9 @@ impl Progress {
         let line = match event {
             Event::Queued(count) => return bar.inc_length(count as u64),
             Event::Started { .. } if bar.is_hidden() => return,
-            Event::Started { name, step } => return bar.set_message(text::one_line(&format!("{step} {name}"))),
+            Event::Started { name, step } => {
+                return bar.set_message(text::one_line(&format!("{step} {name}")));
+            }
             Event::Note(note) => note,
             Event::Finished { dir, result } => {
                 bar.inc(1);
@@ -38,14 +40,23 @@ impl Progress {
 
     fn estimate(&self) -> String {
         let (done, total) = (self.0.position(), self.0.length().unwrap_or_default());
-        let left = self.0.elapsed().mul_f64(total.saturating_sub(done) as f64 / done as f64);
-        if left.as_secs() > 0 { format!(" (about {} left)", HumanDuration(left)) } else { String::new() }
+        let left = self
+            .0
+            .elapsed()
+            .mul_f64(total.saturating_sub(done) as f64 / done as f64);
+        if left.as_secs() > 0 {
+            format!(" (about {} left)", HumanDuration(left))
+        } else {
+            String::new()
+        }
     }
 
     fn describe(&self, dir: &str, result: &ItemResult) -> String {
         let (done, total) = (self.0.position(), self.0.length().unwrap_or_default());
         let time = match &result.measurements[..] {
-            [only] => only.time_ns().map(|time| format!(", {}", text::duration(time))),
+            [only] => only
+                .time_ns()
+                .map(|time| format!(", {}", text::duration(time))),
             all => Some(format!(", {}", text::count(all.len(), "problem"))),
         };
         let mut lines = vec![format!(
@@ -55,18 +66,34 @@ impl Progress {
             time.unwrap_or_default(),
             self.estimate()
         )];
-        if let Some(worst) =
-            result.measurements.iter().find(|found| found.status == result.status && found.error.is_some())
+        if let Some(worst) = result
+            .measurements
+            .iter()
+            .find(|found| found.status == result.status && found.error.is_some())
         {
-            let tail: Vec<_> = result.log_tail.lines().filter(|_| !result.status.is_settled()).collect();
-            lines.extend(worst.error.iter().flat_map(|error| error.lines()).map(|line| format!("    {line}")));
+            let tail: Vec<_> = result
+                .log_tail
+                .lines()
+                .filter(|_| !result.status.is_settled())
+                .collect();
+            lines.extend(
+                worst
+                    .error
+                    .iter()
+                    .flat_map(|error| error.lines())
+                    .map(|line| format!("    {line}")),
+            );
             lines.extend(
                 tail[tail.len().saturating_sub(TAIL_LINES)..]
                     .iter()
                     .map(|line| format!("    | {}", text::clip(line, 300))),
             );
         }
-        lines.iter().map(|line| text::one_line(line)).collect::<Vec<_>>().join("\n")
+        lines
+            .iter()
+            .map(|line| text::one_line(line))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 

@@ -32,6 +32,7 @@ pub fn sides(dir: &Path) -> Result<[Run; 2]> {
 /// Compares the sides of an `ab` run, and writes the comparison into `dir` if one is given.
 pub fn comparison<'a>(sides: &'a [Run; 2], dir: Option<&Path>) -> Result<Comparison<'a>> {
     let comparison = compare::compare(&sides[..1], &sides[1..], Settings::default());
-    dir.into_iter().try_for_each(|dir| write(&comparison, "comparison", dir))?;
+    dir.into_iter()
+        .try_for_each(|dir| write(&comparison, "comparison", dir))?;
     Ok(comparison)
 }

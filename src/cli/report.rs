@@ -33,24 +33,50 @@ impl Report {
         let format = format_named(&self.format);
         let in_place = self.output_dir.is_none() && store::check_writable(&self.dir).is_ok();
         if self.output_dir.is_none() && !in_place && self.dir.is_dir() {
-            output::say(&format!("{} is read-only, so no file is written; give --output_dir", self.dir.display()));
+            output::say(&format!(
+                "{} is read-only, so no file is written; give --output_dir",
+                self.dir.display()
+            ));
         }
         let exit = if self.format.eq_ignore_ascii_case("rrperf") {
-            let to = self.output_dir.clone().unwrap_or_else(|| self.dir.join("rrperf"));
+            let to = self
+                .output_dir
+                .clone()
+                .unwrap_or_else(|| self.dir.join("rrperf"));
             let run = store::load(&self.dir)?;
-            output::say(&format!("wrote {} for rrperf", text::count(store::export_for_rrperf(&run, &to)?, "result")));
+            output::say(&format!(
+                "wrote {} for rrperf",
+                text::count(store::export_for_rrperf(&run, &to)?, "result")
+            ));
             output::print(format!("{}\n", to.display()))?;
             Exit::unless_failed(run.succeeded())
         } else if ab::is_experiment(&self.dir) {
-            let sides = if in_place { publish::sides(&self.dir)? } else { ab::load(&self.dir)? };
-            let to = if in_place { Some(&*self.dir) } else { self.output_dir.as_deref() };
+            let sides = if in_place {
+                publish::sides(&self.dir)?
+            } else {
+                ab::load(&self.dir)?
+            };
+            let to = if in_place {
+                Some(&*self.dir)
+            } else {
+                self.output_dir.as_deref()
+            };
             let comparison = publish::comparison(&sides, to)?;
             output::show_comparison(&comparison, format)?;
-            if self.strict { Exit::of_comparison(&comparison) } else { Exit::Success }
+            if self.strict {
+                Exit::of_comparison(&comparison)
+            } else {
+                Exit::Success
+            }
         } else {
-            let run =
-                if in_place && store::is_own(&self.dir) { publish::run(&self.dir)? } else { store::load(&self.dir)? };
-            self.output_dir.iter().try_for_each(|dir| publish::write(&run, "summary", dir))?;
+            let run = if in_place && store::is_own(&self.dir) {
+                publish::run(&self.dir)?
+            } else {
+                store::load(&self.dir)?
+            };
+            self.output_dir
+                .iter()
+                .try_for_each(|dir| publish::write(&run, "summary", dir))?;
             output::show(&run, format)?;
             Exit::unless_failed(run.succeeded())
         };

@@ -15,16 +15,28 @@ struct Command {
 }
 
 pub(super) fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    Ok(Box::new(Command { dir: setup.dir(), vendor: machine.main_vendor() }))
+    Ok(Box::new(Command {
+        dir: setup.dir(),
+        vendor: machine.main_vendor(),
+    }))
 }
 
 fn time_pattern(item: &Item) -> Option<&TimePattern> {
-    if let Recipe::Program { time, .. } = &item.recipe { time.as_deref() } else { None }
+    if let Recipe::Program { time, .. } = &item.recipe {
+        time.as_deref()
+    } else {
+        None
+    }
 }
 
 pub(super) fn program_job(dir: &Path, argv: Vec<String>, item: &Item) -> Job {
-    let capture = time_pattern(item).map_or(Capture::Nothing, |time| Capture::Matches(time.pattern.clone()));
-    Job { capture, ..job_in(dir, argv, item) }
+    let capture = time_pattern(item).map_or(Capture::Nothing, |time| {
+        Capture::Matches(time.pattern.clone())
+    });
+    Job {
+        capture,
+        ..job_in(dir, argv, item)
+    }
 }
 
 pub(super) fn read_times(item: &Item, outcome: &Outcome) -> Step<Vec<Measurement>> {
@@ -32,18 +44,41 @@ pub(super) fn read_times(item: &Item, outcome: &Outcome) -> Step<Vec<Measurement
     let (source, launches_ns) = match time_pattern(item) {
         None => ("wall", vec![outcome.wall.as_nanos() as f64]),
         Some(time) if outcome.stdout.is_empty() => {
-            return Err(invalid(format!("nothing on stdout matches the suite's pattern `{}`", time.pattern)).into());
+            return Err(invalid(format!(
+                "nothing on stdout matches the suite's pattern `{}`",
+                time.pattern
+            ))
+            .into());
         }
         Some(time) => {
             let launch = |written: &str| {
-                let wrong =
-                    |_| invalid(format!("the pattern matched `{}`, which is no number", text::clip(written, 60)));
-                written.trim().parse::<f64>().map(|value| value * time.unit_ns).map_err(wrong)
+                let wrong = |_| {
+                    invalid(format!(
+                        "the pattern matched `{}`, which is no number",
+                        text::clip(written, 60)
+                    ))
+                };
+                written
+                    .trim()
+                    .parse::<f64>()
+                    .map(|value| value * time.unit_ns)
+                    .map_err(wrong)
             };
-            ("reported", outcome.stdout.lines().map(launch).collect::<Result<_, _>>()?)
+            (
+                "reported",
+                outcome
+                    .stdout
+                    .lines()
+                    .map(launch)
+                    .collect::<Result<_, _>>()?,
+            )
         }
     };
-    Ok(vec![Measurement::timed(item.subject.clone(), Timing::new(source, None), &launches_ns)?])
+    Ok(vec![Measurement::timed(
+        item.subject.clone(),
+        Timing::new(source, None),
+        &launches_ns,
+    )?])
 }
 
 impl Client for Command {
@@ -52,11 +87,19 @@ impl Client for Command {
     }
 
     fn command(&self, item: &Item, _: Launch) -> Result<Job, Failure> {
-        let Recipe::Program { argv, .. } = &item.recipe else { unreachable!("a suite gives this client a program") };
+        let Recipe::Program { argv, .. } = &item.recipe else {
+            unreachable!("a suite gives this client a program")
+        };
         Ok(program_job(&self.dir, argv.clone(), item))
     }
 
-    fn read(&self, item: &Item, _: Launch, outcome: &Outcome, _: &[Measurement]) -> Step<Vec<Measurement>> {
+    fn read(
+        &self,
+        item: &Item,
+        _: Launch,
+        outcome: &Outcome,
+        _: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
         read_times(item, outcome)
     }
 }

@@ -26,26 +26,48 @@ pub fn find_compiler() -> Result<String> {
     match std::env::var_os("HIPCC_PATH").map(PathBuf::from) {
         Some(path) => process::tool_at(&path, "hipcc")
             .or_else(|| process::which(&files::word(&path)).map(files::word))
-            .ok_or_else(|| Error::machine(format!("there is no hipcc at HIPCC_PATH={}; correct it", path.display()))),
+            .ok_or_else(|| {
+                Error::machine(format!(
+                    "there is no hipcc at HIPCC_PATH={}; correct it",
+                    path.display()
+                ))
+            }),
         None => process::find_tool("hipcc")
             .ok_or_else(|| Error::machine("hipcc is not installed; install it, or set HIPCC_PATH")),
     }
 }
 
 pub(super) fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let compiler = find_compiler().or_else(|error| if setup.listing { Ok("hipcc".into()) } else { Err(error) })?;
-    let version = (!setup.listing).then(|| process::ask([&compiler, "--version"])).flatten();
+    let compiler = find_compiler().or_else(|error| {
+        if setup.listing {
+            Ok("hipcc".into())
+        } else {
+            Err(error)
+        }
+    })?;
+    let version = (!setup.listing)
+        .then(|| process::ask([&compiler, "--version"]))
+        .flatten();
     Ok(Box::new(Hip {
         setup: setup.clone(),
         compiler,
         version: version.and_then(|text| text.lines().next().map(str::to_owned)),
-        gpu_arch: machine.visible(Vendor::Amd).into_iter().find_map(|gpu| gpu.arch),
+        gpu_arch: machine
+            .visible(Vendor::Amd)
+            .into_iter()
+            .find_map(|gpu| gpu.arch),
         compiled: Mutex::default(),
     }))
 }
 
 fn source(item: &Item) -> &HipSource {
-    let Recipe::Program { source: Some(source), .. } = &item.recipe else { unreachable!("a hip suite has a source") };
+    let Recipe::Program {
+        source: Some(source),
+        ..
+    } = &item.recipe
+    else {
+        unreachable!("a hip suite has a source")
+    };
     source
 }
 
@@ -53,14 +75,22 @@ impl Hip {
     /// The build directory comes first, so that each side of a comparison compiles its own.
     fn source_path(&self, source: &HipSource) -> PathBuf {
         let in_build = self.setup.dir().join(&source.path);
-        if in_build.is_file() { in_build } else { source.suite_dir.join(&source.path) }
+        if in_build.is_file() {
+            in_build
+        } else {
+            source.suite_dir.join(&source.path)
+        }
     }
 
     fn compile_command(&self, item: &Item, output: &Path) -> Vec<String> {
         let source = source(item);
         let arch = source.arch.as_ref().or(self.gpu_arch.as_ref());
-        let mut argv =
-            text::words([&self.compiler, "-o", &files::word(output), &files::word(self.source_path(source))]);
+        let mut argv = text::words([
+            &self.compiler,
+            "-o",
+            &files::word(output),
+            &files::word(self.source_path(source)),
+        ]);
         argv.extend(arch.map(|arch| format!("--offload-arch={arch}")));
         argv.extend(source.compile_args.iter().cloned());
         argv
@@ -74,16 +104,23 @@ impl Hip {
         let mut argv = self.compile_command(item, &draft);
         if let Some(parent) = source.parent().filter(|_| !files::is_plain(&source)) {
             let sources = scratch.path().join("sources");
-            let link = scratch.path().join("source").with_extension(source.extension().unwrap_or_default());
+            let link = scratch
+                .path()
+                .join("source")
+                .with_extension(source.extension().unwrap_or_default());
             for (target, link) in [(parent, &sources), (&source, &link)] {
-                std::os::unix::fs::symlink(target, link).map_err(|cause| Error::cannot_write(link, cause))?;
+                std::os::unix::fs::symlink(target, link)
+                    .map_err(|cause| Error::cannot_write(link, cause))?;
             }
             argv[3] = files::word(link);
             argv.push(format!("-I{}", sources.display()));
         }
         let mut job = Job::new(argv, self.setup.build_timeout);
-        (job.dir, job.log, job.env) =
-            (Some(self.setup.dir()), Some(site.dir.join("build.log")), self.setup.env.clone());
+        (job.dir, job.log, job.env) = (
+            Some(self.setup.dir()),
+            Some(site.dir.join("build.log")),
+            self.setup.env.clone(),
+        );
         // Otherwise hipcc hands over to nvcc wherever it finds one.
         job.env.insert("HIP_PLATFORM".into(), "amd".into());
         if let Err(failure) = Failure::check("hipcc", &process::run(&job)?) {
@@ -105,17 +142,30 @@ impl Client for Hip {
     fn admit(&self, item: &mut Item) -> Result<()> {
         let source = source(item);
         if !self.setup.listing && source.arch.is_none() && self.gpu_arch.is_none() {
-            return Err(Error::machine("rocminfo names no GPU to compile for; add `arch: gfx942` to the suite"));
+            return Err(Error::machine(
+                "rocminfo names no GPU to compile for; add `arch: gfx942` to the suite",
+            ));
         }
         Ok(())
     }
 
     fn sources(&self, item: &Item) -> Result<Option<String>> {
         let path = self.source_path(source(item));
-        let is_header = |file: &PathBuf| file.extension().is_some_and(|end| end == "h" || end == "hpp" || end == "inc");
-        let headers = files::list(path.parent().unwrap_or(&path)).into_iter().filter(is_header);
-        let texts: Vec<_> = headers.filter_map(|header| files::read_text(&header).ok()).collect();
-        Ok(Some(text::digest_of(&(files::read_text(&path)?, texts, self.build_command(item)))))
+        let is_header = |file: &PathBuf| {
+            file.extension()
+                .is_some_and(|end| end == "h" || end == "hpp" || end == "inc")
+        };
+        let headers = files::list(path.parent().unwrap_or(&path))
+            .into_iter()
+            .filter(is_header);
+        let texts: Vec<_> = headers
+            .filter_map(|header| files::read_text(&header).ok())
+            .collect();
+        Ok(Some(text::digest_of(&(
+            files::read_text(&path)?,
+            texts,
+            self.build_command(item),
+        ))))
     }
 
     fn build_command(&self, item: &Item) -> Option<Vec<String>> {
@@ -134,12 +184,28 @@ impl Client for Hip {
 
     fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
         let key = self.compile_command(item, Path::new(PROGRAM));
-        let built = launch.device.and_then(|_| self.compiled.lock().expect("no holder panics").get(&key).cloned());
+        let built = launch.device.and_then(|_| {
+            self.compiled
+                .lock()
+                .expect("no holder panics")
+                .get(&key)
+                .cloned()
+        });
         let program = built.transpose()?.unwrap_or_else(|| PROGRAM.into());
-        Ok(command::program_job(&self.setup.dir(), vec![files::word(program)], item))
+        Ok(command::program_job(
+            &self.setup.dir(),
+            vec![files::word(program)],
+            item,
+        ))
     }
 
-    fn read(&self, item: &Item, _: Launch, outcome: &Outcome, _: &[Measurement]) -> Step<Vec<Measurement>> {
+    fn read(
+        &self,
+        item: &Item,
+        _: Launch,
+        outcome: &Outcome,
+        _: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
         command::read_times(item, outcome)
     }
 

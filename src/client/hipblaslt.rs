@@ -19,13 +19,20 @@ struct Hipblaslt {
 
 /// In a build of hipBLASLt, or installed.
 pub fn find_bench(dir: &Path) -> Option<String> {
-    let mut places = ["", "clients/staging", "clients"].into_iter().map(|place| dir.join(place));
-    places.find_map(|place| process::tool_at(&place, PROGRAM)).or_else(|| process::find_tool(PROGRAM))
+    let mut places = ["", "clients/staging", "clients"]
+        .into_iter()
+        .map(|place| dir.join(place));
+    places
+        .find_map(|place| process::tool_at(&place, PROGRAM))
+        .or_else(|| process::find_tool(PROGRAM))
 }
 
 pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
     let dir = setup.dir();
-    Ok(Box::new(Hipblaslt { program: find_bench(&dir).unwrap_or_else(|| PROGRAM.into()), dir }))
+    Ok(Box::new(Hipblaslt {
+        program: find_bench(&dir).unwrap_or_else(|| PROGRAM.into()),
+        dir,
+    }))
 }
 
 fn type_name(kind: &DataType) -> Result<&'static str, Failure> {
@@ -43,7 +50,11 @@ fn type_name(kind: &DataType) -> Result<&'static str, Failure> {
 }
 
 fn problem_arguments(problem: &Problem) -> Result<Vec<String>, Failure> {
-    let compute = if problem.type_a == DataType::Tf32 { "xf32_r" } else { type_name(&problem.type_acc)? };
+    let compute = if problem.type_a == DataType::Tf32 {
+        "xf32_r"
+    } else {
+        type_name(&problem.type_acc)?
+    };
     let options = [
         ("-m", problem.m.to_string()),
         ("-n", problem.n.to_string()),
@@ -59,14 +70,30 @@ fn problem_arguments(problem: &Problem) -> Result<Vec<String>, Failure> {
         ("--d_type", type_name(&problem.type_d)?.into()),
         ("--compute_type", compute.into()),
     ];
-    Ok(options.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect())
+    Ok(options
+        .into_iter()
+        .flat_map(|(flag, value)| [flag.into(), value])
+        .collect())
 }
 
 /// Each solution's row by column name. The winner, where there are several, is repeated last.
 fn rows(stdout: &str) -> Vec<HashMap<&str, &str>> {
-    let lines: Vec<_> = stdout.lines().filter(|line| !line.trim().is_empty()).collect();
-    let tables = lines.windows(2).filter(|pair| pair[0].contains("hipblaslt-Gflops"));
-    tables.map(|pair| pair[0].split(',').map(str::trim).zip(pair[1].split(',').map(str::trim)).collect()).collect()
+    let lines: Vec<_> = stdout
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let tables = lines
+        .windows(2)
+        .filter(|pair| pair[0].contains("hipblaslt-Gflops"));
+    tables
+        .map(|pair| {
+            pair[0]
+                .split(',')
+                .map(str::trim)
+                .zip(pair[1].split(',').map(str::trim))
+                .collect()
+        })
+        .collect()
 }
 
 impl Client for Hipblaslt {
@@ -82,52 +109,93 @@ impl Client for Hipblaslt {
         }
         let given = hipblaslt_log::options(argv.iter().chain(&item.args).map(String::as_str));
         let lacks = |flags: &[&str]| flags.iter().all(|flag| !given.contains_key(*flag));
-        let count = |name| item.option(name).and_then(|count| count.parse::<u64>().ok());
-        let launches = count("numInner").unwrap_or(10).saturating_mul(count("numOuter").unwrap_or(1));
+        let count = |name| {
+            item.option(name)
+                .and_then(|count| count.parse::<u64>().ok())
+        };
+        let launches = count("numInner")
+            .unwrap_or(10)
+            .saturating_mul(count("numOuter").unwrap_or(1));
         if lacks(&["i", "iters", "adaptive"]) {
-            argv.extend(["-i".into(), if launch.one_call { launches.min(3) } else { launches }.to_string()]);
+            argv.extend([
+                "-i".into(),
+                if launch.one_call {
+                    launches.min(3)
+                } else {
+                    launches
+                }
+                .to_string(),
+            ]);
         }
         if lacks(&["j", "cold_iters", "adaptive"]) {
             argv.extend(["-j".into(), count("numWarmUp").unwrap_or(2).to_string()]);
         }
         argv.extend(lacks(&["use_gpu_timer"]).then(|| "--use_gpu_timer".into()));
         argv.extend((launch.check && lacks(&["v", "verify"])).then(|| "-v".into()));
-        Ok(Job { capture: Capture::All, ..job_in(&self.dir, argv, item) })
+        Ok(Job {
+            capture: Capture::All,
+            ..job_in(&self.dir, argv, item)
+        })
     }
 
     fn judge(&self, outcome: &Outcome) -> Step<()> {
         let rows = rows(&outcome.stdout);
         let said = format!("{}\n{}", outcome.stdout_tail, outcome.stderr_tail).to_lowercase();
-        let none_fits =
-            ["is supported 0 ", "no solution found", "no valid solution"].iter().any(|sign| said.contains(sign));
-        if rows.is_empty() && none_fits && matches!(outcome.end, process::End::Exited(0 | 1)) {
-            return Err(unsupported("hipBLASLt has no solution for this problem").with_tail(outcome).into());
-        }
-        let is_nan = |cell: &&str| cell.ends_with("nan") || cell.ends_with("inf");
-        if rows
+        let none_fits = ["is supported 0 ", "no solution found", "no valid solution"]
             .iter()
-            .any(|row| row.values().any(|cell| *cell == "failed") || row.get("norm_error").is_some_and(is_nan))
-        {
-            return Err(Failure::new(Status::Incorrect, "hipBLASLt's answer failed its check")
+            .any(|sign| said.contains(sign));
+        if rows.is_empty() && none_fits && matches!(outcome.end, process::End::Exited(0 | 1)) {
+            return Err(unsupported("hipBLASLt has no solution for this problem")
                 .with_tail(outcome)
                 .into());
+        }
+        let is_nan = |cell: &&str| cell.ends_with("nan") || cell.ends_with("inf");
+        if rows.iter().any(|row| {
+            row.values().any(|cell| *cell == "failed") || row.get("norm_error").is_some_and(is_nan)
+        }) {
+            return Err(
+                Failure::new(Status::Incorrect, "hipBLASLt's answer failed its check")
+                    .with_tail(outcome)
+                    .into(),
+            );
         }
         Ok(Failure::check(PROGRAM, outcome)?)
     }
 
-    fn read(&self, item: &Item, launch: Launch, outcome: &Outcome, _: &[Measurement]) -> Step<Vec<Measurement>> {
-        let invalid = |message: &str| Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome);
+    fn read(
+        &self,
+        item: &Item,
+        launch: Launch,
+        outcome: &Outcome,
+        _: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
+        let invalid = |message: &str| {
+            Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome)
+        };
         let mut rows = rows(&outcome.stdout);
         let microseconds = |row: &HashMap<&str, &str>| row.get("us")?.parse::<f64>().ok();
         if !outcome.stdout.contains("Winner:") {
-            rows.sort_by(|a, b| microseconds(b).unwrap_or(f64::NAN).total_cmp(&microseconds(a).unwrap_or(f64::NAN)));
+            rows.sort_by(|a, b| {
+                microseconds(b)
+                    .unwrap_or(f64::NAN)
+                    .total_cmp(&microseconds(a).unwrap_or(f64::NAN))
+            });
         }
         let row = rows.last().ok_or_else(|| invalid("printed no result"))?;
         let time = microseconds(row).ok_or_else(|| invalid("printed no time"))?;
-        let given = hipblaslt_log::options(self.command(item, launch)?.argv.iter().map(String::as_str));
-        let timing = Timing::new("gpu_events", Some(given.get("initialization").map_or("hpl", String::as_str)));
-        let printed =
-            || outcome.stdout.lines().rev().find_map(|line| Some(line.split_once("--kernel name:")?.1.trim()));
+        let given =
+            hipblaslt_log::options(self.command(item, launch)?.argv.iter().map(String::as_str));
+        let timing = Timing::new(
+            "gpu_events",
+            Some(given.get("initialization").map_or("hpl", String::as_str)),
+        );
+        let printed = || {
+            outcome
+                .stdout
+                .lines()
+                .rev()
+                .find_map(|line| Some(line.split_once("--kernel name:")?.1.trim()))
+        };
         Ok(vec![Measurement {
             checked: row.contains_key("norm_error"),
             kernels: text::words(row.get("kernel_name").copied().or_else(printed)),

@@ -78,7 +78,13 @@ pub trait Client: Send + Sync {
     fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure>;
 
     /// Reads a process that `judge` has passed. `earlier` is what the item's processes before it found.
-    fn read(&self, item: &Item, launch: Launch, outcome: &Outcome, earlier: &[Measurement]) -> Step<Vec<Measurement>>;
+    fn read(
+        &self,
+        item: &Item,
+        launch: Launch,
+        outcome: &Outcome,
+        earlier: &[Measurement],
+    ) -> Step<Vec<Measurement>>;
 
     /// Whether a process succeeded. It may have run under a profiler, whose lines are then mixed into its output.
     fn judge(&self, outcome: &Outcome) -> Step<()> {
@@ -133,27 +139,40 @@ pub trait Client: Send + Sync {
 
 /// The clients that a suite may name.
 pub fn names() -> Vec<&'static str> {
-    CLIENTS.iter().map(|(name, _)| *name).filter(|name| *name != "tensile").collect()
+    CLIENTS
+        .iter()
+        .map(|(name, _)| *name)
+        .filter(|name| *name != "tensile")
+        .collect()
 }
 
 pub fn open(name: &str, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let (_, open) = CLIENTS.iter().find(|(known, _)| *known == name).expect("names are checked on reading");
+    let (_, open) = CLIENTS
+        .iter()
+        .find(|(known, _)| *known == name)
+        .expect("names are checked on reading");
     open(setup, machine)
 }
 
 impl Setup {
     fn root(&self) -> PathBuf {
-        self.checkout.clone().unwrap_or_else(|| files::absolute(Path::new(".")))
+        self.checkout
+            .clone()
+            .unwrap_or_else(|| files::absolute(Path::new(".")))
     }
 
     /// The working directory of any client but rocRoller's.
     pub fn dir(&self) -> PathBuf {
-        self.build_dir.as_ref().map_or_else(|| self.root(), |dir| files::absolute(&self.root().join(dir)))
+        self.build_dir.as_ref().map_or_else(
+            || self.root(),
+            |dir| files::absolute(&self.root().join(dir)),
+        )
     }
 
     /// rocRoller's build directory, as rrperf finds it.
     pub fn rocroller_build(&self) -> Option<PathBuf> {
-        let named = std::env::var_os("ROCROLLER_BUILD_DIR").filter(|dir| !dir.is_empty() && self.checkout.is_none());
+        let named = std::env::var_os("ROCROLLER_BUILD_DIR")
+            .filter(|dir| !dir.is_empty() && self.checkout.is_none());
         match (&self.build_dir, named) {
             (Some(_), _) => Some(self.dir()),
             (_, Some(dir)) => Some(files::absolute(Path::new(&dir))),
@@ -165,10 +184,19 @@ impl Setup {
 /// The file that a job would start: in its directory if the name has a slash, else on its `PATH` first.
 pub fn locate(job: &Job) -> Option<PathBuf> {
     let name = job.argv.first()?;
-    let in_dir = || job.dir.clone().unwrap_or_default().join(name).components().collect::<PathBuf>();
+    let in_dir = || {
+        job.dir
+            .clone()
+            .unwrap_or_default()
+            .join(name)
+            .components()
+            .collect::<PathBuf>()
+    };
     let on_path = match job.env.get("PATH") {
         _ if name.contains('/') => None,
-        Some(path) => std::env::split_paths(path).map(|dir| dir.join(name)).find(|file| process::is_executable(file)),
+        Some(path) => std::env::split_paths(path)
+            .map(|dir| dir.join(name))
+            .find(|file| process::is_executable(file)),
         None => process::which(name),
     };
     on_path.or_else(|| Some(in_dir()).filter(|file| process::is_executable(file)))
@@ -176,7 +204,11 @@ pub fn locate(job: &Job) -> Option<PathBuf> {
 
 fn job_in(dir: &Path, mut argv: Vec<String>, item: &Item) -> Job {
     argv.extend(item.args.iter().cloned());
-    Job { argv, dir: Some(dir.into()), ..Job::default() }
+    Job {
+        argv,
+        dir: Some(dir.into()),
+        ..Job::default()
+    }
 }
 
 fn unsupported(reason: impl Into<String>) -> Failure {
@@ -185,9 +217,15 @@ fn unsupported(reason: impl Into<String>) -> Failure {
 
 /// The item's problem, if it is one that any library can be asked for by sizes and types alone.
 fn plain_problem<'a>(item: &'a Item, client: &str) -> Result<&'a crate::problem::Problem, Failure> {
-    let problem = item.subject.problem.as_ref().ok_or_else(|| unsupported(format!("{client} runs only GEMMs")))?;
+    let problem = item
+        .subject
+        .problem
+        .as_ref()
+        .ok_or_else(|| unsupported(format!("{client} runs only GEMMs")))?;
     match problem.variant.keys().next() {
-        Some(field) => Err(unsupported(format!("{client} cannot be asked for `{field}`"))),
+        Some(field) => Err(unsupported(format!(
+            "{client} cannot be asked for `{field}`"
+        ))),
         None => Ok(problem),
     }
 }

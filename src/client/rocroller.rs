@@ -12,7 +12,10 @@ use crate::suite::{Item, Recipe};
 use std::path::PathBuf;
 
 /// rrperf sets these for every run.
-const AUDITS: [&str; 2] = ["ROCROLLER_ENFORCE_GRAPH_CONSTRAINTS", "ROCROLLER_AUDIT_CONTROL_TRACERS"];
+const AUDITS: [&str; 2] = [
+    "ROCROLLER_ENFORCE_GRAPH_CONSTRAINTS",
+    "ROCROLLER_AUDIT_CONTROL_TRACERS",
+];
 /// A profile of more launches than this is shortened.
 const MOST_PROFILED_LAUNCHES: u64 = 100;
 
@@ -28,18 +31,37 @@ pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
         Some(dir) => dir,
         None if setup.listing => setup.dir(),
         None => {
-            let cure = "give it with --build_dir or ROCROLLER_BUILD_DIR, or run inside the checkout";
-            return Err(Error::machine(format!("rocRoller's build directory was not found; {cure}")));
+            let cure =
+                "give it with --build_dir or ROCROLLER_BUILD_DIR, or run inside the checkout";
+            return Err(Error::machine(format!(
+                "rocRoller's build directory was not found; {cure}"
+            )));
         }
     };
-    let built = Dialect::PROGRAMS.into_iter().find(|program| process::is_executable(&dir.join(program)));
+    let built = Dialect::PROGRAMS
+        .into_iter()
+        .find(|program| process::is_executable(&dir.join(program)));
     let ask = |program| {
         let question = process::question([&files::word(dir.join(program)), "--help"]);
-        process::run(&Job { dir: Some(dir.clone()), env: setup.env.clone(), ..question })
+        process::run(&Job {
+            dir: Some(dir.clone()),
+            env: setup.env.clone(),
+            ..question
+        })
     };
-    let help = built.map(ask).transpose()?.filter(Outcome::succeeded).map(|outcome| outcome.stdout).unwrap_or_default();
+    let help = built
+        .map(ask)
+        .transpose()?
+        .filter(Outcome::succeeded)
+        .map(|outcome| outcome.stdout)
+        .unwrap_or_default();
     let program = built.unwrap_or(Dialect::PROGRAMS[1]);
-    Ok(Box::new(Rocroller { dialect: Dialect::detect(program, &help), dir, program, help }))
+    Ok(Box::new(Rocroller {
+        dialect: Dialect::detect(program, &help),
+        dir,
+        program,
+        help,
+    }))
 }
 
 impl Rocroller {
@@ -49,11 +71,18 @@ impl Rocroller {
             Recipe::Argv(argv) => return Ok(argv.clone()),
             _ => vec![self.program.to_owned()],
         };
-        let mut given: Fields = item.subject.problem.iter().flat_map(|problem| problem.fields()).collect();
+        let mut given: Fields = item
+            .subject
+            .problem
+            .iter()
+            .flat_map(|problem| problem.fields())
+            .collect();
         given.retain(|name, _| name != "batch" && !name.starts_with("scale"));
         for scalar in ["alpha", "beta"] {
             // As Python spells it.
-            given.entry(scalar.into()).and_modify(|value| *value += if value.contains('.') { "" } else { ".0" });
+            given
+                .entry(scalar.into())
+                .and_modify(|value| *value += if value.contains('.') { "" } else { ".0" });
         }
         if let Recipe::Options(options) = &item.recipe {
             given.extend(options.clone());
@@ -64,19 +93,39 @@ impl Rocroller {
 }
 
 fn refusal(item: &Item) -> Option<String> {
-    let problem = item.subject.problem.as_ref().filter(|_| matches!(item.recipe, Recipe::Options(_)))?;
-    let lacks = |kind: &&DataType| matches!(kind, DataType::Double | DataType::Tf32 | DataType::Int8 | DataType::Int32);
-    let kind = [&problem.type_a, &problem.type_b, &problem.type_d].into_iter().find(lacks);
-    let field = problem.variant.keys().find(|name| !name.starts_with("scale") || item.option(name).is_none());
+    let problem = item
+        .subject
+        .problem
+        .as_ref()
+        .filter(|_| matches!(item.recipe, Recipe::Options(_)))?;
+    let lacks = |kind: &&DataType| {
+        matches!(
+            kind,
+            DataType::Double | DataType::Tf32 | DataType::Int8 | DataType::Int32
+        )
+    };
+    let kind = [&problem.type_a, &problem.type_b, &problem.type_d]
+        .into_iter()
+        .find(lacks);
+    let field = problem
+        .variant
+        .keys()
+        .find(|name| !name.starts_with("scale") || item.option(name).is_none());
     let batches = (problem.batch > 1).then(|| "batches".to_owned());
-    let lacking = batches.or(kind.map(|kind| format!("type {kind}"))).or(field.map(|field| format!("`{field}`")))?;
+    let lacking = batches
+        .or(kind.map(|kind| format!("type {kind}")))
+        .or(field.map(|field| format!("`{field}`")))?;
     Some(format!("rocRoller's client has no {lacking}"))
 }
 
 /// Gives a flag a new value where it stands, or adds it.
 fn set(argv: &mut Vec<String>, flag: &str, value: &str) {
     let word = format!("{flag}={value}");
-    match argv.iter_mut().find(|given| given.strip_prefix(flag).is_some_and(|rest| rest.starts_with('='))) {
+    match argv.iter_mut().find(|given| {
+        given
+            .strip_prefix(flag)
+            .is_some_and(|rest| rest.starts_with('='))
+    }) {
         Some(given) => *given = word,
         None => argv.push(word),
     }
@@ -101,8 +150,12 @@ impl Client for Rocroller {
         };
         let argv = [self.argv(item).map_err(unknown)?, item.args.clone()].concat();
         // Every solution field, as rrperf's logs have them, so that the two pair.
-        item.subject.fields.retain(|name, _| name == "name" || name == "args" || name.starts_with("env."));
-        item.subject.fields.extend(Request::from_argv(&argv).subject().fields);
+        item.subject
+            .fields
+            .retain(|name, _| name == "name" || name == "args" || name.starts_with("env."));
+        item.subject
+            .fields
+            .extend(Request::from_argv(&argv).subject().fields);
         Ok(())
     }
 
@@ -110,49 +163,92 @@ impl Client for Rocroller {
         if let Some(reason) = refusal(item) {
             return Err(unsupported(reason));
         }
-        let mut argv = self.argv(item).map_err(|field| unsupported(format!("this build takes no `{field}`")))?;
+        let mut argv = self
+            .argv(item)
+            .map_err(|field| unsupported(format!("this build takes no `{field}`")))?;
         for word in &item.args {
             // The client refuses an option that is given twice.
-            match word.split_once('=').filter(|(flag, _)| flag.starts_with("--")) {
+            match word
+                .split_once('=')
+                .filter(|(flag, _)| flag.starts_with("--"))
+            {
                 Some((flag, value)) => set(&mut argv, flag, value),
                 None => argv.push(word.clone()),
             }
         }
         let request = Request::from_argv(&argv);
         let count = |name| request.count(name).unwrap_or(1);
-        let launches = count("numOuter").saturating_mul(count("numInner").saturating_add(count("numWarmUp")));
+        let launches =
+            count("numOuter").saturating_mul(count("numInner").saturating_add(count("numWarmUp")));
         if launch.one_call && launches > MOST_PROFILED_LAUNCHES {
-            [("--num_warmup", "2"), ("--num_outer", "1"), ("--num_inner", "2")]
-                .into_iter()
-                .for_each(|(flag, count)| set(&mut argv, flag, count));
+            [
+                ("--num_warmup", "2"),
+                ("--num_outer", "1"),
+                ("--num_inner", "2"),
+            ]
+            .into_iter()
+            .for_each(|(flag, count)| set(&mut argv, flag, count));
         }
-        match Dialect::no_check_flag(&self.help).filter(|_| !launch.check && !request.is_codegen()) {
-            _ if !launch.check && request.get("noCheck").is_some() => set(&mut argv, "--noCheck", "True"),
+        match Dialect::no_check_flag(&self.help).filter(|_| !launch.check && !request.is_codegen())
+        {
+            _ if !launch.check && request.get("noCheck").is_some() => {
+                set(&mut argv, "--noCheck", "True")
+            }
             flag => argv.extend(flag.map(str::to_owned)),
         }
         // A command that a checkout formed is shown as it is.
         if launch.device.is_some() || request.get("yaml").is_none() {
-            set(&mut argv, "--yaml", &files::word(launch.output.with_extension("yaml")));
+            set(
+                &mut argv,
+                "--yaml",
+                &files::word(launch.output.with_extension("yaml")),
+            );
         }
-        let env = AUDITS.into_iter().map(|name| (name.into(), "1".into())).collect();
-        Ok(Job { argv, dir: Some(self.dir.clone()), env, ..Job::default() })
+        let env = AUDITS
+            .into_iter()
+            .map(|name| (name.into(), "1".into()))
+            .collect();
+        Ok(Job {
+            argv,
+            dir: Some(self.dir.clone()),
+            env,
+            ..Job::default()
+        })
     }
 
     fn judge(&self, outcome: &Outcome) -> Step<()> {
         let failure = match outcome.end {
-            End::Exited(1) => Failure::new(Status::Failed, "the client exited with status 1: it generated no kernel"),
-            End::Exited(2) => Failure::new(Status::Incorrect, "the client's answer was wrong (exit status 2)"),
+            End::Exited(1) => Failure::new(
+                Status::Failed,
+                "the client exited with status 1: it generated no kernel",
+            ),
+            End::Exited(2) => Failure::new(
+                Status::Incorrect,
+                "the client's answer was wrong (exit status 2)",
+            ),
             End::Exited(3) => unsupported("the client does not support this solution on this GPU"),
             _ => return Ok(Failure::check("the client", outcome)?),
         };
         Err(failure.with_tail(outcome).into())
     }
 
-    fn read(&self, item: &Item, launch: Launch, outcome: &Outcome, _: &[Measurement]) -> Step<Vec<Measurement>> {
+    fn read(
+        &self,
+        item: &Item,
+        launch: Launch,
+        outcome: &Outcome,
+        _: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
         let path = launch.output.with_extension("yaml");
-        let unwritten = |_| Failure::new(Status::Invalid, "the client exited with status 0 but wrote no result file");
+        let unwritten = |_| {
+            Failure::new(
+                Status::Invalid,
+                "the client exited with status 0 but wrote no result file",
+            )
+        };
         let written = files::read_text(&path).map_err(unwritten);
-        let found = written.and_then(|text| rrperf::read_results(&text)?[0].measurement(item.subject.clone()));
+        let found = written
+            .and_then(|text| rrperf::read_results(&text)?[0].measurement(item.subject.clone()));
         let mut measurement = found.map_err(|failure| failure.with_tail(outcome))?;
         measurement.timing = Request::from_argv(&self.command(item, launch)?.argv).timing();
         measurement.processes[0].file = Some(files::name(&path));

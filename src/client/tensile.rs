@@ -33,11 +33,17 @@ struct Built {
 }
 
 pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
-    Ok(Box::new(Tensile { builder: setup.tensile.clone(), revision: OnceLock::new(), builds: Mutex::default() }))
+    Ok(Box::new(Tensile {
+        builder: setup.tensile.clone(),
+        revision: OnceLock::new(),
+        builds: Mutex::default(),
+    }))
 }
 
 fn selection(item: &Item) -> &Selection {
-    let Recipe::Tensile(selection) = &item.recipe else { unreachable!("only configs come to this client") };
+    let Recipe::Tensile(selection) = &item.recipe else {
+        unreachable!("only configs come to this client")
+    };
     selection
 }
 
@@ -58,11 +64,23 @@ fn parse(dir: &Path, csv: &Path) -> Result<Results> {
 fn take_results(script: &Path, dir: &Path, name: &str) -> Step<Results> {
     let settings = group_dir(script).join("00_Final/source").join(SETTINGS);
     let results = results_file(script);
-    let kept = dir.join(if dir.join(FIRST_RESULTS).exists() { name } else { FIRST_RESULTS });
-    if let Some(lacking) = [&settings, &results].into_iter().find(|file| !file.is_file()) {
-        return Err(Failure::new(Status::Failed, format!("Tensile's client left no {}", files::name(lacking))).into());
+    let kept = dir.join(if dir.join(FIRST_RESULTS).exists() {
+        name
+    } else {
+        FIRST_RESULTS
+    });
+    if let Some(lacking) = [&settings, &results]
+        .into_iter()
+        .find(|file| !file.is_file())
+    {
+        return Err(Failure::new(
+            Status::Failed,
+            format!("Tensile's client left no {}", files::name(lacking)),
+        )
+        .into());
     }
-    std::fs::copy(&settings, dir.join(SETTINGS)).map_err(|cause| Error::cannot_write(dir, cause))?;
+    std::fs::copy(&settings, dir.join(SETTINGS))
+        .map_err(|cause| Error::cannot_write(dir, cause))?;
     files::move_tree(&results, &kept)?;
     let _ = std::fs::remove_file(&results);
     parse(dir, &kept).map_err(|error| Failure::new(Status::Invalid, error.to_string()).into())
@@ -94,7 +112,11 @@ impl Client for Tensile {
             return Ok(selection.refusal.clone());
         }
         self.builder.program()?;
-        Ok(Some(text::digest_of(&(selection.sources()?, &selection.group, self.revision()))))
+        Ok(Some(text::digest_of(&(
+            selection.sources()?,
+            &selection.group,
+            self.revision(),
+        ))))
     }
 
     fn build_command(&self, item: &Item) -> Option<Vec<String>> {
@@ -105,28 +127,45 @@ impl Client for Tensile {
         let selection = selection(item);
         let log = site.dir.join("build.log");
         // An item that comes again is being retried, and so gets a new build.
-        let serves = |built: &Built| built.config == selection.config && !built.served.contains(&item.key);
+        let serves =
+            |built: &Built| built.config == selection.config && !built.served.contains(&item.key);
         let shared = self.builds().remove(&site.device.id).filter(serves);
         let mut built = match shared {
-            Some(built) => files::write(&log, "Built with the group before this one\n").map(|()| built)?,
+            Some(built) => {
+                files::write(&log, "Built with the group before this one\n").map(|()| built)?
+            }
             None => Built {
                 config: selection.config.clone(),
-                build: Halt::settle(self.builder.build(selection, site.device, site.env, &log, site.note))?,
+                build: Halt::settle(self.builder.build(
+                    selection,
+                    site.device,
+                    site.env,
+                    &log,
+                    site.note,
+                ))?,
                 served: Vec::new(),
                 script: PathBuf::new(),
             },
         };
         built.served.push(item.key.clone());
-        let chosen = built.build.as_ref().map_err(Failure::clone).and_then(|build| {
-            let script = selection.choose(&build.scripts).map_err(|message| Failure::new(Status::Failed, message))?;
-            Ok((script.clone(), build.benchmark.clone()))
-        });
-        built.script = chosen.as_ref().map(|(script, _)| script.clone()).unwrap_or_default();
+        let chosen = built
+            .build
+            .as_ref()
+            .map_err(Failure::clone)
+            .and_then(|build| {
+                let script = selection
+                    .choose(&build.scripts)
+                    .map_err(|message| Failure::new(Status::Failed, message))?;
+                Ok((script.clone(), build.benchmark.clone()))
+            });
+        built.script = chosen
+            .as_ref()
+            .map(|(script, _)| script.clone())
+            .unwrap_or_default();
         self.builds().insert(site.device.id.clone(), built);
         match chosen? {
-            (script, Some(notable)) => {
-                Ok(take_results(&script, site.dir, FIRST_RESULTS)?.measurements(&item.subject, &notable, &[])?)
-            }
+            (script, Some(notable)) => Ok(take_results(&script, site.dir, FIRST_RESULTS)?
+                .measurements(&item.subject, &notable, &[])?),
             (script, None) => {
                 let _ = std::fs::remove_file(results_file(&script)); // Left by an earlier profile.
                 Ok(Vec::new())
@@ -155,10 +194,19 @@ impl Client for Tensile {
         Ok(Failure::check("Tensile's run.sh", outcome)?)
     }
 
-    fn read(&self, item: &Item, launch: Launch, outcome: &Outcome, earlier: &[Measurement]) -> Step<Vec<Measurement>> {
+    fn read(
+        &self,
+        item: &Item,
+        launch: Launch,
+        outcome: &Outcome,
+        earlier: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
         let dir = launch.output.parent().unwrap_or(launch.output);
-        let results =
-            take_results(&self.script(launch.device), dir, &files::name(&launch.output.with_extension("csv")))?;
+        let results = take_results(
+            &self.script(launch.device),
+            dir,
+            &files::name(&launch.output.with_extension("csv")),
+        )?;
         Ok(results.measurements(&item.subject, &outcome.stdout, earlier)?)
     }
 
@@ -166,13 +214,22 @@ impl Client for Tensile {
         self.revision.get().map(String::as_str)
     }
 
-    fn stretches(&self, site: &Site, kernels: &[&str], found: &[Measurement]) -> Option<Vec<Result<Stretch, String>>> {
-        let results = parse(site.dir, &site.dir.join(FIRST_RESULTS)).map_err(|error| error.to_string());
-        Some(match results.and_then(|results| results.stretches(kernels, found)) {
-            Ok(placed) => {
-                placed.into_iter().map(|stretch| stretch.ok_or_else(|| "its winner did not run".into())).collect()
-            }
-            Err(reason) => vec![Err(reason); found.len()],
-        })
+    fn stretches(
+        &self,
+        site: &Site,
+        kernels: &[&str],
+        found: &[Measurement],
+    ) -> Option<Vec<Result<Stretch, String>>> {
+        let results =
+            parse(site.dir, &site.dir.join(FIRST_RESULTS)).map_err(|error| error.to_string());
+        Some(
+            match results.and_then(|results| results.stretches(kernels, found)) {
+                Ok(placed) => placed
+                    .into_iter()
+                    .map(|stretch| stretch.ok_or_else(|| "its winner did not run".into()))
+                    .collect(),
+                Err(reason) => vec![Err(reason); found.len()],
+            },
+        )
     }
 }

@@ -18,7 +18,10 @@ pub(super) fn pool(runs: &[Run]) -> Vec<Entry<'_>> {
         for row in &run.rows {
             let subject = &row.measurement.subject;
             own.entry((pairing::family(subject), &subject.fields))
-                .or_insert(Entry { subject, rows: Vec::new() })
+                .or_insert(Entry {
+                    subject,
+                    rows: Vec::new(),
+                })
                 .rows
                 .push(row);
         }
@@ -47,7 +50,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn medians(&self) -> Vec<f64> {
-        self.timed().iter().flat_map(|row| row.measurement.medians()).collect()
+        self.timed()
+            .iter()
+            .flat_map(|row| row.measurement.medians())
+            .collect()
     }
 
     pub fn time_ns(&self) -> Option<f64> {
@@ -66,12 +72,21 @@ impl<'a> Entry<'a> {
     /// The row that stands for it: the last with a profile, else the last with a time, else the last.
     pub fn representative(&self) -> &'a Row {
         let rank = |row: &&Row| {
-            (row.measurement.profile.get("kernel_time_ns").is_some(), row.measurement.trusted_time_ns().is_some())
+            (
+                row.measurement.profile.get("kernel_time_ns").is_some(),
+                row.measurement.trusted_time_ns().is_some(),
+            )
         };
-        self.rows.iter().copied().max_by_key(rank).expect("an entry has a row")
+        self.rows
+            .iter()
+            .copied()
+            .max_by_key(rank)
+            .expect("an entry has a row")
     }
 
     pub fn status(&self) -> Status {
-        self.failure().unwrap_or_else(|| self.representative()).status()
+        self.failure()
+            .unwrap_or_else(|| self.representative())
+            .status()
     }
 }

@@ -29,10 +29,18 @@ fn client(row: &Row) -> &str {
 impl<'a> Guideposts<'a> {
     /// `None` unless several clients have times.
     pub fn of(rows: impl Iterator<Item = &'a Row>) -> Option<Self> {
-        let timed =
-            |row: &'a Row| Some((row, row.measurement.subject.problem.as_ref()?, row.measurement.trusted_time_ns()?));
+        let timed = |row: &'a Row| {
+            Some((
+                row,
+                row.measurement.subject.problem.as_ref()?,
+                row.measurement.trusted_time_ns()?,
+            ))
+        };
         let rows: Vec<_> = rows.filter_map(timed).collect();
-        let columns: IndexSet<_> = rows.iter().map(|(row, ..)| (client(row), row.device().name())).collect();
+        let columns: IndexSet<_> = rows
+            .iter()
+            .map(|(row, ..)| (client(row), row.device().name()))
+            .collect();
         if columns.iter().all(|column| column.0 == columns[0].0) {
             return None;
         }
@@ -40,7 +48,10 @@ impl<'a> Guideposts<'a> {
         for (row, problem, time) in rows {
             let gemm = gemms
                 .entry(problem.shape_identity())
-                .or_insert_with(|| Guidepost { problem, best: vec![None; columns.len()] });
+                .or_insert_with(|| Guidepost {
+                    problem,
+                    best: vec![None; columns.len()],
+                });
             let best = &mut gemm.best[columns.get_index_of(&(client(row), row.device().name()))?];
             if best.is_none_or(|(_, known)| time < known) {
                 *best = Some((row, time));
@@ -50,9 +61,16 @@ impl<'a> Guideposts<'a> {
         gemms.sort_by_key(|gemm| !gemm.is_matched());
         let one_device = columns.iter().all(|column| column.1 == columns[0].1);
         let title = |(client, device): &(&str, &str)| {
-            if one_device { (*client).to_owned() } else { format!("{client} on {device}") }
+            if one_device {
+                (*client).to_owned()
+            } else {
+                format!("{client} on {device}")
+            }
         };
-        Some(Self { columns: columns.iter().map(title).collect(), gemms })
+        Some(Self {
+            columns: columns.iter().map(title).collect(),
+            gemms,
+        })
     }
 }
 
@@ -63,6 +81,11 @@ impl Guidepost<'_> {
 
     /// The fastest client's time over this one; absent where there is nobody to compare with.
     pub fn share_of_best(&self, time_ns: f64) -> Option<f64> {
-        self.best.iter().flatten().map(|(_, time)| time / time_ns).reduce(f64::min).filter(|_| self.is_matched())
+        self.best
+            .iter()
+            .flatten()
+            .map(|(_, time)| time / time_ns)
+            .reduce(f64::min)
+            .filter(|_| self.is_matched())
     }
 }

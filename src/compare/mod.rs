@@ -60,27 +60,58 @@ pub struct Comparison<'a> {
     pub guideposts: Option<Guideposts<'a>>,
 }
 
-pub fn compare<'a>(baseline: &'a [Run], candidate: &'a [Run], settings: Settings) -> Comparison<'a> {
-    let (matched, unmatched) = matching::match_entries([baseline, candidate].map(entry::pool), settings.matching);
+pub fn compare<'a>(
+    baseline: &'a [Run],
+    candidate: &'a [Run],
+    settings: Settings,
+) -> Comparison<'a> {
+    let (matched, unmatched) =
+        matching::match_entries([baseline, candidate].map(entry::pool), settings.matching);
     let experiment = match (baseline, candidate) {
-        ([one], [other]) if one.experiment == other.experiment && one.path != other.path => one.experiment.as_ref(),
+        ([one], [other]) if one.experiment == other.experiment && one.path != other.path => {
+            one.experiment.as_ref()
+        }
         _ => None,
     };
-    let threshold = settings.threshold.or(experiment.map(|own| own.threshold)).unwrap_or(DEFAULT_THRESHOLD);
+    let threshold = settings
+        .threshold
+        .or(experiment.map(|own| own.threshold))
+        .unwrap_or(DEFAULT_THRESHOLD);
     let rule = match experiment {
         Some(own) => sequential::rule(threshold, own.pairs.max(matched.len()), &own.looks),
-        None => Rule { threshold, tests: matched.len() },
+        None => Rule {
+            threshold,
+            tests: matched.len(),
+        },
     };
     let baselines: Vec<_> = matched.iter().map(|(entry, _)| entry).collect();
-    let nightly = settings.history.map_or_else(|| vec![None; matched.len()], |history| history.noise_of(&baselines));
+    let nightly = settings.history.map_or_else(
+        || vec![None; matched.len()],
+        |history| history.noise_of(&baselines),
+    );
     let judge = |((baseline, candidate), nightly)| {
-        let context = verdict::Context { rule, force: settings.force, is_paired: experiment.is_some(), nightly };
+        let context = verdict::Context {
+            rule,
+            force: settings.force,
+            is_paired: experiment.is_some(),
+            nightly,
+        };
         let judgement = verdict::judge(&baseline, &candidate, context);
-        Pair { explanation: explain::explain(&baseline, &candidate, &judgement), baseline, candidate, judgement }
+        Pair {
+            explanation: explain::explain(&baseline, &candidate, &judgement),
+            baseline,
+            candidate,
+            judgement,
+        }
     };
     let mut pairs: Vec<Pair> = matched.into_iter().zip(nightly).map(judge).collect();
     let ratio = |pair: &Pair| pair.judgement.ratio.unwrap_or(1.0);
-    pairs.sort_by(|a, b| a.judgement.verdict.cmp(&b.judgement.verdict).then(ratio(b).total_cmp(&ratio(a))));
+    pairs.sort_by(|a, b| {
+        a.judgement
+            .verdict
+            .cmp(&b.judgement.verdict)
+            .then(ratio(b).total_cmp(&ratio(a)))
+    });
     let all_rows = || baseline.iter().chain(candidate).flat_map(|run| &run.rows);
     Comparison {
         runs: [baseline, candidate],
@@ -88,17 +119,28 @@ pub fn compare<'a>(baseline: &'a [Run], candidate: &'a [Run], settings: Settings
         unmatched,
         rule,
         strict: settings.strict || experiment.is_some_and(|own| own.strict),
-        guideposts: (settings.matching == Match::Problem).then(|| Guideposts::of(all_rows())).flatten(),
+        guideposts: (settings.matching == Match::Problem)
+            .then(|| Guideposts::of(all_rows()))
+            .flatten(),
     }
 }
 
 impl Comparison<'_> {
     pub fn count(&self, verdict: Verdict) -> usize {
-        self.pairs.iter().filter(|pair| pair.judgement.verdict == verdict).count()
+        self.pairs
+            .iter()
+            .filter(|pair| pair.judgement.verdict == verdict)
+            .count()
     }
 
     pub fn geometric_mean(&self) -> Option<f64> {
-        stats::geometric_mean(&self.pairs.iter().filter_map(|pair| pair.judgement.ratio).collect::<Vec<_>>())
+        stats::geometric_mean(
+            &self
+                .pairs
+                .iter()
+                .filter_map(|pair| pair.judgement.ratio)
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,6 +153,10 @@ impl Comparison<'_> {
     }
 
     pub fn passes(&self) -> bool {
-        !self.is_empty() && !self.pairs.iter().any(|pair| self.fails_on(pair.judgement.verdict))
+        !self.is_empty()
+            && !self
+                .pairs
+                .iter()
+                .any(|pair| self.fails_on(pair.judgement.verdict))
     }
 }

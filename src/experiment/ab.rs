@@ -41,7 +41,10 @@ pub fn is_experiment(dir: &Path) -> bool {
 }
 
 pub fn load(dir: &Path) -> Result<[Run; 2]> {
-    Ok([store::load(&dir.join(SIDES[0]))?, store::load(&dir.join(SIDES[1]))?])
+    Ok([
+        store::load(&dir.join(SIDES[0]))?,
+        store::load(&dir.join(SIDES[1]))?,
+    ])
 }
 
 pub(super) fn subjects(work: &Work) -> Vec<&Subject> {
@@ -51,37 +54,79 @@ pub(super) fn subjects(work: &Work) -> Vec<&Subject> {
 pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) -> Result<Ending> {
     let pairs = compare::pair(&subjects(&works[0]), &subjects(&works[1]));
     if pairs.is_empty() {
-        return Err(crate::error::Error::input("the two sides have no problem in common; give them one suite"));
+        return Err(crate::error::Error::input(
+            "the two sides have no problem in common; give them one suite",
+        ));
     }
-    let Settings { threshold, seed, strict, .. } = settings;
+    let Settings {
+        threshold,
+        seed,
+        strict,
+        ..
+    } = settings;
     let looks = sequential::looks(works[0].options.repeats(), settings.max_repeats);
-    let experiment = Experiment { seed, threshold, pairs: pairs.len(), looks, strict };
-    let directories = [Directory::open(&dir.join(SIDES[0]))?, Directory::open(&dir.join(SIDES[1]))?];
+    let experiment = Experiment {
+        seed,
+        threshold,
+        pairs: pairs.len(),
+        looks,
+        strict,
+    };
+    let directories = [
+        Directory::open(&dir.join(SIDES[0]))?,
+        Directory::open(&dir.join(SIDES[1]))?,
+    ];
     let mut turns: VecDeque<Turn> = pairs.iter().map(|&(a, b)| [Some(a), Some(b)]).collect();
     let mut statuses = [Vec::new(), Vec::new()];
     for (side, work) in works.iter().enumerate() {
-        statuses[side] =
-            work.already_done(directories[side].absolute())?.into_iter().map(Option::unwrap_or_default).collect();
+        statuses[side] = work
+            .already_done(directories[side].absolute())?
+            .into_iter()
+            .map(Option::unwrap_or_default)
+            .collect();
         work.record(&directories[side], Some(experiment.clone()))?;
-        let paired: std::collections::HashSet<_> = turns.iter().filter_map(|turn| turn[side]).collect();
+        let paired: std::collections::HashSet<_> =
+            turns.iter().filter_map(|turn| turn[side]).collect();
         let alone = (0..work.tasks.len()).filter(|task| !paired.contains(task));
         turns.extend(alone.map(|task| std::array::from_fn(|own| (own == side).then_some(task))));
     }
     turns.retain(|turn| members(*turn).any(|(side, task)| statuses[side][task] == Status::Missing));
     events(Event::Queued(turns.iter().flatten().flatten().count()));
-    let runner =
-        Runner { works, directories, experiment, events, waiting: Mutex::new(turns), statuses: Mutex::new(statuses) };
+    let runner = Runner {
+        works,
+        directories,
+        experiment,
+        events,
+        waiting: Mutex::new(turns),
+        statuses: Mutex::new(statuses),
+    };
     let error = batch::on_each_device(works[0].slots(), |_| (), |slot, ()| runner.turn(slot)).err();
-    Ok(Ending { statuses: runner.statuses.into_inner().expect("workers do not panic").concat(), error })
+    Ok(Ending {
+        statuses: runner
+            .statuses
+            .into_inner()
+            .expect("workers do not panic")
+            .concat(),
+        error,
+    })
 }
 
 fn members(turn: Turn) -> impl Iterator<Item = (usize, usize)> {
-    turn.into_iter().enumerate().filter_map(|(side, task)| Some((side, task?)))
+    turn.into_iter()
+        .enumerate()
+        .filter_map(|(side, task)| Some((side, task?)))
 }
 
 impl Runner<'_> {
     fn turn(&self, slot: usize) -> Result<bool> {
-        let Some(turn) = self.waiting.lock().expect("workers do not panic").pop_front() else { return Ok(false) };
+        let Some(turn) = self
+            .waiting
+            .lock()
+            .expect("workers do not panic")
+            .pop_front()
+        else {
+            return Ok(false);
+        };
         for number in 1..=self.works[0].options.retries.saturating_add(1) {
             if number > 1 {
                 (self.events)(Event::Queued(members(turn).count()));
@@ -101,15 +146,25 @@ impl Runner<'_> {
         let mut attempts = Vec::new();
         for (side, task) in members(turn) {
             let (work, task) = (&self.works[side], &self.works[side].tasks[task]);
-            let mut attempt =
-                Attempt::begin(work, task, slot, self.directories[side].claim(task.from_config)?, number, self.events);
+            let mut attempt = Attempt::begin(
+                work,
+                task,
+                slot,
+                self.directories[side].claim(task.from_config)?,
+                number,
+                self.events,
+            );
             attempt.build()?;
             attempt.forget_times(None); // A build's own benchmark belongs to no round.
             attempts.push(attempt);
         }
         let seed = self.experiment.seed.wrapping_add(task as u64);
-        let findings = Attempt::time_undisturbed(&mut attempts, |attempts| self.interleave(attempts, seed))?;
-        if findings.iter().any(|finding| matches!(finding, Finding::Slower | Finding::Faster)) {
+        let findings =
+            Attempt::time_undisturbed(&mut attempts, |attempts| self.interleave(attempts, seed))?;
+        if findings
+            .iter()
+            .any(|finding| matches!(finding, Finding::Slower | Finding::Faster))
+        {
             attempts.iter_mut().try_for_each(Attempt::profile)?;
         }
         let (mut worst, mut first_fault) = (Status::Unsupported, None);
@@ -126,17 +181,24 @@ impl Runner<'_> {
         let (began, mut orders) = (Instant::now(), sequential::orders(seed).enumerate());
         let (mut rounds, mut findings) = (0, Vec::new());
         for &look in &self.experiment.looks {
-            if rounds > 0 && !self.can_afford(look - rounds, began.elapsed().as_secs_f64() / rounds as f64) {
+            if rounds > 0
+                && !self.can_afford(look - rounds, began.elapsed().as_secs_f64() / rounds as f64)
+            {
                 break;
             }
             for (round, order) in orders.by_ref().take(look - rounds) {
                 for side in order {
-                    attempts.get_mut(side).map_or(Ok(()), |attempt| attempt.time(Some(round)))?;
+                    attempts
+                        .get_mut(side)
+                        .map_or(Ok(()), |attempt| attempt.time(Some(round)))?;
                 }
             }
             rounds = look;
             findings = match attempts {
-                [baseline, candidate] => self.findings(&baseline.result.measurements, &candidate.result.measurements),
+                [baseline, candidate] => self.findings(
+                    &baseline.result.measurements,
+                    &candidate.result.measurements,
+                ),
                 _ => Vec::new(),
             };
             if !findings.contains(&Finding::Unclear) {
@@ -147,19 +209,33 @@ impl Runner<'_> {
     }
 
     fn can_afford(&self, rounds: usize, seconds_each: f64) -> bool {
-        let waiting = self.waiting.lock().expect("workers do not panic").len().div_ceil(self.works[0].slots());
-        process::time_left()
-            .is_none_or(|left| left.as_secs_f64() > 1.25 * seconds_each * (rounds + waiting * RESERVED_ROUNDS) as f64)
+        let waiting = self
+            .waiting
+            .lock()
+            .expect("workers do not panic")
+            .len()
+            .div_ceil(self.works[0].slots());
+        process::time_left().is_none_or(|left| {
+            left.as_secs_f64() > 1.25 * seconds_each * (rounds + waiting * RESERVED_ROUNDS) as f64
+        })
     }
 
     fn findings(&self, baseline: &[Measurement], candidate: &[Measurement]) -> Vec<Finding> {
-        let [ours, theirs] =
-            [baseline, candidate].map(|side| side.iter().map(|found| &found.subject).collect::<Vec<_>>());
+        let [ours, theirs] = [baseline, candidate]
+            .map(|side| side.iter().map(|found| &found.subject).collect::<Vec<_>>());
         let pairs = compare::pair(&ours, &theirs);
-        let Experiment { threshold, looks, .. } = &self.experiment;
-        let rule = sequential::rule(*threshold, self.experiment.pairs + pairs.len().saturating_sub(1), looks);
+        let Experiment {
+            threshold, looks, ..
+        } = &self.experiment;
+        let rule = sequential::rule(
+            *threshold,
+            self.experiment.pairs + pairs.len().saturating_sub(1),
+            looks,
+        );
         let finding = |(a, b): (usize, usize)| {
-            baseline[a].trusted_time_ns().and(candidate[b].trusted_time_ns())?;
+            baseline[a]
+                .trusted_time_ns()
+                .and(candidate[b].trusted_time_ns())?;
             Some(Estimate::paired(&baseline[a].medians(), &candidate[b].medians()).finding(rule))
         };
         pairs.into_iter().filter_map(finding).collect()

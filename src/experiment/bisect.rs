@@ -33,34 +33,65 @@ struct Progress<'a> {
 impl Bisection<'_> {
     /// Checks the two ends, and measures nothing.
     pub fn pose(&self, good: &str, bad: &str) -> Result<Search> {
-        let (good, bad) = (self.repository.resolve(good)?, self.repository.resolve(bad)?);
-        if good == bad || !self.repository.list(&["-1".into(), good.clone(), format!("^{bad}")])?.is_empty() {
+        let (good, bad) = (
+            self.repository.resolve(good)?,
+            self.repository.resolve(bad)?,
+        );
+        if good == bad
+            || !self
+                .repository
+                .list(&["-1".into(), good.clone(), format!("^{bad}")])?
+                .is_empty()
+        {
             return Err(Error::input(
                 "--good must be an ancestor of --bad; swap them, or give their merge base as --good",
             ));
         }
-        let question = text::digest_of(&(&good, &bad, &self.repository.build, self.inputs, self.settings.threshold));
-        let mut search = Search { format: FORMAT, good, bad, question, ..Search::default() };
+        let question = text::digest_of(&(
+            &good,
+            &bad,
+            &self.repository.build,
+            self.inputs,
+            self.settings.threshold,
+        ));
+        let mut search = Search {
+            format: FORMAT,
+            good,
+            bad,
+            question,
+            ..Search::default()
+        };
         search.remaining = self.remaining(&search.range())?;
         Ok(search)
     }
 
     fn remaining(&self, range: &[String]) -> Result<Vec<String>> {
-        self.repository.list(&[&["--reverse".into(), "--topo-order".into()], range].concat())
+        self.repository
+            .list(&[&["--reverse".into(), "--topo-order".into()], range].concat())
     }
 
     /// The search as far as it came, and what cut it short.
     pub fn run(&self, posed: Search, dir: &Path) -> Result<(Search, Option<Error>)> {
         let search = match Search::read(dir)? {
             Some(saved) if saved.question != posed.question => {
-                return Err(Error::in_file(dir, "holds another bisection; give a new --output_dir"));
+                return Err(Error::in_file(
+                    dir,
+                    "holds another bisection; give a new --output_dir",
+                ));
             }
             saved => saved.unwrap_or(posed),
         };
-        let mut progress = Progress { setup: self, dir, search, builds: Vec::new() };
+        let mut progress = Progress {
+            setup: self,
+            dir,
+            search,
+            builds: Vec::new(),
+        };
         progress.search.conclusion = "The search has not finished.".into();
         progress.search.save(dir)?;
-        let ended = progress.conclude().map(|conclusion| progress.search.conclusion = conclusion);
+        let ended = progress
+            .conclude()
+            .map(|conclusion| progress.search.conclusion = conclusion);
         progress.search.save(dir)?;
         Ok((progress.search, ended.err()))
     }
@@ -68,22 +99,37 @@ impl Bisection<'_> {
 
 impl Progress<'_> {
     fn conclude(&mut self) -> Result<String> {
-        let (repository, good, bad) = (self.setup.repository, self.search.good.clone(), self.search.bad.clone());
+        let (repository, good, bad) = (
+            self.setup.repository,
+            self.search.good.clone(),
+            self.search.bad.clone(),
+        );
         if self.search.steps.is_empty() {
             let step = self.measure(&good, &bad)?;
             self.take(step)?;
         }
-        if let Some(ends) = self.search.steps.first().filter(|ends| ends.mark != Mark::Bad) {
-            let why = ends.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+        if let Some(ends) = self
+            .search
+            .steps
+            .first()
+            .filter(|ends| ends.mark != Mark::Bad)
+        {
+            let why = ends
+                .note
+                .as_ref()
+                .map(|note| format!(" ({note})"))
+                .unwrap_or_default();
             return Ok(format!(
                 "No problem is shown to be slower at the bad end than at the good one{why}, \
                  so there is nothing to search for."
             ));
         }
         loop {
-            let best_first = repository.list(&[vec!["--bisect-all".into()], self.search.range()].concat())?;
-            let Some(commit) =
-                best_first.iter().find(|commit| self.search.steps.iter().all(|step| step.commit != **commit))
+            let best_first =
+                repository.list(&[vec!["--bisect-all".into()], self.search.range()].concat())?;
+            let Some(commit) = best_first
+                .iter()
+                .find(|commit| self.search.steps.iter().all(|step| step.commit != **commit))
             else {
                 break;
             };
@@ -100,13 +146,20 @@ impl Progress<'_> {
             ));
         };
         if self.search.confirmation.is_none() {
-            let parent = repository.resolve(&format!("{suspect}^")).unwrap_or(good.clone());
+            let parent = repository
+                .resolve(&format!("{suspect}^"))
+                .unwrap_or(good.clone());
             self.search.confirmation = Some(match self.measure(&parent, suspect) {
                 Err(Error::Failed(reason)) => self.unusable(&parent, suspect, &reason),
                 other => other?,
             });
         }
-        if self.search.confirmation.as_ref().is_some_and(|step| step.mark == Mark::Bad) {
+        if self
+            .search
+            .confirmation
+            .as_ref()
+            .is_some_and(|step| step.mark == Mark::Bad)
+        {
             self.search.first_bad = Some(suspect.clone());
             return Ok(format!(
                 "The first slow commit is {suspect} ({}), confirmed against its parent.",
@@ -121,12 +174,21 @@ impl Progress<'_> {
     }
 
     fn take(&mut self, step: Step) -> Result<()> {
-        (self.setup.events)(Event::Note(format!("{} is {}", &step.commit[..8], step.mark.name())));
+        (self.setup.events)(Event::Note(format!(
+            "{} is {}",
+            &step.commit[..8],
+            step.mark.name()
+        )));
         self.search.steps.push(step);
         self.search.remaining = self.setup.remaining(&self.search.range())?;
         let search = &self.search;
-        let needed = [Some(&search.good), search.marked(Mark::Good).next_back(), search.marked(Mark::Bad).next_back()];
-        self.builds.retain(|build| needed.contains(&Some(&build.commit)));
+        let needed = [
+            Some(&search.good),
+            search.marked(Mark::Good).next_back(),
+            search.marked(Mark::Bad).next_back(),
+        ];
+        self.builds
+            .retain(|build| needed.contains(&Some(&build.commit)));
         self.search.save(self.dir)
     }
 
@@ -144,27 +206,65 @@ impl Progress<'_> {
 
     /// `Error::Failed` where the commit is at fault.
     fn plan(&mut self, commit: &str, side: usize) -> Result<Work> {
-        let Bisection { repository, inputs, options, events, .. } = self.setup;
-        let known = self.builds.iter().find(|build| build.commit == commit).cloned();
-        let checkout = known.clone().map_or_else(|| repository.check_out(commit).map(Rc::new), Ok)?;
-        let side = Side { name: compare::SIDES[side], checkout: Some(checkout.root()), ..Side::default() };
-        let is_end = [&self.search.good, &self.search.bad].iter().any(|end| *end == commit);
+        let Bisection {
+            repository,
+            inputs,
+            options,
+            events,
+            ..
+        } = self.setup;
+        let known = self
+            .builds
+            .iter()
+            .find(|build| build.commit == commit)
+            .cloned();
+        let checkout = known
+            .clone()
+            .map_or_else(|| repository.check_out(commit).map(Rc::new), Ok)?;
+        let side = Side {
+            name: compare::SIDES[side],
+            checkout: Some(checkout.root()),
+            ..Side::default()
+        };
+        let is_end = [&self.search.good, &self.search.bad]
+            .iter()
+            .any(|end| *end == commit);
         if known.is_none() {
             if is_end {
                 inputs.check_before_build(options, &side)?;
             }
-            repository.build(&checkout, &Env::new(), &self.dir.join(format!("build-{}.log", &commit[..8])), events)?;
+            repository.build(
+                &checkout,
+                &Env::new(),
+                &self.dir.join(format!("build-{}.log", &commit[..8])),
+                events,
+            )?;
             self.builds.push(checkout);
         }
-        let mut work = Work::plan(inputs, &Options { resume: false, ..(*options).clone() }, &side, Mode::default())
-            .map_err(|error| match error {
-                Error::Input(reason) | Error::Machine(reason) if !is_end => Error::Failed(reason),
-                other => other,
-            })?;
+        let mut work = Work::plan(
+            inputs,
+            &Options {
+                resume: false,
+                ..(*options).clone()
+            },
+            &side,
+            Mode::default(),
+        )
+        .map_err(|error| match error {
+            Error::Input(reason) | Error::Machine(reason) if !is_end => Error::Failed(reason),
+            other => other,
+        })?;
         if !self.search.targets.is_empty() && !work.tasks.iter().any(|task| task.is_tensile()) {
-            let targets: Vec<_> = self.search.targets.iter().map(|(subject, _)| subject).collect();
-            let kept: Vec<usize> =
-                compare::pair(&ab::subjects(&work), &targets).into_iter().map(|(task, _)| task).collect();
+            let targets: Vec<_> = self
+                .search
+                .targets
+                .iter()
+                .map(|(subject, _)| subject)
+                .collect();
+            let kept: Vec<usize> = compare::pair(&ab::subjects(&work), &targets)
+                .into_iter()
+                .map(|(task, _)| task)
+                .collect();
             work.tasks = std::mem::take(&mut work.tasks)
                 .into_iter()
                 .enumerate()
@@ -173,17 +273,25 @@ impl Progress<'_> {
                 .collect();
         }
         if work.tasks.is_empty() {
-            return Err(Error::Failed(format!("{} has none of the slow problems", &commit[..8])));
+            return Err(Error::Failed(format!(
+                "{} has none of the slow problems",
+                &commit[..8]
+            )));
         }
         Ok(work)
     }
 
     fn measure(&mut self, against: &str, commit: &str) -> Result<Step> {
         let works = [self.plan(against, 0)?, self.plan(commit, 1)?];
-        let taken = files::list(self.dir).iter().filter(|entry| files::name(entry).starts_with("step-")).count();
+        let taken = files::list(self.dir)
+            .iter()
+            .filter(|entry| files::name(entry).starts_with("step-"))
+            .count();
         let name = format!("step-{taken:02}-{}", &commit[..8]);
-        let settings =
-            ab::Settings { seed: self.setup.settings.seed.wrapping_add(taken as u64), ..self.setup.settings };
+        let settings = ab::Settings {
+            seed: self.setup.settings.seed.wrapping_add(taken as u64),
+            ..self.setup.settings
+        };
         let ending = ab::run(&works, &self.dir.join(&name), settings, self.setup.events)?;
         (self.setup.publish)(&self.dir.join(&name))?;
         ending.error.map_or(Ok(()), Err)?;
@@ -191,10 +299,15 @@ impl Progress<'_> {
         let comparison = compare::compare(&baseline, &candidate, compare::Settings::default());
         let pairs = &comparison.pairs;
         if self.search.steps.is_empty() {
-            let slower = pairs.iter().filter(|pair| pair.judgement.verdict == Verdict::Slower);
-            self.search.targets =
-                slower.filter_map(|pair| Some((pair.baseline.subject.clone(), pair.judgement.ratio?))).collect();
-            if self.search.targets.is_empty() && (comparison.is_empty() || comparison.count(Verdict::Broken) > 0) {
+            let slower = pairs
+                .iter()
+                .filter(|pair| pair.judgement.verdict == Verdict::Slower);
+            self.search.targets = slower
+                .filter_map(|pair| Some((pair.baseline.subject.clone(), pair.judgement.ratio?)))
+                .collect();
+            if self.search.targets.is_empty()
+                && (comparison.is_empty() || comparison.count(Verdict::Broken) > 0)
+            {
                 return Err(Error::Failed(format!(
                     "the two ends cannot be compared; see {}/report.md",
                     self.dir.join(&name).display()
@@ -202,32 +315,64 @@ impl Progress<'_> {
             }
         }
         let (mark, note) = self.mark(pairs);
-        let ratio = pairs.iter().filter_map(|pair| pair.judgement.ratio).reduce(f64::max);
-        Ok(Step { commit: commit.into(), against: against.into(), mark, ratio, note, dir: name })
+        let ratio = pairs
+            .iter()
+            .filter_map(|pair| pair.judgement.ratio)
+            .reduce(f64::max);
+        Ok(Step {
+            commit: commit.into(),
+            against: against.into(),
+            mark,
+            ratio,
+            note,
+            dir: name,
+        })
     }
 
     /// A commit is good only if every slow problem is shown to lack its slowdown there.
     fn mark(&self, pairs: &[Pair]) -> (Mark, Option<String>) {
         let subjects: Vec<_> = pairs.iter().map(|pair| pair.baseline.subject).collect();
-        let targets: Vec<_> = self.search.targets.iter().map(|(subject, _)| subject).collect();
+        let targets: Vec<_> = self
+            .search
+            .targets
+            .iter()
+            .map(|(subject, _)| subject)
+            .collect();
         let judged: Vec<_> = compare::pair(&subjects, &targets)
             .into_iter()
             .map(|(pair, target)| (&pairs[pair].judgement, self.search.targets[target].1))
             .collect();
-        if judged.iter().any(|(judgement, _)| judgement.verdict == Verdict::Slower) {
+        if judged
+            .iter()
+            .any(|(judgement, _)| judgement.verdict == Verdict::Slower)
+        {
             return (Mark::Bad, None);
         }
         let doubt = judged.iter().find(|(judgement, effect)| {
-            judgement.ci.is_none_or(|[_, high]| high >= effect.sqrt()) && judgement.verdict != Verdict::Same
+            judgement.ci.is_none_or(|[_, high]| high >= effect.sqrt())
+                && judgement.verdict != Verdict::Same
         });
         match doubt {
             Some((judgement, _)) => (
                 Mark::Skipped,
-                Some(format!("{}: {}", judgement.verdict.name(), judgement.note.as_deref().unwrap_or_default())),
+                Some(format!(
+                    "{}: {}",
+                    judgement.verdict.name(),
+                    judgement.note.as_deref().unwrap_or_default()
+                )),
             ),
-            None if judged.len() < targets.len() => (Mark::Skipped, Some("it lacks a slow problem".into())),
-            None if targets.is_empty() && pairs.iter().any(|pair| pair.judgement.verdict == Verdict::Inconclusive) => {
-                (Mark::Skipped, Some("some verdicts are inconclusive; raise --max_repeats".into()))
+            None if judged.len() < targets.len() => {
+                (Mark::Skipped, Some("it lacks a slow problem".into()))
+            }
+            None if targets.is_empty()
+                && pairs
+                    .iter()
+                    .any(|pair| pair.judgement.verdict == Verdict::Inconclusive) =>
+            {
+                (
+                    Mark::Skipped,
+                    Some("some verdicts are inconclusive; raise --max_repeats".into()),
+                )
             }
             None => (Mark::Good, None),
         }

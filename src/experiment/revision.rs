@@ -32,15 +32,31 @@ impl Repository {
         process::which("git").ok_or_else(|| Error::machine("git is not installed; install it"))?;
         let root = machine::git(path, &["rev-parse", "--show-toplevel"])
             .or_else(|| machine::git(path, &["rev-parse", "--absolute-git-dir"]));
-        let root = root.ok_or_else(|| Error::in_file(path, "is not in a git repository; give one with --repo"))?;
-        Ok(Self { root: root.into(), build: build.into(), timeout })
+        let root = root.ok_or_else(|| {
+            Error::in_file(path, "is not in a git repository; give one with --repo")
+        })?;
+        Ok(Self {
+            root: root.into(),
+            build: build.into(),
+            timeout,
+        })
     }
 
     pub fn resolve(&self, revision: &str) -> Result<String> {
-        let commit =
-            machine::git(&self.root, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]);
+        let commit = machine::git(
+            &self.root,
+            &[
+                "rev-parse",
+                "--verify",
+                "--end-of-options",
+                &format!("{revision}^{{commit}}"),
+            ],
+        );
         commit.ok_or_else(|| {
-            Error::in_file(&self.root, format!("has no revision `{revision}`; fetch it, or correct the name"))
+            Error::in_file(
+                &self.root,
+                format!("has no revision `{revision}`; fetch it, or correct the name"),
+            )
         })
     }
 
@@ -51,7 +67,12 @@ impl Repository {
             .chain(arguments.iter().cloned());
         let outcome = process::run(&process::question(argv))?;
         Failure::check("git rev-list", &outcome).map_err(failed)?;
-        Ok(text::words(outcome.stdout.lines().filter_map(|line| line.split(' ').next())))
+        Ok(text::words(
+            outcome
+                .stdout
+                .lines()
+                .filter_map(|line| line.split(' ').next()),
+        ))
     }
 
     pub(super) fn title(&self, commit: &str) -> Option<String> {
@@ -59,7 +80,10 @@ impl Repository {
     }
 
     pub fn check_out(&self, commit: &str) -> Result<Checkout> {
-        let checkout = Checkout { commit: commit.into(), scratch: Scratch::new("build")? };
+        let checkout = Checkout {
+            commit: commit.into(),
+            scratch: Scratch::new("build")?,
+        };
         let (from, to) = (files::word(&self.root), files::word(checkout.root()));
         let steps = [
             &["clone", "--quiet", "--shared", "--no-checkout", &from, &to][..],
@@ -67,9 +91,21 @@ impl Repository {
         ];
         for step in steps {
             // Inside a hook these point at the user's own repository.
-            let git = ["env", "-u", "GIT_DIR", "-u", "GIT_WORK_TREE", "-u", "GIT_INDEX_FILE", "git"];
-            Failure::check("git", &process::run(&Job::new(text::words(git.iter().chain(step)), self.timeout))?)
-                .map_err(failed)?;
+            let git = [
+                "env",
+                "-u",
+                "GIT_DIR",
+                "-u",
+                "GIT_WORK_TREE",
+                "-u",
+                "GIT_INDEX_FILE",
+                "git",
+            ];
+            Failure::check(
+                "git",
+                &process::run(&Job::new(text::words(git.iter().chain(step)), self.timeout))?,
+            )
+            .map_err(failed)?;
         }
         Ok(checkout)
     }
@@ -77,19 +113,33 @@ impl Repository {
     /// `Error::Failed` if the revision does not build.
     pub fn build(&self, checkout: &Checkout, env: &Env, log: &Path, events: Events) -> Result<()> {
         let short = &checkout.commit[..8];
-        events(Event::Note(format!("building {short} in {}", checkout.root().display())));
+        events(Event::Note(format!(
+            "building {short} in {}",
+            checkout.root().display()
+        )));
         let argv = text::words(["/bin/sh", "-c", &self.build]);
-        let job =
-            Job { dir: Some(checkout.root()), env: env.clone(), log: Some(log.into()), ..Job::new(argv, self.timeout) };
+        let job = Job {
+            dir: Some(checkout.root()),
+            env: env.clone(),
+            log: Some(log.into()),
+            ..Job::new(argv, self.timeout)
+        };
         let ended = Failure::check(&format!("the build of {short}"), &process::run(&job)?);
         ended.map_err(|failure| {
             crate::batch::host_fault(&failure).unwrap_or_else(|| {
-                failed(Failure { message: format!("{}; see {}", failure.message, log.display()), ..failure })
+                failed(Failure {
+                    message: format!("{}; see {}", failure.message, log.display()),
+                    ..failure
+                })
             })
         })
     }
 }
 
 fn failed(failure: Failure) -> Error {
-    Error::Failed(format!("{}\n{}", failure.message, failure.tail).trim_end().to_owned())
+    Error::Failed(
+        format!("{}\n{}", failure.message, failure.tail)
+            .trim_end()
+            .to_owned(),
+    )
 }

@@ -57,35 +57,64 @@ impl Search {
     pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(STATE);
         let parse = |text: String| {
-            serde_json::from_str(&text)
-                .map_err(|cause| Error::in_file(&path, format!("{cause}; start again in a new directory")))
+            serde_json::from_str(&text).map_err(|cause| {
+                Error::in_file(&path, format!("{cause}; start again in a new directory"))
+            })
         };
-        path.exists().then(|| parse(files::read_text(&path)?)).transpose()
+        path.exists()
+            .then(|| parse(files::read_text(&path)?))
+            .transpose()
     }
 
     pub(super) fn save(&self, dir: &Path) -> Result<()> {
-        files::write_atomically(&dir.join(STATE), &serde_json::to_vec_pretty(self).expect("keys are strings"), true)
+        files::write_atomically(
+            &dir.join(STATE),
+            &serde_json::to_vec_pretty(self).expect("keys are strings"),
+            true,
+        )
     }
 
     /// The newest directory under `parent` that holds this search.
     pub fn latest_dir(&self, parent: &Path) -> Option<PathBuf> {
-        let holds = |dir: &PathBuf| Self::read(dir).ok().flatten().is_some_and(|saved| saved.question == self.question);
+        let holds = |dir: &PathBuf| {
+            Self::read(dir)
+                .ok()
+                .flatten()
+                .is_some_and(|saved| saved.question == self.question)
+        };
         files::list(parent)
             .into_iter()
             .filter(holds)
-            .max_by_key(|dir| dir.join(STATE).metadata().and_then(|file| file.modified()).ok())
+            .max_by_key(|dir| {
+                dir.join(STATE)
+                    .metadata()
+                    .and_then(|file| file.modified())
+                    .ok()
+            })
     }
 
     pub(super) fn marked(&self, mark: Mark) -> impl DoubleEndedIterator<Item = &String> {
-        self.steps.iter().filter(move |step| step.mark == mark).map(|step| &step.commit)
+        self.steps
+            .iter()
+            .filter(move |step| step.mark == mark)
+            .map(|step| &step.commit)
     }
 
     /// As arguments of `git rev-list`.
     pub(super) fn range(&self) -> Vec<String> {
-        let newest = self.marked(Mark::Bad).next_back().unwrap_or(&self.bad).clone();
+        let newest = self
+            .marked(Mark::Bad)
+            .next_back()
+            .unwrap_or(&self.bad)
+            .clone();
         [newest]
             .into_iter()
-            .chain([&self.good].into_iter().chain(self.marked(Mark::Good)).map(|good| format!("^{good}")))
+            .chain(
+                [&self.good]
+                    .into_iter()
+                    .chain(self.marked(Mark::Good))
+                    .map(|good| format!("^{good}")),
+            )
             .collect()
     }
 }

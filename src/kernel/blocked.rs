@@ -27,26 +27,45 @@ thread_local! {
 }
 
 /// False, with nothing done, where the crate's own loops are the better choice.
-pub(super) fn multiply(problem: &Problem, a: &[f32], b: &[f32], d: &mut [f32], scalars: [f32; 2]) -> bool {
+pub(super) fn multiply(
+    problem: &Problem,
+    a: &[f32],
+    b: &[f32],
+    d: &mut [f32],
+    scalars: [f32; 2],
+) -> bool {
     let (m, n, k) = (problem.m as usize, problem.n as usize, problem.k as usize);
     let threads = rayon::current_num_threads();
-    let columns = n.div_ceil(n.div_ceil(MOST_COLUMNS).next_multiple_of(threads)).next_multiple_of(TILE_COLUMNS);
-    let is_avx2 =
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && !is_x86_feature_detected!("avx512f");
+    let columns = n
+        .div_ceil(n.div_ceil(MOST_COLUMNS).next_multiple_of(threads))
+        .next_multiple_of(TILE_COLUMNS);
+    let is_avx2 = is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && !is_x86_feature_detected!("avx512f");
     let is_plain = problem.batch == 1 && [problem.trans_a, problem.trans_b] == [Transpose::N; 2];
     if !is_avx2 || !is_plain || columns < LEAST_COLUMNS || m.min(k) < LEAST_SIDE {
         return false;
     }
-    d.par_chunks_mut(columns * m).zip(b.par_chunks(columns * k)).for_each(|(d, b)| {
-        // SAFETY: the processor has these features.
-        BLOCKS.with_borrow_mut(|[block_a, block_b]| unsafe { panel((m, k), [a, b], d, [block_a, block_b], scalars) });
-    });
+    d.par_chunks_mut(columns * m)
+        .zip(b.par_chunks(columns * k))
+        .for_each(|(d, b)| {
+            // SAFETY: the processor has these features.
+            BLOCKS.with_borrow_mut(|[block_a, block_b]| unsafe {
+                panel((m, k), [a, b], d, [block_a, block_b], scalars)
+            });
+        });
     true
 }
 
 /// Whole columns of D, from the same columns of B.
 #[target_feature(enable = "avx2,fma")]
-fn panel((m, k): (usize, usize), [a, b]: [&[f32]; 2], d: &mut [f32], blocks: [&mut [f32]; 2], [alpha, beta]: [f32; 2]) {
+fn panel(
+    (m, k): (usize, usize),
+    [a, b]: [&[f32]; 2],
+    d: &mut [f32],
+    blocks: [&mut [f32]; 2],
+    [alpha, beta]: [f32; 2],
+) {
     let ([block_a, block_b], n) = (blocks, d.len() / m);
     for start in (0..k).step_by(DEPTH) {
         let depth = DEPTH.min(k - start);
@@ -54,19 +73,36 @@ fn panel((m, k): (usize, usize), [a, b]: [&[f32]; 2], d: &mut [f32], blocks: [&m
             copy[..depth].copy_from_slice(&column[start..][..depth]);
         }
         // The microkernel's codes for D: 0 overwrites it, 1 adds to it, 2 scales it first.
-        let (kept, code) = if start > 0 { (1.0, 1) } else { (beta, 2 * u8::from(beta != 0.0)) };
+        let (kept, code) = if start > 0 {
+            (1.0, 1)
+        } else {
+            (beta, 2 * u8::from(beta != 0.0))
+        };
         for top in (0..m).step_by(ROWS) {
             let rows = ROWS.min(m - top);
             pack(&a[start * m..][..depth * m], m, top..top + rows, block_a);
             let tiles = rows.div_ceil(TILE_ROWS);
             let lines_ahead = (TILE_COLUMNS * PITCH / LINE).div_ceil(tiles);
-            for (left, tile) in (0..n).step_by(TILE_COLUMNS).flat_map(|left| (0..tiles).map(move |tile| (left, tile))) {
-                let (height, width) = (TILE_ROWS.min(rows - tile * TILE_ROWS), TILE_COLUMNS.min(n - left));
+            for (left, tile) in (0..n)
+                .step_by(TILE_COLUMNS)
+                .flat_map(|left| (0..tiles).map(move |tile| (left, tile)))
+            {
+                let (height, width) = (
+                    TILE_ROWS.min(rows - tile * TILE_ROWS),
+                    TILE_COLUMNS.min(n - left),
+                );
                 let out = d[left * m + top + tile * TILE_ROWS..].as_mut_ptr();
-                let (from_a, from_b) = (block_a[tile * depth * TILE_ROWS..].as_ptr(), block_b[left * PITCH..].as_ptr());
+                let (from_a, from_b) = (
+                    block_a[tile * depth * TILE_ROWS..].as_ptr(),
+                    block_b[left * PITCH..].as_ptr(),
+                );
                 let next_b = from_b.wrapping_add(TILE_COLUMNS * PITCH + tile * lines_ahead * LINE);
-                (0..width).for_each(|column| _mm_prefetch(out.wrapping_add(column * m).cast(), _MM_HINT_T0));
-                (0..lines_ahead).for_each(|line| _mm_prefetch(next_b.wrapping_add(line * LINE).cast(), _MM_HINT_T1));
+                (0..width).for_each(|column| {
+                    _mm_prefetch(out.wrapping_add(column * m).cast(), _MM_HINT_T0)
+                });
+                (0..lines_ahead).for_each(|line| {
+                    _mm_prefetch(next_b.wrapping_add(line * LINE).cast(), _MM_HINT_T1)
+                });
                 let kernel = UKR[(height - 1) / VECTOR][width - 1];
                 // SAFETY: it reads one packed tile of A and `width` columns of the copy of B, and writes only
                 // `height` by `width` elements of D.
@@ -88,7 +124,10 @@ fn pack(columns: &[f32], m: usize, rows: std::ops::Range<usize>, block: &mut [f3
     let (depth, (block, _)) = (columns.len() / m, block.as_chunks_mut::<TILE_ROWS>());
     for (step, column) in columns.chunks(m).enumerate() {
         let (whole, rest) = column[rows.clone()].as_chunks::<TILE_ROWS>();
-        whole.iter().enumerate().for_each(|(tile, values)| block[tile * depth + step] = *values);
+        whole
+            .iter()
+            .enumerate()
+            .for_each(|(tile, values)| block[tile * depth + step] = *values);
         if !rest.is_empty() {
             block[whole.len() * depth + step][..rest.len()].copy_from_slice(rest);
         }

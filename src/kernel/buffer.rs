@@ -9,7 +9,8 @@ pub(super) struct Buffer<T>(MmapMut, PhantomData<T>);
 
 impl<T: Pod> Buffer<T> {
     pub fn zeroed(length: usize) -> Self {
-        let memory = MmapMut::map_anon(length * size_of::<T>()).expect("the problem was checked against free memory");
+        let memory = MmapMut::map_anon(length * size_of::<T>())
+            .expect("the problem was checked against free memory");
         let _ = memory.advise(Advice::HugePage);
         Self(memory, PhantomData)
     }

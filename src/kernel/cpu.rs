@@ -27,7 +27,12 @@ pub(super) struct Cpu<'a> {
 impl<'a> Cpu<'a> {
     pub fn new(problem: &'a Problem, operands: &'a Operands) -> Self {
         gemm::set_rhs_packing_threshold(PACK_B_ABOVE);
-        Self { problem, operands, d: operands.c.clone(), widened: Default::default() }
+        Self {
+            problem,
+            operands,
+            d: operands.c.clone(),
+            widened: Default::default(),
+        }
     }
 
     fn launch(&mut self) {
@@ -45,20 +50,32 @@ impl<'a> Cpu<'a> {
                 }
                 multiply(problem, a, b, d, scalars)
             }
-            (Matrix::Double(a), Matrix::Double(b), Matrix::Double(d)) => multiply(problem, a, b, d, scalars),
+            (Matrix::Double(a), Matrix::Double(b), Matrix::Double(d)) => {
+                multiply(problem, a, b, d, scalars)
+            }
             (Matrix::Half(a), Matrix::Half(b), Matrix::Float(d)) => {
                 // Part of the work asked for, so it is timed.
                 for (narrow, wide) in [a, b].into_iter().zip(&mut self.widened) {
                     wide.resize(narrow.len(), 0.0);
                     narrow.convert_to_f32_slice(wide);
                 }
-                multiply(problem, &self.widened[0], &self.widened[1], d, scalars.map(|s| s as f32));
+                multiply(
+                    problem,
+                    &self.widened[0],
+                    &self.widened[1],
+                    d,
+                    scalars.map(|s| s as f32),
+                );
             }
             _ => unreachable!("the types were checked"),
         }
     }
 
-    fn launches(&mut self, given: Option<usize>, (least, most, patience): (usize, usize, Duration)) -> Vec<f64> {
+    fn launches(
+        &mut self,
+        given: Option<usize>,
+        (least, most, patience): (usize, usize, Duration),
+    ) -> Vec<f64> {
         let (least, most) = given.map_or((least, most), |count| (count, count));
         let started = Instant::now();
         let mut times = Vec::new();
@@ -86,18 +103,37 @@ impl Engine for Cpu<'_> {
     }
 }
 
-fn multiply<T: Copy + Send + Sync + 'static>(problem: &Problem, a: &[T], b: &[T], d: &mut [T], [alpha, beta]: [T; 2]) {
+fn multiply<T: Copy + Send + Sync + 'static>(
+    problem: &Problem,
+    a: &[T],
+    b: &[T],
+    d: &mut [T],
+    [alpha, beta]: [T; 2],
+) {
     let (m, n, k) = (problem.m as usize, problem.n as usize, problem.k as usize);
     // The distance between columns, and between rows, of op(X).
     let strides = |transpose, rows: usize, columns: usize| {
-        if transpose == Transpose::T { (1, columns as isize) } else { (rows as isize, 1) }
+        if transpose == Transpose::T {
+            (1, columns as isize)
+        } else {
+            (rows as isize, 1)
+        }
     };
-    let ((a_columns, a_rows), (b_columns, b_rows)) = (strides(problem.trans_a, m, k), strides(problem.trans_b, k, n));
+    let ((a_columns, a_rows), (b_columns, b_rows)) = (
+        strides(problem.trans_a, m, k),
+        strides(problem.trans_b, k, n),
+    );
     let reads_c = problem.beta.is_some_and(|beta| beta != 0.0);
     let batch_fills_cores = problem.batch as usize >= rayon::current_num_threads();
-    let threads = if batch_fills_cores { Parallelism::None } else { Parallelism::Rayon(0) };
-    d.par_chunks_exact_mut(m * n).zip(a.par_chunks_exact(m * k)).zip(b.par_chunks_exact(k * n)).for_each(
-        |((d, a), b)| {
+    let threads = if batch_fills_cores {
+        Parallelism::None
+    } else {
+        Parallelism::Rayon(0)
+    };
+    d.par_chunks_exact_mut(m * n)
+        .zip(a.par_chunks_exact(m * k))
+        .zip(b.par_chunks_exact(k * n))
+        .for_each(|((d, a), b)| {
             // SAFETY: each chunk holds exactly one matrix of these sizes and strides.
             // The crate's `alpha` scales the destination, the opposite of BLAS.
             unsafe {
@@ -123,6 +159,5 @@ fn multiply<T: Copy + Send + Sync + 'static>(problem: &Problem, a: &[T], b: &[T]
                     threads,
                 );
             }
-        },
-    );
+        });
 }

@@ -7,7 +7,9 @@ use cudarc::cublas::sys::{
     self, cublasComputeType_t, cublasGemmAlgo_t, cublasOperation_t, cublasStatus_t, cudaDataType,
 };
 use cudarc::cublas::{CudaBlas, result::CublasError};
-use cudarc::driver::{self, CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, sys::CUevent_flags};
+use cudarc::driver::{
+    self, CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, sys::CUevent_flags,
+};
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -18,17 +20,22 @@ const HEADROOM: f64 = 256e6;
 
 impl From<DriverError> for Answer {
     fn from(cause: DriverError) -> Self {
-        Self::Failed { reason: format!("CUDA: {:?}", cause.0) }
+        Self::Failed {
+            reason: format!("CUDA: {:?}", cause.0),
+        }
     }
 }
 
 impl From<CublasError> for Answer {
     fn from(cause: CublasError) -> Self {
         match cause.0 {
-            cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED | cublasStatus_t::CUBLAS_STATUS_ARCH_MISMATCH => {
+            cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED
+            | cublasStatus_t::CUBLAS_STATUS_ARCH_MISMATCH => {
                 unsupported("cuBLAS does not support this problem on this GPU")
             }
-            status => Self::Failed { reason: format!("cuBLAS: {status:?}") },
+            status => Self::Failed {
+                reason: format!("cuBLAS: {status:?}"),
+            },
         }
     }
 }
@@ -74,18 +81,37 @@ impl Gpu {
         // SAFETY: there is one stream, so there is nothing for these events to order.
         unsafe { context.disable_event_tracking() };
         let stream = context.default_stream();
-        Ok(Self { blas: CudaBlas::new(stream.clone())?, stream })
+        Ok(Self {
+            blas: CudaBlas::new(stream.clone())?,
+            stream,
+        })
     }
 
-    pub fn load<'a>(self, problem: &'a Problem, operands: &'a Operands) -> Result<Loaded<'a>, Refusal> {
-        if [problem.m, problem.n, problem.k, problem.batch].iter().any(|&size| i32::try_from(size).is_err()) {
+    pub fn load<'a>(
+        self,
+        problem: &'a Problem,
+        operands: &'a Operands,
+    ) -> Result<Loaded<'a>, Refusal> {
+        if [problem.m, problem.n, problem.k, problem.batch]
+            .iter()
+            .any(|&size| i32::try_from(size).is_err())
+        {
             return Err(unsupported("cuBLAS takes sizes below 2^31"));
         }
         let [a, b, c] = [&operands.a, &operands.b, &operands.c].map(Matrix::bytes);
         let free = self.stream.context().mem_get_info()?.0 as f64;
         memory::fits((a.len() + b.len() + c.len()) as f64, free - HEADROOM, "GPU")?;
-        let buffers = [self.stream.clone_htod(a)?, self.stream.clone_htod(b)?, self.stream.clone_htod(c)?];
-        Ok(Loaded { gpu: self, problem, c: &operands.c, buffers })
+        let buffers = [
+            self.stream.clone_htod(a)?,
+            self.stream.clone_htod(b)?,
+            self.stream.clone_htod(c)?,
+        ];
+        Ok(Loaded {
+            gpu: self,
+            problem,
+            c: &operands.c,
+            buffers,
+        })
     }
 }
 
@@ -93,35 +119,54 @@ impl Loaded<'_> {
     fn launch(&self) -> Result<(), Refusal> {
         let problem = self.problem;
         let operation = |transpose| {
-            if transpose == Transpose::T { cublasOperation_t::CUBLAS_OP_T } else { cublasOperation_t::CUBLAS_OP_N }
+            if transpose == Transpose::T {
+                cublasOperation_t::CUBLAS_OP_T
+            } else {
+                cublasOperation_t::CUBLAS_OP_N
+            }
         };
         let (op_a, op_b) = (operation(problem.trans_a), operation(problem.trans_b));
         let (input, output) = (storage(&problem.type_a), storage(&problem.type_d));
         let doubles = [problem.alpha.unwrap_or(1.0), problem.beta.unwrap_or(0.0)];
         let floats = doubles.map(|scalar| scalar as f32);
         let (compute, [alpha, beta]): (_, [*const c_void; 2]) = match problem.type_a {
-            DataType::Double => (cublasComputeType_t::CUBLAS_COMPUTE_64F, doubles.each_ref().map(address)),
-            DataType::Tf32 => (cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32, floats.each_ref().map(address)),
-            _ => (cublasComputeType_t::CUBLAS_COMPUTE_32F, floats.each_ref().map(address)),
+            DataType::Double => (
+                cublasComputeType_t::CUBLAS_COMPUTE_64F,
+                doubles.each_ref().map(address),
+            ),
+            DataType::Tf32 => (
+                cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
+                floats.each_ref().map(address),
+            ),
+            _ => (
+                cublasComputeType_t::CUBLAS_COMPUTE_32F,
+                floats.each_ref().map(address),
+            ),
         };
-        let [a, b, d] = self.buffers.each_ref().map(|buffer| buffer.device_ptr(&self.gpu.stream).0 as *mut c_void);
+        let [a, b, d] = self
+            .buffers
+            .each_ref()
+            .map(|buffer| buffer.device_ptr(&self.gpu.stream).0 as *mut c_void);
         let (lda, ldb) = problem.stored_rows();
         let [m, n, k, batch, lda, ldb] =
             [problem.m, problem.n, problem.k, problem.batch, lda, ldb].map(|size| size as i32);
         let [step_a, step_b, step_d] =
             [(m, k), (k, n), (m, n)].map(|(rows, columns)| i64::from(rows) * i64::from(columns));
-        let (handle, algorithm) = (*self.gpu.blas.handle(), cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+        let (handle, algorithm) = (
+            *self.gpu.blas.handle(),
+            cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+        );
         // SAFETY: the buffers hold `batch` matrices of these sizes and types, and the scalars are read during the call.
         let status = unsafe {
             if batch == 1 {
                 sys::cublasGemmEx(
-                    handle, op_a, op_b, m, n, k, alpha, a, input, lda, b, input, ldb, beta, d, output, m, compute,
-                    algorithm,
+                    handle, op_a, op_b, m, n, k, alpha, a, input, lda, b, input, ldb, beta, d,
+                    output, m, compute, algorithm,
                 )
             } else {
                 sys::cublasGemmStridedBatchedEx(
-                    handle, op_a, op_b, m, n, k, alpha, a, input, lda, step_a, b, input, ldb, step_b, beta, d, output,
-                    m, step_d, batch, compute, algorithm,
+                    handle, op_a, op_b, m, n, k, alpha, a, input, lda, step_a, b, input, ldb,
+                    step_b, beta, d, output, m, step_d, batch, compute, algorithm,
                 )
             }
         };
@@ -133,17 +178,28 @@ impl Engine for Loaded<'_> {
     fn result(&mut self) -> Result<Matrix, Refusal> {
         self.launch()?;
         let mut d = self.c.clone();
-        self.gpu.stream.memcpy_dtoh(&self.buffers[2], d.bytes_mut())?;
+        self.gpu
+            .stream
+            .memcpy_dtoh(&self.buffers[2], d.bytes_mut())?;
         self.gpu.stream.synchronize()?;
         Ok(d)
     }
 
     fn time(&mut self, settings: &Settings) -> Result<Vec<f64>, Refusal> {
         let stream = &self.gpu.stream;
-        let event = |_| stream.context().new_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
-        let marks = (0..=settings.launches.unwrap_or(TIMED)).map(event).collect::<Result<Vec<_>, _>>()?;
+        let event = |_| {
+            stream
+                .context()
+                .new_event(Some(CUevent_flags::CU_EVENT_DEFAULT))
+        };
+        let marks = (0..=settings.launches.unwrap_or(TIMED))
+            .map(event)
+            .collect::<Result<Vec<_>, _>>()?;
         (0..settings.warmup.unwrap_or(WARMUP)).try_for_each(|_| self.launch())?;
-        let capture = settings.mark_for_profiler.then(driver::Profiler::new).transpose()?;
+        let capture = settings
+            .mark_for_profiler
+            .then(driver::Profiler::new)
+            .transpose()?;
         // Nothing waits until the end, so the GPU always has the next launch queued.
         marks[0].record(stream)?;
         for mark in &marks[1..] {
@@ -152,7 +208,10 @@ impl Engine for Loaded<'_> {
         }
         stream.synchronize()?;
         drop(capture);
-        marks.windows(2).map(|pair| Ok((f64::from(pair[0].elapsed_ms(&pair[1])?) * 1e6).round())).collect()
+        marks
+            .windows(2)
+            .map(|pair| Ok((f64::from(pair[0].elapsed_ms(&pair[1])?) * 1e6).round()))
+            .collect()
     }
 }
 

@@ -28,7 +28,11 @@ impl Operands {
     pub fn random(problem: &Problem, seed: u64) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
         let mut matrix = |kind, rows: u64, columns: u64| {
-            Matrix::random(kind, (rows * columns * problem.batch) as usize, seeds.u64(..))
+            Matrix::random(
+                kind,
+                (rows * columns * problem.batch) as usize,
+                seeds.u64(..),
+            )
         };
         Self {
             a: matrix(&problem.type_a, problem.m, problem.k),
@@ -45,7 +49,9 @@ impl Matrix {
             DataType::Bf16 => Self::Bf16(fill(length, seed, <[bf16]>::convert_from_f32_slice)),
             DataType::Double => Self::Double(fill(length, seed, |out: &mut [f64], values| {
                 // The division fills the low bits, which a float would leave zero.
-                out.iter_mut().zip(values).for_each(|(out, &value)| *out = f64::from(value) / 1.000_001);
+                out.iter_mut()
+                    .zip(values)
+                    .for_each(|(out, &value)| *out = f64::from(value) / 1.000_001);
             })),
             _ => Self::Float(fill(length, seed, <[f32]>::copy_from_slice)),
         }
@@ -57,7 +63,10 @@ impl Matrix {
         match self {
             Self::Half(values) => values[range].convert_to_f64_slice(out),
             Self::Bf16(values) => values[range].convert_to_f64_slice(out),
-            Self::Float(values) => out.iter_mut().zip(&values[range]).for_each(|(out, &value)| *out = value.into()),
+            Self::Float(values) => out
+                .iter_mut()
+                .zip(&values[range])
+                .for_each(|(out, &value)| *out = value.into()),
             Self::Double(values) => out.copy_from_slice(&values[range]),
         }
     }
@@ -81,12 +90,21 @@ impl Matrix {
     }
 }
 
-fn fill<T: bytemuck::Pod + Send>(length: usize, seed: u64, convert: impl Fn(&mut [T], &[f32]) + Sync) -> Buffer<T> {
+fn fill<T: bytemuck::Pod + Send>(
+    length: usize,
+    seed: u64,
+    convert: impl Fn(&mut [T], &[f32]) + Sync,
+) -> Buffer<T> {
     let mut values = Buffer::zeroed(length);
-    values.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
-        let mut random = fastrand::Rng::with_seed(seed.wrapping_add(block as u64)).fork();
-        let drawn: Vec<f32> = (0..out.len()).map(|_| random.i32(..) as f32 / -(i32::MIN as f32)).collect();
-        convert(out, &drawn);
-    });
+    values
+        .par_chunks_mut(BLOCK)
+        .enumerate()
+        .for_each(|(block, out)| {
+            let mut random = fastrand::Rng::with_seed(seed.wrapping_add(block as u64)).fork();
+            let drawn: Vec<f32> = (0..out.len())
+                .map(|_| random.i32(..) as f32 / -(i32::MIN as f32))
+                .collect();
+            convert(out, &drawn);
+        });
     values
 }

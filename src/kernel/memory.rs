@@ -14,9 +14,18 @@ pub(super) fn check_host(problem: &Problem) -> Result<(), Refusal> {
     let width = |kind: &crate::problem::DataType| f64::from(kind.bits().unwrap_or(64) / 8);
     let (input, output) = (width(&problem.type_a), width(&problem.type_d));
     // Inputs narrower than the output get a widened copy. C, D and the checked copy of D are alike.
-    let inputs = (m * k + k * n) * if input < output { input + output } else { input };
+    let inputs = (m * k + k * n)
+        * if input < output {
+            input + output
+        } else {
+            input
+        };
     let check_vectors = 8.0 * (5.0 * m + 2.0 * n + 2.0 * k);
-    fits((inputs + 3.0 * m * n * output) * problem.batch as f64 + check_vectors, available() - HEADROOM, "host")
+    fits(
+        (inputs + 3.0 * m * n * output) * problem.batch as f64 + check_vectors,
+        available() - HEADROOM,
+        "host",
+    )
 }
 
 pub(super) fn fits(needed: f64, free: f64, place: &str) -> Result<(), Refusal> {
@@ -36,15 +45,27 @@ fn available() -> f64 {
     use rustix::process::{Resource, getrlimit};
     let number = |text: &str| text.split_whitespace().next()?.parse::<f64>().ok();
     let memory = read_to_string("/proc/meminfo").unwrap_or_default();
-    let free = memory.lines().find_map(|line| number(line.strip_prefix("MemAvailable:")?)).map(|kib| kib * 1024.0);
-    let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current.map(|bytes| bytes as f64));
+    let free = memory
+        .lines()
+        .find_map(|line| number(line.strip_prefix("MemAvailable:")?))
+        .map(|kib| kib * 1024.0);
+    let limits = [Resource::As, Resource::Data]
+        .map(|resource| getrlimit(resource).current.map(|bytes| bytes as f64));
     let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let groups =
-        membership.lines().filter_map(|line| line.splitn(3, ':').nth(2)).flat_map(|group| Path::new(group).ancestors());
+    let groups = membership
+        .lines()
+        .filter_map(|line| line.splitn(3, ':').nth(2))
+        .flat_map(|group| Path::new(group).ancestors());
     let caps = groups.flat_map(|group| {
         let group = group.display();
-        [format!("/sys/fs/cgroup{group}/memory.max"), format!("/sys/fs/cgroup/memory{group}/memory.limit_in_bytes")]
+        [
+            format!("/sys/fs/cgroup{group}/memory.max"),
+            format!("/sys/fs/cgroup/memory{group}/memory.limit_in_bytes"),
+        ]
     });
     let caps = caps.map(|file| number(&read_to_string(file).ok()?));
-    caps.chain(limits).chain([free]).flatten().fold(f64::from(u32::MAX).powi(2), f64::min)
+    caps.chain(limits)
+        .chain([free])
+        .flatten()
+        .fold(f64::from(u32::MAX).powi(2), f64::min)
 }

@@ -63,7 +63,9 @@ pub enum Answer {
 type Refusal = Answer;
 
 fn unsupported(reason: impl Into<String>) -> Refusal {
-    Answer::Unsupported { reason: reason.into() }
+    Answer::Unsupported {
+        reason: reason.into(),
+    }
 }
 
 /// Holds one problem's operands where the backend computes on them. D starts as a copy of C.
@@ -96,7 +98,9 @@ fn measure(problem: &Problem, settings: &Settings) -> Result<Answer, Refusal> {
     check_types(problem, settings.backend)?;
     memory::check_host(problem)?;
     if let Some(threads) = settings.threads {
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build_global();
     }
     // Starting CUDA takes as long as filling large matrices, so the two overlap.
     let (operands, gpu) = std::thread::scope(|scope| {
@@ -114,17 +118,30 @@ fn measure(problem: &Problem, settings: &Settings) -> Result<Answer, Refusal> {
         let tolerance = check::tolerance(problem);
         if error.is_nan() || error > tolerance {
             return Err(Answer::Incorrect {
-                reason: format!("relative error {error:.2e} is above the tolerance of {tolerance:.0e}"),
+                reason: format!(
+                    "relative error {error:.2e} is above the tolerance of {tolerance:.0e}"
+                ),
             });
         }
         relative_error = Some(error);
     }
-    Ok(Answer::Ok { backend: settings.backend, launches_ns: engine.time(settings)?, relative_error })
+    Ok(Answer::Ok {
+        backend: settings.backend,
+        launches_ns: engine.time(settings)?,
+        relative_error,
+    })
 }
 
 fn check_types(problem: &Problem, backend: Backend) -> Result<(), Refusal> {
     use DataType::*;
-    let Problem { type_a, type_b, type_c, type_d, type_acc, .. } = problem;
+    let Problem {
+        type_a,
+        type_b,
+        type_c,
+        type_d,
+        type_acc,
+        ..
+    } = problem;
     let supported = match (type_a, type_d, type_acc) {
         (Half, Half | Float, Float) | (Float, Float, Float) | (Double, Double, Double) => true,
         (Bf16, Bf16 | Float, Float) | (Tf32, Float, Float) => backend == Backend::Cublas,

@@ -6,8 +6,15 @@ use std::fs::read_to_string;
 
 pub(super) fn device() -> Device {
     let info = read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model =
-        info.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().to_owned()));
+    let model = info.lines().find_map(|line| {
+        Some(
+            line.strip_prefix("model name")?
+                .split_once(':')?
+                .1
+                .trim()
+                .to_owned(),
+        )
+    });
     Device {
         vendor: Vendor::Cpu,
         model,
@@ -20,7 +27,10 @@ pub(super) fn device() -> Device {
 pub(super) fn read() -> Option<Reading> {
     // The kernel keeps load in units of 1/65536.
     let load = rustix::system::sysinfo().loads[0] as f64 / 65536.0;
-    Some(Reading { load: Some((load * 100.0).round() / 100.0), ..Reading::default() })
+    Some(Reading {
+        load: Some((load * 100.0).round() / 100.0),
+        ..Reading::default()
+    })
 }
 
 /// Seconds that all processors together have spent since boot.
@@ -32,9 +42,18 @@ pub(super) struct Clock {
 
 pub(super) fn clock() -> Option<Clock> {
     let stat = read_to_string("/proc/stat").ok()?;
-    let ticks: Vec<f64> =
-        stat.lines().next()?.split_whitespace().skip(1).take(8).filter_map(|n| n.parse().ok()).collect();
+    let ticks: Vec<f64> = stat
+        .lines()
+        .next()?
+        .split_whitespace()
+        .skip(1)
+        .take(8)
+        .filter_map(|n| n.parse().ok())
+        .collect();
     let second = rustix::param::clock_ticks_per_second() as f64;
     let (total, idle) = (ticks.iter().sum::<f64>(), ticks.get(3)? + ticks.get(4)?);
-    Some(Clock { busy: (total - idle) / second, total: total / second })
+    Some(Clock {
+        busy: (total - idle) / second,
+        total: total / second,
+    })
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Vendor {
     Nvidia,
@@ -44,7 +46,10 @@ pub struct Device {
 
 impl Device {
     pub fn name(&self) -> &str {
-        [&self.model, &self.arch, &self.chip].into_iter().find_map(Option::as_deref).unwrap_or("unknown device")
+        [&self.model, &self.arch, &self.chip]
+            .into_iter()
+            .find_map(Option::as_deref)
+            .unwrap_or("unknown device")
     }
 
     /// True only on evidence: an unknown device differs from nothing.
@@ -62,9 +67,11 @@ impl Device {
         if self.vendor == Vendor::Unknown {
             self.vendor = other.vendor;
         }
-        for (own, theirs) in
-            [(&mut self.model, &other.model), (&mut self.arch, &other.arch), (&mut self.chip, &other.chip)]
-        {
+        for (own, theirs) in [
+            (&mut self.model, &other.model),
+            (&mut self.arch, &other.arch),
+            (&mut self.chip, &other.chip),
+        ] {
             *own = own.take().or_else(|| theirs.clone());
         }
     }
@@ -72,8 +79,16 @@ impl Device {
     /// AMD's tools wrap a model such as `MI300X` in differing words.
     fn model_key(&self) -> Option<String> {
         let model = self.model.as_ref()?.to_uppercase();
-        let is_instinct =
-            |word: &&str| word.strip_prefix("MI").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        Some(model.split(|c: char| !c.is_ascii_alphanumeric()).find(is_instinct).unwrap_or(&model).to_owned())
+        let is_instinct = |word: &&str| {
+            word.strip_prefix("MI")
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        Some(
+            model
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .find(is_instinct)
+                .unwrap_or(&model)
+                .to_owned(),
+        )
     }
 }

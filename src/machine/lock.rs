@@ -22,7 +22,8 @@ impl DeviceLock {
     /// Calls `waiting` with the holder's description if there is a wait.
     pub fn acquire(device: &Device, purpose: &str, waiting: impl FnOnce(&str)) -> Result<Self> {
         // Not TMPDIR, which differs from user to user.
-        let dir = std::env::var_os("GEMMPROF_LOCK_DIR").map_or_else(|| "/tmp".into(), PathBuf::from);
+        let dir =
+            std::env::var_os("GEMMPROF_LOCK_DIR").map_or_else(|| "/tmp".into(), PathBuf::from);
         let name = format!("gemmprof-{}", device.id.replace('/', "_"));
         let failed = |cause: io::Error| {
             let place = dir.join(&name);
@@ -49,16 +50,23 @@ impl DeviceLock {
                 }
             }
         }
-        let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+        let user = std::env::var("USER")
+            .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
         let note = format!("pid {} of {user}, measuring {purpose}", std::process::id());
-        let _ = lock.write_all_at(format!("{:NOTE_BYTES$}", text::clip(&note, NOTE_BYTES)).as_bytes(), 0);
+        let _ = lock.write_all_at(
+            format!("{:NOTE_BYTES$}", text::clip(&note, NOTE_BYTES)).as_bytes(),
+            0,
+        );
         Ok(Self { _held: lock })
     }
 }
 
 fn open(path: &Path) -> io::Result<File> {
     let mut options = File::options();
-    options.read(true).write(true).custom_flags(libc::O_NOFOLLOW);
+    options
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NOFOLLOW);
     // In a sticky directory Linux refuses O_CREAT on another user's file, so try without it first.
     let file = match options.open(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {

@@ -27,7 +27,16 @@ const RELEVANT_PREFIXES: [&str; 18] = [
     "TENSILE",
 ];
 /// A name that holds one of these may carry a credential.
-const SECRET_WORDS: [&str; 8] = ["AUTH", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN", "URL", "WEBHOOK"];
+const SECRET_WORDS: [&str; 8] = [
+    "AUTH",
+    "CREDENTIAL",
+    "KEY",
+    "PASS",
+    "SECRET",
+    "TOKEN",
+    "URL",
+    "WEBHOOK",
+];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,40 +58,64 @@ impl Provenance {
         let uses = |vendor| devices.iter().any(|device| device.vendor == vendor);
         let versions = [
             ("gemmprof", Some(crate::VERSION.to_owned())),
-            ("linux", Some(system.release().to_string_lossy().into_owned())),
-            ("nvidia_driver", uses(Vendor::Nvidia).then(nvidia::driver_version).flatten()),
+            (
+                "linux",
+                Some(system.release().to_string_lossy().into_owned()),
+            ),
+            (
+                "nvidia_driver",
+                uses(Vendor::Nvidia).then(nvidia::driver_version).flatten(),
+            ),
             ("rocm", uses(Vendor::Amd).then(amd::rocm_version).flatten()),
         ];
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
         let (commit, dirty) = git_state(build_dir).unzip();
         Self {
             commit,
             dirty,
-            host: Some(std::env::var("NODE_NAME").unwrap_or_else(|_| system.nodename().to_string_lossy().into_owned())),
-            tools: versions.into_iter().filter_map(|(tool, version)| Some((tool.to_owned(), version?))).collect(),
+            host: Some(
+                std::env::var("NODE_NAME")
+                    .unwrap_or_else(|_| system.nodename().to_string_lossy().into_owned()),
+            ),
+            tools: versions
+                .into_iter()
+                .filter_map(|(tool, version)| Some((tool.to_owned(), version?)))
+                .collect(),
             env: variables.filter(|(name, _)| bears_on_a_run(name)).collect(),
             devices,
         }
     }
 
     pub fn short_commit(&self) -> Option<&str> {
-        self.commit.as_deref().map(|commit| commit.get(..8).unwrap_or(commit))
+        self.commit
+            .as_deref()
+            .map(|commit| commit.get(..8).unwrap_or(commit))
     }
 }
 
 fn bears_on_a_run(name: &str) -> bool {
-    RELEVANT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    RELEVANT_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
         && !SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// What git answers in `dir`, if it succeeds.
 pub fn git(dir: &Path, arguments: &[&str]) -> Option<String> {
-    process::ask(["git", "--no-optional-locks", "-C", &files::word(dir)].iter().chain(arguments))
+    process::ask(
+        ["git", "--no-optional-locks", "-C", &files::word(dir)]
+            .iter()
+            .chain(arguments),
+    )
 }
 
 /// The commit checked out around `dir`, and whether tracked files differ from it.
 pub fn git_state(dir: &Path) -> Option<(String, bool)> {
     let commit = git(dir, &["rev-parse", "HEAD"])?;
-    Some((commit, !git(dir, &["status", "--porcelain", "--untracked-files=no"])?.is_empty()))
+    Some((
+        commit,
+        !git(dir, &["status", "--porcelain", "--untracked-files=no"])?.is_empty(),
+    ))
 }

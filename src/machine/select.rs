@@ -23,7 +23,9 @@ impl Machine {
             Vendor::Nvidia => {
                 let mut devices = restrict(self.nvidia.get_or_init(nvidia::devices).clone(), CUDA);
                 // By UUID, because CUDA and the driver may number devices differently.
-                devices.iter_mut().for_each(|device| device.placement = [(CUDA.into(), device.id.clone())].into());
+                devices.iter_mut().for_each(|device| {
+                    device.placement = [(CUDA.into(), device.id.clone())].into()
+                });
                 devices
             }
             Vendor::Amd => {
@@ -61,29 +63,42 @@ impl Machine {
 }
 
 fn hip_variable() -> &'static str {
-    if std::env::var_os(HIP).is_some() { HIP } else { CUDA }
+    if std::env::var_os(HIP).is_some() {
+        HIP
+    } else {
+        CUDA
+    }
 }
 
 fn entries(variable: &str) -> Option<Vec<String>> {
     let list = std::env::var(variable).ok()?;
-    Some(text::words(list.split(',').map(str::trim).take_while(|entry| !entry.is_empty() && !entry.starts_with('-'))))
+    Some(text::words(list.split(',').map(str::trim).take_while(
+        |entry| !entry.is_empty() && !entry.starts_with('-'),
+    )))
 }
 
 /// As the runtimes do, stops at the first entry that names no device.
 fn restrict(devices: Vec<Device>, variable: &str) -> Vec<Device> {
-    let Some(entries) = entries(variable) else { return devices };
+    let Some(entries) = entries(variable) else {
+        return devices;
+    };
     let find = |entry: &String| match entry.parse::<usize>() {
         Ok(position) => devices.get(position).cloned(),
-        Err(_) => devices.iter().find(|device| device.id.starts_with(entry.as_str())).cloned(),
+        Err(_) => devices
+            .iter()
+            .find(|device| device.id.starts_with(entry.as_str()))
+            .cloned(),
     };
     entries.iter().map_while(find).collect()
 }
 
 fn unidentified(number: usize) -> Result<Device> {
-    let look_up = |variable: &str, entry: String| match (entries(variable), entry.parse::<usize>()) {
-        (Some(entries), Ok(position)) => {
-            entries.get(position).cloned().ok_or_else(|| not_visible(number, entries.len()))
-        }
+    let look_up = |variable: &str, entry: String| match (entries(variable), entry.parse::<usize>())
+    {
+        (Some(entries), Ok(position)) => entries
+            .get(position)
+            .cloned()
+            .ok_or_else(|| not_visible(number, entries.len())),
         _ => Ok(entry),
     };
     let entry = look_up(hip_variable(), number.to_string())?;

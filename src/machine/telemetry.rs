@@ -42,16 +42,29 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn start(device: &'a Device) -> Self {
-        Self { device, before: read(device), clock: (device.vendor == Vendor::Cpu).then(cpu::clock).flatten() }
+        Self {
+            device,
+            before: read(device),
+            clock: (device.vendor == Vendor::Cpu).then(cpu::clock).flatten(),
+        }
     }
 
     /// `own_cpu_seconds` is what the measured processes used.
     pub fn finish(self, own_cpu_seconds: f64) -> Telemetry {
         let after = read(self.device);
-        let on_gpu =
-            self.before.as_ref().zip(after.as_ref()).and_then(|(before, after)| gpu_disturbance(before, after));
-        let on_cpu = self.clock.and_then(|start| cpu_disturbance(start, cpu::clock()?, own_cpu_seconds));
-        Telemetry { before: self.before, after, disturbance: on_gpu.or(on_cpu) }
+        let on_gpu = self
+            .before
+            .as_ref()
+            .zip(after.as_ref())
+            .and_then(|(before, after)| gpu_disturbance(before, after));
+        let on_cpu = self
+            .clock
+            .and_then(|start| cpu_disturbance(start, cpu::clock()?, own_cpu_seconds));
+        Telemetry {
+            before: self.before,
+            after,
+            disturbance: on_gpu.or(on_cpu),
+        }
     }
 }
 
@@ -68,10 +81,18 @@ fn gpu_disturbance(before: &Reading, after: &Reading) -> Option<String> {
     if before.throttled == Some(true) || after.throttled == Some(true) {
         return Some("the device was throttled".into());
     }
-    let others = before.other_processes.max(after.other_processes).unwrap_or(0);
+    let others = before
+        .other_processes
+        .max(after.other_processes)
+        .unwrap_or(0);
     // A process that merely keeps a context open, as an idle notebook does, takes nothing away.
     let idle = before.busy_pct == Some(0.0) && before.other_processes == after.other_processes;
-    (others > 0 && !idle).then(|| format!("{} on the device", crate::text::count(others, "other process")))
+    (others > 0 && !idle).then(|| {
+        format!(
+            "{} on the device",
+            crate::text::count(others, "other process")
+        )
+    })
 }
 
 /// Others matter only if the client wanted the processors and there were none to spare.
@@ -86,7 +107,11 @@ fn cpu_disturbance(start: cpu::Clock, end: cpu::Clock, own: f64) -> Option<Strin
 /// The first number in text such as `(800Mhz)`, `64(0x40)` or `79.47 W`.
 pub(super) fn leading_number(text: &str) -> Option<f64> {
     let text = text.trim_start_matches(['(', ' ']);
-    text[..text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len())].parse().ok()
+    text[..text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len())]
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
@@ -95,10 +120,17 @@ mod tests {
 
     #[test]
     fn only_competition_for_the_cpu_disturbs() {
-        let start = cpu::Clock { busy: 0.0, total: 0.0 };
-        let disturbed = |busy, own| cpu_disturbance(start, cpu::Clock { busy, total: 10.0 }, own).is_some();
+        let start = cpu::Clock {
+            busy: 0.0,
+            total: 0.0,
+        };
+        let disturbed =
+            |busy, own| cpu_disturbance(start, cpu::Clock { busy, total: 10.0 }, own).is_some();
         assert!(disturbed(10.0, 5.0));
-        assert!(!disturbed(10.0, 9.5), "the client had the machine to itself");
+        assert!(
+            !disturbed(10.0, 9.5),
+            "the client had the machine to itself"
+        );
         assert!(!disturbed(6.0, 2.0), "there were processors to spare");
         assert!(!disturbed(10.0, 0.05), "the client hardly used the CPU");
     }

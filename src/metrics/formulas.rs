@@ -34,11 +34,18 @@ struct Definition {
 static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
     let mut architectures = "";
     let mut definitions = Vec::new();
-    for line in include_str!("formulas.txt").lines().filter(|line| !line.starts_with('#')) {
+    for line in include_str!("formulas.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+    {
         if let Some(section) = line.strip_prefix('[') {
             architectures = section.trim_end_matches(']');
         } else if let Some((name, source)) = line.split_once(" = ") {
-            definitions.push(Definition { architectures, name, expression: parse(source) });
+            definitions.push(Definition {
+                architectures,
+                name,
+                expression: parse(source),
+            });
         }
     }
     definitions
@@ -62,10 +69,15 @@ impl Formulas {
         };
         let family = if arch.starts_with("sm") { "sm" } else { "amd" };
         let mut formulas: HashMap<_, Vec<_>> = HashMap::new();
-        for definition in
-            DEFINITIONS.iter().filter(|d| d.architectures.split(' ').any(|name| name == arch || name == family))
-        {
-            formulas.entry(definition.name).or_default().push(&definition.expression);
+        for definition in DEFINITIONS.iter().filter(|d| {
+            d.architectures
+                .split(' ')
+                .any(|name| name == arch || name == family)
+        }) {
+            formulas
+                .entry(definition.name)
+                .or_default()
+                .push(&definition.expression);
         }
         Self(formulas)
     }
@@ -76,8 +88,12 @@ impl Formulas {
 
     /// Whether any formula of any architecture reads this counter.
     pub fn reads(counter: &str) -> bool {
-        static NAMES: LazyLock<BTreeSet<&str>> =
-            LazyLock::new(|| DEFINITIONS.iter().flat_map(|d| d.expression.names()).collect());
+        static NAMES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+            DEFINITIONS
+                .iter()
+                .flat_map(|d| d.expression.names())
+                .collect()
+        });
         NAMES.contains(counter)
     }
 
@@ -87,11 +103,19 @@ impl Formulas {
             return Ok(value);
         }
         let (name, definitions) = self.0.get_key_value(name).ok_or(Gap::Missing(""))?;
-        let values = definitions.iter().map(|expression| self.evaluate(expression, known));
-        values.reduce(|first, next| first.or_else(|gap| next.map_err(|_| gap))).unwrap_or(Err(Gap::Missing(name)))
+        let values = definitions
+            .iter()
+            .map(|expression| self.evaluate(expression, known));
+        values
+            .reduce(|first, next| first.or_else(|gap| next.map_err(|_| gap)))
+            .unwrap_or(Err(Gap::Missing(name)))
     }
 
-    fn evaluate(&self, expression: &Expression, known: &impl Fn(&str) -> Option<f64>) -> Result<f64, Gap> {
+    fn evaluate(
+        &self,
+        expression: &Expression,
+        known: &impl Fn(&str) -> Option<f64>,
+    ) -> Result<f64, Gap> {
         match expression {
             Expression::Number(value) => Ok(*value),
             Expression::Name { name, optional } => match self.value(name, known) {
@@ -100,7 +124,10 @@ impl Formulas {
                 other => other,
             },
             Expression::Binary(operator, operands) => {
-                let (a, b) = (self.evaluate(&operands[0], known)?, self.evaluate(&operands[1], known)?);
+                let (a, b) = (
+                    self.evaluate(&operands[0], known)?,
+                    self.evaluate(&operands[1], known)?,
+                );
                 match operator {
                     '+' => Ok(a + b),
                     '-' => Ok(a - b),
@@ -113,7 +140,10 @@ impl Formulas {
     }
 
     /// The counters to collect for these metrics.
-    pub fn counters<'a>(&self, metrics: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'static str> {
+    pub fn counters<'a>(
+        &self,
+        metrics: impl IntoIterator<Item = &'a str>,
+    ) -> BTreeSet<&'static str> {
         let first = |name: &str| self.0.get(name).map(|definitions| definitions[0].names());
         let mut pending: Vec<_> = metrics.into_iter().filter_map(first).flatten().collect();
         let mut counters = BTreeSet::new();
@@ -121,7 +151,8 @@ impl Formulas {
             match first(name) {
                 Some(names) => pending.extend(names),
                 // A plain lower-case name is a formula that this architecture lacks.
-                None if FACTS.contains(&name) || (!name.contains("__") && name.starts_with(char::is_lowercase)) => {}
+                None if FACTS.contains(&name)
+                    || (!name.contains("__") && name.starts_with(char::is_lowercase)) => {}
                 None => drop(counters.insert(name)),
             }
         }
@@ -147,28 +178,47 @@ fn parse(source: &'static str) -> Expression {
     });
     let mut tokens = tokens.peekable();
     let expression = operation(&mut tokens, 0);
-    assert!(tokens.next().is_none(), "formulas.txt: cannot read `{source}`");
+    assert!(
+        tokens.next().is_none(),
+        "formulas.txt: cannot read `{source}`"
+    );
     expression
 }
 
 /// Operators of `level` and above: sums, then products, then single terms.
-fn operation(tokens: &mut Peekable<impl Iterator<Item = &'static str>>, level: usize) -> Expression {
+fn operation(
+    tokens: &mut Peekable<impl Iterator<Item = &'static str>>,
+    level: usize,
+) -> Expression {
     let Some(operators) = [["+", "-"], ["*", "/"]].get(level) else {
-        return match tokens.next().expect("formulas.txt: a formula ends too soon") {
+        return match tokens
+            .next()
+            .expect("formulas.txt: a formula ends too soon")
+        {
             "(" => {
                 let inner = operation(tokens, 0);
-                assert_eq!(tokens.next(), Some(")"), "formulas.txt: a bracket is not closed");
+                assert_eq!(
+                    tokens.next(),
+                    Some(")"),
+                    "formulas.txt: a bracket is not closed"
+                );
                 inner
             }
             word => word.parse().map_or(
-                Expression::Name { name: word.trim_end_matches('?'), optional: word.ends_with('?') },
+                Expression::Name {
+                    name: word.trim_end_matches('?'),
+                    optional: word.ends_with('?'),
+                },
                 Expression::Number,
             ),
         };
     };
     let mut left = operation(tokens, level + 1);
     while let Some(operator) = tokens.next_if(|token| operators.contains(token)) {
-        left = Expression::Binary(operator.as_bytes()[0].into(), Box::new([left, operation(tokens, level + 1)]));
+        left = Expression::Binary(
+            operator.as_bytes()[0].into(),
+            Box::new([left, operation(tokens, level + 1)]),
+        );
     }
     left
 }

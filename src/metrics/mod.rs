@@ -53,7 +53,10 @@ impl Metrics {
     pub fn set(&mut self, key: &str, value: Result<f64, &str>) {
         match value {
             Ok(value) if value.is_finite() => drop(self.values.insert(key.into(), value)),
-            other => drop(self.absent.insert(key.into(), other.err().unwrap_or("the value is not finite").into())),
+            other => drop(self.absent.insert(
+                key.into(),
+                other.err().unwrap_or("the value is not finite").into(),
+            )),
         }
     }
 
@@ -64,13 +67,24 @@ impl Metrics {
         for metric in &vocabulary::GPU {
             let (mut values, mut gap) = (Vec::new(), Gap::Missing(""));
             for dispatch in dispatches {
-                let known = |name: &str| dispatch.counters.get(name).copied().or_else(|| hardware.fact(name));
-                formulas.value(metric.key, &known).map_or_else(|cause| gap = cause, |value| values.push(value));
+                let known = |name: &str| {
+                    dispatch
+                        .counters
+                        .get(name)
+                        .copied()
+                        .or_else(|| hardware.fact(name))
+                };
+                formulas
+                    .value(metric.key, &known)
+                    .map_or_else(|cause| gap = cause, |value| values.push(value));
             }
             if values.is_empty() {
                 metrics.set(metric.key, Err(&explain(gap, &formulas, hardware)));
             } else {
-                metrics.set(metric.key, Ok(values.iter().sum::<f64>() / values.len() as f64));
+                metrics.set(
+                    metric.key,
+                    Ok(values.iter().sum::<f64>() / values.len() as f64),
+                );
             }
         }
         metrics
@@ -79,10 +93,16 @@ impl Metrics {
     /// One GEMM call from its kernels: times and bytes summed, rates weighted by time, resources from the longest.
     pub fn of_call(kernels: &[Self]) -> Self {
         let time = |kernel: &Self| kernel.get("kernel_time_ns").unwrap_or(1.0);
-        let Some(main) = kernels.iter().max_by(|a, b| time(a).total_cmp(&time(b))) else { return Self::default() };
+        let Some(main) = kernels.iter().max_by(|a, b| time(a).total_cmp(&time(b))) else {
+            return Self::default();
+        };
         let mut call = Self::default();
         for metric in &vocabulary::GPU {
-            let having = || kernels.iter().filter_map(|kernel| Some((kernel.get(metric.key)?, time(kernel))));
+            let having = || {
+                kernels
+                    .iter()
+                    .filter_map(|kernel| Some((kernel.get(metric.key)?, time(kernel))))
+            };
             let value = main.get(metric.key).and_then(|own| match metric.combine {
                 _ if kernels.len() == 1 => Some(own),
                 Combine::Sum => kernels.iter().map(|kernel| kernel.get(metric.key)).sum(),
@@ -92,12 +112,17 @@ impl Metrics {
                 ),
                 Combine::Resource => Some(own),
             });
-            let reason = [main].into_iter().chain(kernels).find_map(|kernel| kernel.absent.get(metric.key));
+            let reason = [main]
+                .into_iter()
+                .chain(kernels)
+                .find_map(|kernel| kernel.absent.get(metric.key));
             call.set(metric.key, value.ok_or(reason.map_or("", String::as_str)));
         }
-        if let (Some(flops), Some(bytes), Some(intensity)) =
-            (call.get("flops"), call.dram_bytes(), call.values.get_mut("arithmetic_intensity"))
-        {
+        if let (Some(flops), Some(bytes), Some(intensity)) = (
+            call.get("flops"),
+            call.dram_bytes(),
+            call.values.get_mut("arithmetic_intensity"),
+        ) {
             *intensity = flops / bytes;
         }
         call
@@ -113,19 +138,26 @@ impl Metrics {
     /// The absent metrics' labels with their reason, one line for each reason.
     pub fn gaps(&self) -> Vec<String> {
         let mut labels: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
-        for (metric, reason) in vocabulary::all().filter_map(|metric| Some((metric, self.absent.get(metric.key)?))) {
+        for (metric, reason) in
+            vocabulary::all().filter_map(|metric| Some((metric, self.absent.get(metric.key)?)))
+        {
             labels.entry(reason).or_default().push(metric.label);
         }
-        labels.into_iter().map(|(reason, labels)| format!("{}, because {reason}", labels.join(", "))).collect()
+        labels
+            .into_iter()
+            .map(|(reason, labels)| format!("{}, because {reason}", labels.join(", ")))
+            .collect()
     }
 
     pub fn dram_bytes(&self) -> Option<f64> {
-        Some(self.get("dram_read_bytes")? + self.get("dram_write_bytes")?).filter(|&bytes| bytes > 0.0)
+        Some(self.get("dram_read_bytes")? + self.get("dram_write_bytes")?)
+            .filter(|&bytes| bytes > 0.0)
     }
 
     /// Label and value of each metric, in the vocabulary's order.
     pub fn shown(&self) -> impl Iterator<Item = (&'static str, String)> {
-        vocabulary::all().filter_map(|metric| Some((metric.label, metric.show(self.get(metric.key)?))))
+        vocabulary::all()
+            .filter_map(|metric| Some((metric.label, metric.show(self.get(metric.key)?))))
     }
 }
 
@@ -137,7 +169,8 @@ fn explain(gap: Gap, formulas: &Formulas, hardware: &Hardware) -> String {
             format!("the profile does not state the device's {fact}")
         }
         (Gap::Missing(counter), _)
-            if Formulas::reads(counter) && !vocabulary::all().any(|metric| metric.key == counter) =>
+            if Formulas::reads(counter)
+                && !vocabulary::all().any(|metric| metric.key == counter) =>
         {
             format!("{counter} was not collected")
         }
@@ -154,9 +187,13 @@ mod tests {
     #[test]
     fn a_call_sums_times_weights_rates_and_takes_the_main_kernels_resources() {
         let kernel = |time, hits, registers| Metrics {
-            values: [("kernel_time_ns", time), ("l2_hit_pct", hits), ("registers", registers)]
-                .map(|(k, v)| (k.into(), v))
-                .into(),
+            values: [
+                ("kernel_time_ns", time),
+                ("l2_hit_pct", hits),
+                ("registers", registers),
+            ]
+            .map(|(k, v)| (k.into(), v))
+            .into(),
             ..Metrics::default()
         };
         let call = Metrics::of_call(&[kernel(10.0, 100.0, 32.0), kernel(30.0, 20.0, 168.0)]);

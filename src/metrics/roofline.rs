@@ -64,7 +64,11 @@ impl Hardware {
             waves_per_unit: self.waves_per_unit.or(other.waves_per_unit),
             clock_mhz: self.clock_mhz.or(other.clock_mhz),
             bandwidth_gbps: self.bandwidth_gbps.or(other.bandwidth_gbps),
-            measured: if self.measured.is_empty() { other.measured } else { self.measured },
+            measured: if self.measured.is_empty() {
+                other.measured
+            } else {
+                self.measured
+            },
         }
     }
 
@@ -79,22 +83,37 @@ impl Hardware {
 
     pub fn peaks(&self, input: Option<&DataType>) -> Peaks {
         let benchmarked = |key: &str| {
-            self.measured.get(key).map(|&value| (value, "measured by the profiler's roofline benchmark".to_owned()))
+            self.measured.get(key).map(|&value| {
+                (
+                    value,
+                    "measured by the profiler's roofline benchmark".to_owned(),
+                )
+            })
         };
         let rated = |kind: &DataType| {
-            let per_clock = Formulas::of(self.arch.as_deref()).value(&format!("peak_{kind}"), &|_| None).ok()?;
+            let per_clock = Formulas::of(self.arch.as_deref())
+                .value(&format!("peak_{kind}"), &|_| None)
+                .ok()?;
             let (units, clock) = (self.units?, self.clock_mhz?);
-            Some((per_clock * units * clock / 1e3, format!("{units} units x {clock} MHz x {per_clock} FLOP a clock")))
+            Some((
+                per_clock * units * clock / 1e3,
+                format!("{units} units x {clock} MHz x {per_clock} FLOP a clock"),
+            ))
         };
         let compute = input.and_then(|kind| benchmarked(kind.name()).or_else(|| rated(kind)));
-        let memory = benchmarked("bandwidth")
-            .or_else(|| Some((self.bandwidth_gbps?, "the memory's clock x its bus width".to_owned())));
+        let memory = benchmarked("bandwidth").or_else(|| {
+            Some((
+                self.bandwidth_gbps?,
+                "the memory's clock x its bus width".to_owned(),
+            ))
+        });
         let sources = [
-            compute
+            compute.as_ref().zip(input).map(|((peak, source), kind)| {
+                format!("{} TFLOP/s in {kind}: {source}", number(peak / 1e3))
+            }),
+            memory
                 .as_ref()
-                .zip(input)
-                .map(|((peak, source), kind)| format!("{} TFLOP/s in {kind}: {source}", number(peak / 1e3))),
-            memory.as_ref().map(|(peak, source)| format!("{} GB/s: {source}", number(*peak))),
+                .map(|(peak, source)| format!("{} GB/s: {source}", number(*peak))),
         ];
         Peaks {
             gflops: compute.map(|(peak, _)| peak),
@@ -107,7 +126,10 @@ impl Hardware {
 impl Peaks {
     /// The share of the roofline that a problem reaches in `time_ns`, were each operand moved only once.
     pub fn share(&self, problem: &Problem, time_ns: f64) -> Option<f64> {
-        let moving = problem.bytes().zip(self.gbps).map_or(0.0, |(bytes, gbps)| bytes / gbps);
+        let moving = problem
+            .bytes()
+            .zip(self.gbps)
+            .map_or(0.0, |(bytes, gbps)| bytes / gbps);
         Some((problem.flops() / self.gflops?).max(moving) / time_ns)
     }
 }
@@ -127,7 +149,10 @@ impl Reading {
     /// Uses the profiler's own kernel time throughout, since the counters belong to those launches.
     pub fn of(metrics: &Metrics, problem: Option<&Problem>, hardware: &Hardware) -> Self {
         let Some(time) = metrics.get("kernel_time_ns") else {
-            return Self { bound: None, text: "No bound is named: the profile has no kernel time.".into() };
+            return Self {
+                bound: None,
+                text: "No bound is named: the profile has no kernel time.".into(),
+            };
         };
         let peaks = hardware.peaks(problem.map(|problem| &problem.type_a));
         let flops = problem.map(Problem::flops).or(metrics.get("flops"));
@@ -144,34 +169,71 @@ impl Reading {
         };
         let by_rate = share_of(flops, peaks.gflops, "TFLOP/s", 1e3);
         let memory = share_of(metrics.dram_bytes(), peaks.gbps, "GB/s", 1.0);
-        let busiest =
-            ["matrix", "vector"].into_iter().filter_map(|unit| Some((unit, metrics.get(&format!("{unit}_util_pct"))?)));
+        let busiest = ["matrix", "vector"]
+            .into_iter()
+            .filter_map(|unit| Some((unit, metrics.get(&format!("{unit}_util_pct"))?)));
         let busiest = busiest.max_by(|a, b| a.1.total_cmp(&b.1));
         facts.extend(busiest.map(|(unit, pct)| format!("{unit} units {pct:.0}% busy")));
         if let Some((flops, bytes)) = flops.zip(metrics.dram_bytes()) {
-            let ridge = peaks.gflops.zip(peaks.gbps).map(|(f, b)| format!(" against a ridge at {}", number(f / b)));
-            facts.push(format!("{} FLOP/byte{}", number(flops / bytes), ridge.unwrap_or_default()));
+            let ridge = peaks
+                .gflops
+                .zip(peaks.gbps)
+                .map(|(f, b)| format!(" against a ridge at {}", number(f / b)));
+            facts.push(format!(
+                "{} FLOP/byte{}",
+                number(flops / bytes),
+                ridge.unwrap_or_default()
+            ));
         }
         // Units can be saturated below the rated peak, when the clock is under its maximum.
-        let compute = [by_rate, busiest.map(|(_, pct)| pct / 100.0)].into_iter().flatten().reduce(f64::max);
-        let nearer = if memory > compute { Bound::Memory } else { Bound::Compute };
-        let too_few = metrics.get("workgroups").zip(hardware.units).filter(|(groups, units)| groups < units);
-        let occupancy = metrics.get("occupancy_pct").filter(|&pct| pct < LOW_OCCUPANCY_PCT);
-        let (bound, cause) = if [compute, memory].iter().any(|&share| share >= Some(NEAR_THE_ROOF)) {
+        let compute = [by_rate, busiest.map(|(_, pct)| pct / 100.0)]
+            .into_iter()
+            .flatten()
+            .reduce(f64::max);
+        let nearer = if memory > compute {
+            Bound::Memory
+        } else {
+            Bound::Compute
+        };
+        let too_few = metrics
+            .get("workgroups")
+            .zip(hardware.units)
+            .filter(|(groups, units)| groups < units);
+        let occupancy = metrics
+            .get("occupancy_pct")
+            .filter(|&pct| pct < LOW_OCCUPANCY_PCT);
+        let (bound, cause) = if [compute, memory]
+            .iter()
+            .any(|&share| share >= Some(NEAR_THE_ROOF))
+        {
             (Some(nearer), String::new())
         } else if time < LAUNCH_BOUND_NS {
-            (Some(Bound::Launch), format!("it lasts only {}, ", duration(time)))
+            (
+                Some(Bound::Launch),
+                format!("it lasts only {}, ", duration(time)),
+            )
         } else if compute.is_none() || memory.is_none() {
             (None, "a peak or a counter is missing, ".into())
         } else if let Some((groups, units)) = too_few {
-            (Some(Bound::Occupancy), format!("{groups:.0} workgroups for {units} units, "))
+            (
+                Some(Bound::Occupancy),
+                format!("{groups:.0} workgroups for {units} units, "),
+            )
         } else if let Some(pct) = occupancy {
             (Some(Bound::Occupancy), format!("occupancy {pct:.0}%, "))
         } else {
             (Some(nearer), "though far from either roof, ".into())
         };
-        let verdict = bound.map_or("No bound is named".into(), |bound| format!("Bound by {}", bound.name()));
-        Self { bound, text: format!("{verdict}: {}.", format!("{cause}{}", facts.join(", ")).trim_end_matches(", ")) }
+        let verdict = bound.map_or("No bound is named".into(), |bound| {
+            format!("Bound by {}", bound.name())
+        });
+        Self {
+            bound,
+            text: format!(
+                "{verdict}: {}.",
+                format!("{cause}{}", facts.join(", ")).trim_end_matches(", ")
+            ),
+        }
     }
 }
 
@@ -188,7 +250,10 @@ mod tests {
             bandwidth_gbps: Some(5300.0),
             ..Hardware::default()
         };
-        assert_eq!(hardware.peaks(Some(&DataType::Half)).gflops.map(f64::round), Some(1_307_443.0));
+        assert_eq!(
+            hardware.peaks(Some(&DataType::Half)).gflops.map(f64::round),
+            Some(1_307_443.0)
+        );
         let bound = |size, time, bytes, workgroups| {
             let values = [
                 ("kernel_time_ns", time),
@@ -196,11 +261,16 @@ mod tests {
                 ("dram_write_bytes", 0.0),
                 ("workgroups", workgroups),
             ];
-            let metrics =
-                Metrics { values: values.map(|(key, value)| (key.into(), value)).into(), ..Metrics::default() };
+            let metrics = Metrics {
+                values: values.map(|(key, value)| (key.into(), value)).into(),
+                ..Metrics::default()
+            };
             Reading::of(
                 &metrics,
-                Some(&Problem { type_a: DataType::Half, ..Problem::new(size, size, size) }),
+                Some(&Problem {
+                    type_a: DataType::Half,
+                    ..Problem::new(size, size, size)
+                }),
                 &hardware,
             )
             .bound

@@ -30,8 +30,20 @@ pub struct Metric {
     pub lead: f64,
 }
 
-const fn metric(key: &'static str, label: &'static str, unit: Unit, combine: Combine, lead: f64) -> Metric {
-    Metric { key, label, unit, combine, lead }
+const fn metric(
+    key: &'static str,
+    label: &'static str,
+    unit: Unit,
+    combine: Combine,
+    lead: f64,
+) -> Metric {
+    Metric {
+        key,
+        label,
+        unit,
+        combine,
+        lead,
+    }
 }
 
 use {Combine::*, Unit::*};
@@ -91,7 +103,9 @@ impl Metric {
             Nanoseconds => text::duration(value),
             Percent => format!("{}%", text::number((value * 10.0).round() / 10.0)),
             Bytes => text::scaled(value, &["B", "kB", "MB", "GB", "TB"]),
-            Count => text::scaled(value, &["", "k", "M", "G", "T"]).trim_end().to_owned(),
+            Count => text::scaled(value, &["", "k", "M", "G", "T"])
+                .trim_end()
+                .to_owned(),
             Plain(unit) => format!("{}{unit}", text::number(value)),
         }
     }

@@ -24,9 +24,21 @@ pub enum DataType {
 
 /// Each type with its width in bits and its names, ours first.
 const KNOWN: [(DataType, u32, &[&str]); 12] = [
-    (DataType::Double, 64, &["double", "fp64", "f64", "float64", "d"]),
-    (DataType::Float, 32, &["float", "fp32", "f32", "float32", "single", "s"]),
-    (DataType::Tf32, 32, &["tf32", "xf32", "xfloat32", "tfloat32", "x"]),
+    (
+        DataType::Double,
+        64,
+        &["double", "fp64", "f64", "float64", "d"],
+    ),
+    (
+        DataType::Float,
+        32,
+        &["float", "fp32", "f32", "float32", "single", "s"],
+    ),
+    (
+        DataType::Tf32,
+        32,
+        &["tf32", "xf32", "xfloat32", "tfloat32", "x"],
+    ),
     (DataType::Half, 16, &["half", "fp16", "f16", "float16", "h"]),
     (DataType::Bf16, 16, &["bf16", "bfloat16", "bfp16", "b"]),
     (DataType::Fp8, 8, &["fp8", "f8", "float8", "e4m3"]),
@@ -42,8 +54,14 @@ impl DataType {
     /// Ignores case, hipBLASLt's `c_` and `_r`, and PyTorch's `torch.`.
     pub fn known(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
-        let name = name.trim_start_matches("torch.").trim_start_matches("c_").trim_end_matches("_r");
-        KNOWN.iter().find(|(_, _, names)| names.contains(&name)).map(|(kind, ..)| kind.clone())
+        let name = name
+            .trim_start_matches("torch.")
+            .trim_start_matches("c_")
+            .trim_end_matches("_r");
+        KNOWN
+            .iter()
+            .find(|(_, _, names)| names.contains(&name))
+            .map(|(kind, ..)| kind.clone())
     }
 
     pub fn named(name: &str) -> Self {
@@ -57,12 +75,18 @@ impl DataType {
     pub fn name(&self) -> &str {
         match self {
             Self::Other(name) => name,
-            _ => KNOWN.iter().find(|(kind, ..)| kind == self).map_or("", |(_, _, names)| names[0]),
+            _ => KNOWN
+                .iter()
+                .find(|(kind, ..)| kind == self)
+                .map_or("", |(_, _, names)| names[0]),
         }
     }
 
     pub fn bits(&self) -> Option<u32> {
-        KNOWN.iter().find(|(kind, ..)| kind == self).map(|(_, bits, _)| *bits)
+        KNOWN
+            .iter()
+            .find(|(kind, ..)| kind == self)
+            .map(|(_, bits, _)| *bits)
     }
 }
 

@@ -97,22 +97,38 @@ impl Problem {
     pub fn bytes(&self) -> Option<f64> {
         let (m, n, k) = (self.m as f64, self.n as f64, self.k as f64);
         let bits = |kind: &DataType| kind.bits().map(f64::from);
-        let c_bits = if self.beta == Some(0.0) { 0.0 } else { bits(&self.type_c)? };
-        let one = m * k * bits(&self.type_a)? + k * n * bits(&self.type_b)? + m * n * (c_bits + bits(&self.type_d)?);
+        let c_bits = if self.beta == Some(0.0) {
+            0.0
+        } else {
+            bits(&self.type_c)?
+        };
+        let one = m * k * bits(&self.type_a)?
+            + k * n * bits(&self.type_b)?
+            + m * n * (c_bits + bits(&self.type_d)?);
         Some(one / 8.0 * self.batch as f64)
     }
 
     /// The rows of A and of B as stored, which are their least leading dimensions.
     pub fn stored_rows(&self) -> (u64, u64) {
-        let a = if self.trans_a == Transpose::T { self.k } else { self.m };
-        let b = if self.trans_b == Transpose::T { self.n } else { self.k };
+        let a = if self.trans_a == Transpose::T {
+            self.k
+        } else {
+            self.m
+        };
+        let b = if self.trans_b == Transpose::T {
+            self.n
+        } else {
+            self.k
+        };
         (a, b)
     }
 
     /// Notes any of `[lda, ldb, ldc, ldd]` that is above its minimum.
     pub fn set_leading_dimensions(&mut self, given: [u64; 4]) {
         let (a, b) = self.stored_rows();
-        for ((name, least), given) in [("lda", a), ("ldb", b), ("ldc", self.m), ("ldd", self.m)].into_iter().zip(given)
+        for ((name, least), given) in [("lda", a), ("ldb", b), ("ldc", self.m), ("ldd", self.m)]
+            .into_iter()
+            .zip(given)
         {
             if given > least {
                 self.variant.insert(name.into(), given.to_string());
@@ -122,17 +138,34 @@ impl Problem {
 
     /// A short name such as `4096x4096x1024_half_NT`.
     pub fn label(&self) -> String {
-        let batch = if self.batch == 1 { String::new() } else { format!("_b{}", self.batch) };
+        let batch = if self.batch == 1 {
+            String::new()
+        } else {
+            format!("_b{}", self.batch)
+        };
         let mut types = self.type_a.to_string();
         if self.type_b != self.type_a || self.type_d != self.type_a {
             types = format!("{types}-{}-{}", self.type_b, self.type_d);
         }
-        format!("{}x{}x{}{batch}_{types}_{}{}", self.m, self.n, self.k, self.trans_a.letter(), self.trans_b.letter())
+        format!(
+            "{}x{}x{}{batch}_{types}_{}{}",
+            self.m,
+            self.n,
+            self.k,
+            self.trans_a.letter(),
+            self.trans_b.letter()
+        )
     }
 
     /// Equal for the same GEMM on any client. Leaves out alpha and beta, which Tensile picks itself.
     pub fn shape_identity(&self) -> String {
-        format!("{}/{}/{}/{:?}", self.label(), self.type_c, self.type_acc, self.variant)
+        format!(
+            "{}/{}/{}/{:?}",
+            self.label(),
+            self.type_c,
+            self.type_acc,
+            self.variant
+        )
     }
 
     pub fn identity(&self) -> String {
@@ -141,7 +174,12 @@ impl Problem {
 
     /// Every field under its name in a suite.
     pub fn fields(&self) -> Fields {
-        let sizes = [("M", self.m), ("N", self.n), ("K", self.k), ("batch", self.batch)];
+        let sizes = [
+            ("M", self.m),
+            ("N", self.n),
+            ("K", self.k),
+            ("batch", self.batch),
+        ];
         let names = [
             ("trans_A", self.trans_a.letter()),
             ("trans_B", self.trans_b.letter()),

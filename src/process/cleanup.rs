@@ -31,13 +31,27 @@ pub struct Scratch {
 impl Scratch {
     pub fn new(purpose: &str) -> Result<Self> {
         let preferred = files::absolute(&std::env::temp_dir());
-        let parent = if files::is_plain(&preferred) { preferred } else { "/tmp".into() };
-        let dir = tempfile::Builder::new().prefix(&format!("gemmprof-{purpose}-")).tempdir_in(&parent);
+        let parent = if files::is_plain(&preferred) {
+            preferred
+        } else {
+            "/tmp".into()
+        };
+        let dir = tempfile::Builder::new()
+            .prefix(&format!("gemmprof-{purpose}-"))
+            .tempdir_in(&parent);
         let dir = dir.map_err(|cause| Error::cannot_write(&parent, cause))?;
         // A job that is being killed may still write into the tree, so a failed removal is tried again.
         let script = r#"PATH=$PATH:/bin:/usr/bin; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }"#;
-        let removal = Cleanup::new(vec![text::words(["/bin/sh", "-c", script, &files::word(dir.path())])])?;
-        Ok(Self { path: dir.keep(), removal })
+        let removal = Cleanup::new(vec![text::words([
+            "/bin/sh",
+            "-c",
+            script,
+            &files::word(dir.path()),
+        ])])?;
+        Ok(Self {
+            path: dir.keep(),
+            removal,
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -71,14 +71,26 @@ pub(super) type Reply = Result<Outcome, String>;
 
 impl Job {
     pub fn new(argv: Vec<String>, timeout: Duration) -> Self {
-        Self { argv, timeout, ..Self::default() }
+        Self {
+            argv,
+            timeout,
+            ..Self::default()
+        }
     }
 
     /// The job as a line of shell, without its directory.
     pub fn command_line(&self) -> String {
-        let assignments = self.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let assignments = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
         let prefix = (!self.env.is_empty()).then(|| "env".to_owned());
-        text::shell_join(prefix.into_iter().chain(assignments).chain(self.argv.iter().cloned()))
+        text::shell_join(
+            prefix
+                .into_iter()
+                .chain(assignments)
+                .chain(self.argv.iter().cloned()),
+        )
     }
 }
 
@@ -89,7 +101,10 @@ impl Outcome {
 
     /// The end of both streams, since tools differ in where they complain.
     pub fn tail(&self) -> String {
-        let streams = [text::tail(&self.stdout_tail, 1000), text::tail(&self.stderr_tail, 1500)];
+        let streams = [
+            text::tail(&self.stdout_tail, 1000),
+            text::tail(&self.stderr_tail, 1500),
+        ];
         streams.join("\n").trim().to_owned()
     }
 }
@@ -105,7 +120,9 @@ impl std::fmt::Display for End {
                     signal_hook::low_level::signal_name(*signal).unwrap_or("unnamed")
                 )
             }
-            Self::TimedOut(limit) => write!(f, "timed out after {} s", text::number(limit.as_secs_f64())),
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {} s", text::number(limit.as_secs_f64()))
+            }
             Self::NotStarted(cause) => write!(f, "could not be started: {cause}"),
             Self::Unkillable => f.write_str("survived SIGKILL"),
         }

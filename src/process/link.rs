@@ -11,7 +11,10 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// How soon a signal or the end of the budget is noticed.
-const STOP_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const STOP_CHECK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 /// Slurm signals the processes of a job one by one, children first, so a child's death can come before our own signal.
 const OWN_SIGNAL_WAIT: Duration = Duration::from_secs(3);
 
@@ -34,7 +37,11 @@ pub(super) fn run(job: &Job) -> Result<Outcome> {
         *slot = Some(link);
         Ok::<_, io::Error>(reply)
     });
-    if let Ok(Some(Ok(Outcome { end: End::Signalled(libc::SIGTERM | libc::SIGINT) | End::Exited(143), .. }))) = reply {
+    if let Ok(Some(Ok(Outcome {
+        end: End::Signalled(libc::SIGTERM | libc::SIGINT) | End::Exited(143),
+        ..
+    }))) = reply
+    {
         let began = Instant::now();
         while stop::stopped().is_none() && began.elapsed() < OWN_SIGNAL_WAIT {
             std::thread::sleep(Duration::from_millis(10));
@@ -72,14 +79,24 @@ impl Link {
     pub(super) fn send(&mut self, request: &Request) -> io::Result<()> {
         let mut line = serde_json::to_vec(request)?;
         line.push(b'\n');
-        self.warden.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&line)
+        self.warden
+            .stdin
+            .as_mut()
+            .ok_or(io::ErrorKind::BrokenPipe)?
+            .write_all(&line)
     }
 
     /// `None` if the job had to be stopped: whatever it then reports is no measurement.
     fn exchange(&mut self, job: &Job) -> io::Result<Option<Reply>> {
         self.send(&Request::Run(job.clone()))?;
         let mut stops_sent = 0;
-        while !matches!(poll(&mut [PollFd::new(self.replies.get_ref(), PollFlags::IN)], Some(&STOP_CHECK)), Ok(1..)) {
+        while !matches!(
+            poll(
+                &mut [PollFd::new(self.replies.get_ref(), PollFlags::IN)],
+                Some(&STOP_CHECK)
+            ),
+            Ok(1..)
+        ) {
             if stops_sent < stop::urgency() {
                 self.send(&Request::Stop)?;
                 stops_sent += 1;

@@ -33,7 +33,10 @@ pub fn run(job: &Job) -> Result<Outcome> {
 
 /// A job that asks a tool a quick question.
 pub fn question<S: AsRef<str>>(argv: impl IntoIterator<Item = S>) -> Job {
-    Job { capture: Capture::All, ..Job::new(crate::text::words(argv), QUERY_TIMEOUT) }
+    Job {
+        capture: Capture::All,
+        ..Job::new(crate::text::words(argv), QUERY_TIMEOUT)
+    }
 }
 
 /// What a tool prints when asked, if it is there and succeeds.
@@ -44,7 +47,9 @@ pub fn ask<S: AsRef<str>>(argv: impl IntoIterator<Item = S>) -> Option<String> {
 
 /// The path of this gemmprof, for commands that start it again.
 pub fn own_program() -> Result<String> {
-    std::env::current_exe().map(files::word).map_err(|cause| Error::machine(format!("cannot find gemmprof: {cause}")))
+    std::env::current_exe()
+        .map(files::word)
+        .map_err(|cause| Error::machine(format!("cannot find gemmprof: {cause}")))
 }
 
 pub fn is_executable(path: &Path) -> bool {
@@ -54,7 +59,9 @@ pub fn is_executable(path: &Path) -> bool {
 /// Finds a program on `PATH`.
 pub fn which(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    let found = std::env::split_paths(&path).map(|dir| dir.join(name)).find(|file| is_executable(file))?;
+    let found = std::env::split_paths(&path)
+        .map(|dir| dir.join(name))
+        .find(|file| is_executable(file))?;
     std::path::absolute(found).ok()
 }
 
@@ -65,15 +72,24 @@ pub fn rocm_root() -> PathBuf {
 
 /// Finds a vendor's tool on `PATH`, or where ROCm or CUDA installs it.
 pub fn find_tool(name: &str) -> Option<String> {
-    let cuda = std::env::var_os("CUDA_HOME").map_or_else(|| "/usr/local/cuda".into(), PathBuf::from);
-    let installed =
-        || [rocm_root(), cuda].map(|root| root.join("bin").join(name)).into_iter().find(|p| is_executable(p));
+    let cuda =
+        std::env::var_os("CUDA_HOME").map_or_else(|| "/usr/local/cuda".into(), PathBuf::from);
+    let installed = || {
+        [rocm_root(), cuda]
+            .map(|root| root.join("bin").join(name))
+            .into_iter()
+            .find(|p| is_executable(p))
+    };
     which(name).or_else(installed).map(files::word)
 }
 
 /// The tool at a path that names either it or its directory.
 pub fn tool_at(path: &Path, name: &str) -> Option<String> {
-    let places = [path.to_owned(), path.join(name), path.join("bin").join(name)];
+    let places = [
+        path.to_owned(),
+        path.join(name),
+        path.join("bin").join(name),
+    ];
     let found = places.into_iter().find(|place| is_executable(place))?;
     std::path::absolute(found).ok().map(files::word)
 }

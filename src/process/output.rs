@@ -52,7 +52,11 @@ struct Sink {
 
 impl Sink {
     fn open(path: &Path) -> Self {
-        Self { path: path.into(), file: File::options().create(true).append(true).open(path), written: 0 }
+        Self {
+            path: path.into(),
+            file: File::options().create(true).append(true).open(path),
+            written: 0,
+        }
     }
 
     fn write(&mut self, bytes: &[u8]) {
@@ -63,20 +67,30 @@ impl Sink {
     }
 
     fn close(self) -> Result<(), String> {
-        self.file.map(drop).map_err(|cause| Error::cannot_write(&self.path, cause).to_string())
+        self.file
+            .map(drop)
+            .map_err(|cause| Error::cannot_write(&self.path, cause).to_string())
     }
 }
 
 impl Output {
     pub fn begin(&mut self, job: &Job) -> Result<(), String> {
         self.buffer.resize(64 << 10, 0);
-        self.job =
-            Streams { capture: job.capture.clone(), log: job.log.as_deref().map(Sink::open), ..Streams::default() };
+        self.job = Streams {
+            capture: job.capture.clone(),
+            log: job.log.as_deref().map(Sink::open),
+            ..Streams::default()
+        };
         if let Some(log) = &mut self.job.log {
             log.write(format!("$ {}\n", job.command_line()).as_bytes());
         }
         match &job.capture {
-            Capture::Matches(pattern) if self.pattern.as_ref().is_none_or(|known| known.as_str() != pattern) => {
+            Capture::Matches(pattern)
+                if self
+                    .pattern
+                    .as_ref()
+                    .is_none_or(|known| known.as_str() != pattern) =>
+            {
                 self.pattern = Some(Regex::new(pattern).map_err(|cause| cause.to_string())?);
             }
             Capture::File(path) => self.job.capture_file = Some(Sink::open(path)),
@@ -112,9 +126,16 @@ impl Output {
             }
             log.write(&job.log_end);
         }
-        [job.log, job.capture_file].into_iter().flatten().try_for_each(Sink::close)?;
+        [job.log, job.capture_file]
+            .into_iter()
+            .flatten()
+            .try_for_each(Sink::close)?;
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Ok(Kept { stdout: text(job.captured), overflowed: job.overflowed, tails: job.tails.map(text) })
+        Ok(Kept {
+            stdout: text(job.captured),
+            overflowed: job.overflowed,
+            tails: job.tails.map(text),
+        })
     }
 }
 
@@ -149,10 +170,12 @@ impl Streams {
 
     fn match_line(&mut self, pattern: Option<&Regex>) {
         let line = self.line.trim_ascii_end();
-        if let Some(pattern) = pattern.filter(|pattern| !line.is_empty() && !self.overflowed && pattern.is_match(line))
+        if let Some(pattern) =
+            pattern.filter(|pattern| !line.is_empty() && !self.overflowed && pattern.is_match(line))
         {
             for groups in pattern.captures_iter(line) {
-                self.captured.extend(groups.get(1).unwrap_or(groups.get_match()).as_bytes());
+                self.captured
+                    .extend(groups.get(1).unwrap_or(groups.get_match()).as_bytes());
                 self.captured.push(b'\n');
             }
             self.overflowed = self.captured.len() >= MAX_CAPTURED_MATCHES;

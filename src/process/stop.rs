@@ -36,7 +36,8 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: with no new action, sigaction only fills in the zeroed struct.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -45,7 +46,9 @@ pub fn set_budget(budget: Duration) {
 }
 
 pub fn time_left() -> Option<Duration> {
-    DEADLINE.get().map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    DEADLINE
+        .get()
+        .map(|deadline| deadline.saturating_duration_since(Instant::now()))
 }
 
 pub fn stopped() -> Option<Stop> {
@@ -57,5 +60,8 @@ pub fn stopped() -> Option<Stop> {
 
 /// 0 to go on, 1 to stop in good order, 2 to kill at once.
 pub(super) fn urgency() -> usize {
-    SIGNALS.load(SeqCst).max(usize::from(stopped().is_some())).min(2)
+    SIGNALS
+        .load(SeqCst)
+        .max(usize::from(stopped().is_some()))
+        .min(2)
 }

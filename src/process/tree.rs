@@ -21,7 +21,12 @@ pub(super) struct Descendant {
 
 impl Tree {
     pub fn new(child: u32) -> Self {
-        Self { child: child as i32, end: None, ended_at: None, usage: Usage::default() }
+        Self {
+            child: child as i32,
+            end: None,
+            ended_at: None,
+            usage: Usage::default(),
+        }
     }
 
     /// Collects the dead. True while any process is left.
@@ -50,7 +55,10 @@ impl Tree {
     }
 
     pub fn signal(&self, signal: Signal) {
-        for pid in descendants().iter().filter_map(|process| Pid::from_raw(process.pid)) {
+        for pid in descendants()
+            .iter()
+            .filter_map(|process| Pid::from_raw(process.pid))
+        {
             let _ = kill_process(pid, signal);
         }
     }
@@ -58,7 +66,9 @@ impl Tree {
 
 pub(super) fn descendants() -> Vec<Descendant> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<_> = entries.filter_map(|entry| describe(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let mut others: Vec<_> = entries
+        .filter_map(|entry| describe(entry.file_name().to_str()?.parse().ok()?))
+        .collect();
     let mut found = Vec::new();
     let mut parents = vec![std::process::id() as i32];
     while let Some(parent) = parents.pop() {
@@ -75,5 +85,9 @@ fn describe(pid: i32) -> Option<Descendant> {
     let stat = String::from_utf8_lossy(&stat);
     // The name, in brackets, may hold anything; the state comes after it.
     let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    Some(Descendant { pid, parent: fields.get(1)?.parse().ok()?, threads: fields.get(17)?.parse().ok()? })
+    Some(Descendant {
+        pid,
+        parent: fields.get(1)?.parse().ok()?,
+        threads: fields.get(17)?.parse().ok()?,
+    })
 }

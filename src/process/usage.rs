@@ -21,7 +21,8 @@ pub struct Usage {
 
 impl Usage {
     pub(super) fn add(&mut self, used: &libc::rusage) {
-        let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+        let ns =
+            |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
         self.user_ns += ns(used.ru_utime);
         self.system_ns += ns(used.ru_stime);
         self.max_rss_bytes = self.max_rss_bytes.max(used.ru_maxrss as u64 * 1024);
@@ -50,12 +51,27 @@ impl Observer {
             ("cache_references", Hardware::CACHE_REFERENCES),
             ("cache_misses", Hardware::CACHE_MISSES),
         ];
-        let open = |(name, event)| Some((name, Builder::new(event).inherit(true).enable_on_exec(true).build().ok()?));
-        Self { counters: events.into_iter().filter_map(open).collect(), threads: None }
+        let open = |(name, event)| {
+            Some((
+                name,
+                Builder::new(event)
+                    .inherit(true)
+                    .enable_on_exec(true)
+                    .build()
+                    .ok()?,
+            ))
+        };
+        Self {
+            counters: events.into_iter().filter_map(open).collect(),
+            threads: None,
+        }
     }
 
     pub fn sample(&mut self) {
-        let threads: u64 = tree::descendants().iter().map(|process| process.threads).sum();
+        let threads: u64 = tree::descendants()
+            .iter()
+            .map(|process| process.threads)
+            .sum();
         self.threads = self.threads.max((threads > 0).then_some(threads));
     }
 
@@ -63,7 +79,13 @@ impl Observer {
         usage.threads = self.threads;
         for (name, mut counter) in self.counters {
             // Some virtual machines open a counter that never counts.
-            usage.counters.extend(counter.read().ok().filter(|&count| count > 0).map(|count| (name.to_owned(), count)));
+            usage.counters.extend(
+                counter
+                    .read()
+                    .ok()
+                    .filter(|&count| count > 0)
+                    .map(|count| (name.to_owned(), count)),
+            );
         }
     }
 }

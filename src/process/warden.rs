@@ -39,7 +39,12 @@ pub fn serve() -> io::Result<()> {
     let (child_exits, notifier) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(libc::SIGCHLD, notifier)?;
     let requests = Some(io::stdin().as_fd().try_clone_to_owned()?.into());
-    let mut warden = Warden { requests, unread: Vec::new(), child_exits, output: Output::default() };
+    let mut warden = Warden {
+        requests,
+        unread: Vec::new(),
+        child_exits,
+        output: Output::default(),
+    };
     let mut on_exit = Vec::new();
     while let Some(request) = warden.next_request() {
         match request {
@@ -61,7 +66,11 @@ pub fn serve() -> io::Result<()> {
 impl Warden {
     fn receive(&mut self) {
         let mut buffer = [0; 8192];
-        match self.requests.as_mut().map(|requests| requests.read(&mut buffer)) {
+        match self
+            .requests
+            .as_mut()
+            .map(|requests| requests.read(&mut buffer))
+        {
             Some(Ok(length @ 1..)) => self.unread.extend(&buffer[..length]),
             Some(Err(cause)) if cause.kind() == io::ErrorKind::Interrupted => {}
             _ => self.requests = None,
@@ -91,16 +100,32 @@ impl Warden {
         let (end, wall, mut usage) = match spawn(job) {
             Ok((mut tree, pipes)) => {
                 let end = self.supervise(job, &mut tree, pipes, observer.as_mut());
-                (end, tree.ended_at.unwrap_or_else(Instant::now) - started, tree.usage)
+                (
+                    end,
+                    tree.ended_at.unwrap_or_else(Instant::now) - started,
+                    tree.usage,
+                )
             }
-            Err(cause) => (End::NotStarted(cause.to_string()), Duration::ZERO, Default::default()),
+            Err(cause) => (
+                End::NotStarted(cause.to_string()),
+                Duration::ZERO,
+                Default::default(),
+            ),
         };
         if let Some(observer) = observer {
             observer.finish(&mut usage);
         }
         let kept = self.output.finish()?;
         let [stdout_tail, stderr_tail] = kept.tails;
-        Ok(Outcome { end, wall, stdout: kept.stdout, overflowed: kept.overflowed, stdout_tail, stderr_tail, usage })
+        Ok(Outcome {
+            end,
+            wall,
+            stdout: kept.stdout,
+            overflowed: kept.overflowed,
+            stdout_tail,
+            stderr_tail,
+            usage,
+        })
     }
 
     fn supervise(
@@ -116,7 +141,11 @@ impl Warden {
         let mut timed_out = false;
         loop {
             let busy = kill_at.is_some() || observer.is_some();
-            let pause = if busy { TICK } else { terminate_at.saturating_duration_since(Instant::now()) };
+            let pause = if busy {
+                TICK
+            } else {
+                terminate_at.saturating_duration_since(Instant::now())
+            };
             let was_linked = self.requests.is_some();
             self.wait(&mut pipes, pause);
             if !tree.reap() {
@@ -153,7 +182,11 @@ impl Warden {
                 break;
             }
         }
-        if timed_out { End::TimedOut(job.timeout) } else { tree.end.take().unwrap_or(End::Unkillable) }
+        if timed_out {
+            End::TimedOut(job.timeout)
+        } else {
+            tree.end.take().unwrap_or(End::Unkillable)
+        }
     }
 
     /// Waits for output, a request or a child's exit, and takes in what came. False if nothing did.
@@ -161,12 +194,20 @@ impl Warden {
         let [stdout, stderr, requests] =
             [&pipes[0], &pipes[1], &self.requests].map(|file| file.as_ref().map(File::as_fd));
         let sources = [stdout, stderr, requests, Some(self.child_exits.as_fd())];
-        let mut watched: Vec<_> = sources.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let mut watched: Vec<_> = sources
+            .iter()
+            .flatten()
+            .map(|fd| PollFd::new(fd, PollFlags::IN))
+            .collect();
         let _ = poll(&mut watched, Timespec::try_from(pause).ok().as_ref());
         let mut events = watched.iter().map(|fd| !fd.revents().is_empty());
         let ready = sources.map(|source| source.is_some() && events.next() == Some(true));
         for (stream, pipe) in pipes.iter_mut().enumerate() {
-            if ready[stream] && pipe.as_mut().is_some_and(|pipe| !self.output.read(stream, pipe)) {
+            if ready[stream]
+                && pipe
+                    .as_mut()
+                    .is_some_and(|pipe| !self.output.read(stream, pipe))
+            {
                 *pipe = None;
             }
         }
@@ -181,14 +222,24 @@ impl Warden {
 }
 
 fn spawn(job: &Job) -> io::Result<(Tree, [Option<File>; 2])> {
-    let (program, arguments) = job.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let (program, arguments) = job
+        .argv
+        .split_first()
+        .ok_or_else(|| io::Error::other("the command is empty"))?;
     let mut command = Command::new(program);
     command.args(arguments).envs(&job.env).process_group(0);
     if let Some(dir) = &job.dir {
         command.current_dir(dir);
     }
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let tree = Tree::new(child.id());
-    let pipes = [child.stdout.map(OwnedFd::from), child.stderr.map(OwnedFd::from)];
+    let pipes = [
+        child.stdout.map(OwnedFd::from),
+        child.stderr.map(OwnedFd::from),
+    ];
     Ok((tree, pipes.map(|pipe| pipe.map(File::from))))
 }

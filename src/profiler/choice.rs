@@ -19,8 +19,10 @@ static HELPER: LazyLock<Regex> = LazyLock::new(|| {
         r"__amd_rocclr|FillFunctor|^[^<(]*?(^|[^A-Za-z])(?i-u:fill|init|memset|memcpy|flush|rand|distribution|verif|check|compare|validat|reference)",
     )
 });
-static GEMM: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)gemm|gemv|matmul|cijk_|nvjet|cutlass|xmma|mfma|wmma"));
-static FOLLOWER: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)reduc|postgsu|_post|fixup|epilogue_kernel"));
+static GEMM: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i-u)gemm|gemv|matmul|cijk_|nvjet|cutlass|xmma|mfma|wmma"));
+static FOLLOWER: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i-u)reduc|postgsu|_post|fixup|epilogue_kernel"));
 
 #[derive(Default)]
 pub struct Choice {
@@ -31,9 +33,13 @@ pub struct Choice {
 
 impl Choice {
     pub fn parse(kernels: &[String], launches: &[String]) -> Result<Self> {
-        let compile =
-            |source: &String| Regex::new(source).map_err(|cause| Error::input(format!("--kernel {source}: {cause}")));
-        let mut choice = Self { kernels: kernels.iter().map(compile).collect::<Result<_>>()?, ..Self::default() };
+        let compile = |source: &String| {
+            Regex::new(source).map_err(|cause| Error::input(format!("--kernel {source}: {cause}")))
+        };
+        let mut choice = Self {
+            kernels: kernels.iter().map(compile).collect::<Result<_>>()?,
+            ..Self::default()
+        };
         for written in launches {
             let (first, last) = written.split_once([':', '-']).unwrap_or((written, written));
             match (first.trim().parse::<usize>(), last.trim().parse::<usize>()) {
@@ -41,8 +47,9 @@ impl Choice {
                     choice.launches.extend(first..=last)
                 }
                 _ => {
-                    let cure =
-                        format!("give a launch number from 1, or a range of at most {MOST_LAUNCHES} such as 4:7");
+                    let cure = format!(
+                        "give a launch number from 1, or a range of at most {MOST_LAUNCHES} such as 4:7"
+                    );
                     return Err(Error::input(format!("--dispatch {written}: {cure}")));
                 }
             }
@@ -56,13 +63,22 @@ impl Choice {
 
     /// The patterns as one, if there are any.
     pub fn pattern(&self) -> Option<String> {
-        (!self.kernels.is_empty()).then(|| self.kernels.iter().map(Regex::as_str).collect::<Vec<_>>().join("|"))
+        (!self.kernels.is_empty()).then(|| {
+            self.kernels
+                .iter()
+                .map(Regex::as_str)
+                .collect::<Vec<_>>()
+                .join("|")
+        })
     }
 
     /// The launch numbers as runs, both ends included.
     pub fn ranges(&self) -> Vec<(usize, usize)> {
         let numbers = Vec::from_iter(self.launches.iter().copied());
-        numbers.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
+        numbers
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|run| (run[0], run[run.len() - 1]))
+            .collect()
     }
 
     /// The positions of every dispatch that the filters accept.
@@ -74,9 +90,15 @@ impl Choice {
         for (kernel, mut positions) in by_kernel(dispatches, 0..dispatches.len()) {
             let was_honoured = asked && positions.len() == self.launches.len();
             if !self.launches.is_empty() && !was_honoured {
-                positions = self.launches.iter().filter_map(|number| positions.get(number - 1).copied()).collect();
+                positions = self
+                    .launches
+                    .iter()
+                    .filter_map(|number| positions.get(number - 1).copied())
+                    .collect();
             }
-            if self.kernels.is_empty() || self.kernels.iter().any(|pattern| pattern.is_match(kernel)) {
+            if self.kernels.is_empty()
+                || self.kernels.iter().any(|pattern| pattern.is_match(kernel))
+            {
                 accepted.extend(positions);
             }
         }
@@ -91,20 +113,39 @@ impl Choice {
             if self.launches.is_empty() {
                 return call.into_iter().map(|position| vec![position]).collect();
             }
-            let in_call =
-                |position: &usize| call.iter().any(|&own| dispatches[own].kernel == dispatches[*position].kernel);
-            return by_kernel(dispatches, among.into_iter().filter(in_call)).into_values().collect();
+            let in_call = |position: &usize| {
+                call.iter()
+                    .any(|&own| dispatches[own].kernel == dispatches[*position].kernel)
+            };
+            return by_kernel(dispatches, among.into_iter().filter(in_call))
+                .into_values()
+                .collect();
         }
         let warm = |mut positions: Vec<usize>| {
-            positions.split_off(if self.launches.is_empty() { positions.len() - 1 } else { 0 })
+            positions.split_off(if self.launches.is_empty() {
+                positions.len() - 1
+            } else {
+                0
+            })
         };
-        by_kernel(dispatches, among).into_values().map(warm).collect()
+        by_kernel(dispatches, among)
+            .into_values()
+            .map(warm)
+            .collect()
     }
 }
 
-pub fn by_kernel(dispatches: &[Dispatch], positions: impl IntoIterator<Item = usize>) -> IndexMap<&str, Vec<usize>> {
+pub fn by_kernel(
+    dispatches: &[Dispatch],
+    positions: impl IntoIterator<Item = usize>,
+) -> IndexMap<&str, Vec<usize>> {
     let mut kernels: IndexMap<&str, Vec<usize>> = IndexMap::new();
-    positions.into_iter().for_each(|position| kernels.entry(&dispatches[position].kernel).or_default().push(position));
+    positions.into_iter().for_each(|position| {
+        kernels
+            .entry(&dispatches[position].kernel)
+            .or_default()
+            .push(position)
+    });
     kernels
 }
 
@@ -118,21 +159,52 @@ fn last_call(dispatches: &[Dispatch], among: &[usize]) -> Vec<usize> {
     let mut kernels = by_kernel(dispatches, among.iter().copied());
     kernels.retain(|kernel, _| !is_helper(kernel));
     let rank = |(kernel, positions): (&&str, &Vec<usize>)| {
-        let total: f64 = positions.iter().map(|&at| dispatches[at].duration() * dispatches[at].calls()).sum();
-        (GEMM.is_match(kernel), !FOLLOWER.is_match(kernel), total as u64, positions.len())
+        let total: f64 = positions
+            .iter()
+            .map(|&at| dispatches[at].duration() * dispatches[at].calls())
+            .sum();
+        (
+            GEMM.is_match(kernel),
+            !FOLLOWER.is_match(kernel),
+            total as u64,
+            positions.len(),
+        )
     };
-    let Some((main, _)) = kernels.iter().max_by_key(|kernel| rank(*kernel)) else { return Vec::new() };
-    let work: Vec<usize> = among.iter().copied().filter(|&at| kernels.contains_key(&*dispatches[at].kernel)).collect();
-    let names: Vec<&str> = work.iter().map(|&at| dispatches[at].kernel.as_str()).collect();
+    let Some((main, _)) = kernels.iter().max_by_key(|kernel| rank(*kernel)) else {
+        return Vec::new();
+    };
+    let work: Vec<usize> = among
+        .iter()
+        .copied()
+        .filter(|&at| kernels.contains_key(&*dispatches[at].kernel))
+        .collect();
+    let names: Vec<&str> = work
+        .iter()
+        .map(|&at| dispatches[at].kernel.as_str())
+        .collect();
     let mut gaps = names.rsplit(|name| name == main);
     let after = gaps.next().unwrap_or_default();
     let (between, before) = match (gaps.next(), gaps.next()) {
         (Some(between), Some(before)) => (between, before),
         _ => (&[][..], &[][..]),
     };
-    let recurring = between.iter().zip(after).take_while(|(a, b)| a == b).count();
-    let following = recurring.max(after.iter().take_while(|name| FOLLOWER.is_match(name)).count());
-    let leading = between[recurring..].iter().rev().zip(before.iter().rev()).take_while(|(a, b)| a == b).count();
+    let recurring = between
+        .iter()
+        .zip(after)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let following = recurring.max(
+        after
+            .iter()
+            .take_while(|name| FOLLOWER.is_match(name))
+            .count(),
+    );
+    let leading = between[recurring..]
+        .iter()
+        .rev()
+        .zip(before.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
     let last = names.len() - after.len() - 1;
     work[last - leading..=last + following].to_vec()
 }
@@ -143,11 +215,20 @@ mod tests {
 
     fn chosen(kernels: &str, patterns: &[&str], launches: &[&str], asked: bool) -> Vec<Vec<usize>> {
         let dispatch = |name: &str| {
-            let ns = if name.contains("fill") || name == "softmax" { 900.0 } else { 10.0 * name.len() as f64 };
-            Dispatch { id: 0, kernel: name.into(), counters: [("duration".into(), ns)].into() }
+            let ns = if name.contains("fill") || name == "softmax" {
+                900.0
+            } else {
+                10.0 * name.len() as f64
+            };
+            Dispatch {
+                id: 0,
+                kernel: name.into(),
+                counters: [("duration".into(), ns)].into(),
+            }
         };
         let dispatches: Vec<_> = kernels.split(' ').map(dispatch).collect();
-        let choice = Choice::parse(&crate::text::words(patterns), &crate::text::words(launches)).unwrap();
+        let choice =
+            Choice::parse(&crate::text::words(patterns), &crate::text::words(launches)).unwrap();
         choice.call(&dispatches, choice.accepted(&dispatches, asked))
     }
 
@@ -155,9 +236,18 @@ mod tests {
     fn the_default_is_the_last_whole_call() {
         let call = |kernels| chosen(kernels, &[], &[], false).concat();
         assert_eq!(call("fill nvjet splitKreduce nvjet splitKreduce"), [3, 4]);
-        assert_eq!(call("__amd_rocclr_fillBuffer my_kernel my_kernel __amd_rocclr_copyBuffer"), [2]);
-        assert_eq!(call("pack my_kernel sum pack my_kernel sum once"), [3, 4, 5]);
-        assert_eq!(call("softmax prefill_gemm once prefill_gemm reference_gemm"), [3]);
+        assert_eq!(
+            call("__amd_rocclr_fillBuffer my_kernel my_kernel __amd_rocclr_copyBuffer"),
+            [2]
+        );
+        assert_eq!(
+            call("pack my_kernel sum pack my_kernel sum once"),
+            [3, 4, 5]
+        );
+        assert_eq!(
+            call("softmax prefill_gemm once prefill_gemm reference_gemm"),
+            [3]
+        );
         assert_eq!(call("fill nvjet splitKreduce"), [1, 2]);
         assert!(call("fill __amd_rocclr_copyBuffer").is_empty());
     }

@@ -10,7 +10,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub(super) const OMNIPERF: Kind = Kind { name: "omniperf", cure: "install it with ROCm", ..ROCPROF_COMPUTE };
+pub(super) const OMNIPERF: Kind = Kind {
+    name: "omniperf",
+    cure: "install it with ROCm",
+    ..ROCPROF_COMPUTE
+};
 pub(super) const ROCPROF_COMPUTE: Kind = Kind {
     name: "rocprof-compute",
     honours: "--profiler_path --profiler_arg --kernel --dispatch --trace=kernel --trace=hip --trace=kokkos \
@@ -55,7 +59,10 @@ struct Compute {
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     let program = kind.locate(options)?;
     let said = process::run(&process::question([&program, "--version"]))?;
-    let stated = said.stdout.split_once("ersion").map_or(&*said.stdout, |(_, rest)| rest);
+    let stated = said
+        .stdout
+        .split_once("ersion")
+        .map_or(&*said.stdout, |(_, rest)| rest);
     let Some(version) = super::dotted_number(stated).filter(|_| said.succeeded()) else {
         let cure = "it needs its Python requirements, and before 3.3 the en_US.UTF-8 locale";
         return Err(Error::machine(format!(
@@ -77,16 +84,22 @@ fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
         version,
         program,
     };
-    match tool.asked_flags().iter().find(|word| word.starts_with("--") && !lists(&tool.profile_help, word)) {
-        Some(flag) => {
-            Err(Error::input(format!("{} {} has no {flag}; leave it out, or upgrade", kind.name, tool.version)))
-        }
+    match tool
+        .asked_flags()
+        .iter()
+        .find(|word| word.starts_with("--") && !lists(&tool.profile_help, word))
+    {
+        Some(flag) => Err(Error::input(format!(
+            "{} {} has no {flag}; leave it out, or upgrade",
+            kind.name, tool.version
+        ))),
         None => Ok(Box::new(tool)),
     }
 }
 
 fn lists(help: &str, flag: &str) -> bool {
-    help.split(|c: char| c.is_whitespace() || ",[]=".contains(c)).any(|word| word == flag)
+    help.split(|c: char| c.is_whitespace() || ",[]=".contains(c))
+        .any(|word| word == flag)
 }
 
 impl Compute {
@@ -98,12 +111,31 @@ impl Compute {
             ("--kokkos-trace", options.trace.contains(&Trace::Kokkos)),
         ];
         let valued = [
-            ("--iteration-multiplexing", options.iteration_multiplexing.clone()),
-            ("--attach-pid", options.attach_pid.map(|pid| pid.to_string())),
-            ("--attach-duration-msec", options.attach_duration_msec.map(|ms| ms.to_string())),
+            (
+                "--iteration-multiplexing",
+                options.iteration_multiplexing.clone(),
+            ),
+            (
+                "--attach-pid",
+                options.attach_pid.map(|pid| pid.to_string()),
+            ),
+            (
+                "--attach-duration-msec",
+                options.attach_duration_msec.map(|ms| ms.to_string()),
+            ),
         ];
-        let mut words = text::words(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag));
-        words.extend(valued.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
+        let mut words = text::words(
+            switches
+                .into_iter()
+                .filter(|(_, on)| *on)
+                .map(|(flag, _)| flag),
+        );
+        words.extend(
+            valued
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag.into(), value?]))
+                .flatten(),
+        );
         words
     }
 
@@ -114,7 +146,10 @@ impl Compute {
             ((3, 2), _) | (_, None) => text::words(["2"]),
             (_, Some(arch)) => {
                 let mut known = self.metric_ids.lock().expect("no holder panics");
-                known.entry(arch.into()).or_insert_with(|| self.list_ids(arch).unwrap_or(text::words(["2"]))).clone()
+                known
+                    .entry(arch.into())
+                    .or_insert_with(|| self.list_ids(arch).unwrap_or(text::words(["2"])))
+                    .clone()
             }
         };
         blocks.extend((arch == Some("gfx950")).then(|| "17.2".into()));
@@ -122,32 +157,62 @@ impl Compute {
     }
 
     fn list_ids(&self, arch: &str) -> Option<Vec<String>> {
-        [&[][..], &["profile"], &["analyze"]].into_iter().find_map(|mode| {
-            let listing = process::ask([&[self.program.as_str()], mode, &["--list-metrics", arch]].concat())?;
-            let rows = listing.lines().filter_map(|line| line.trim().split_once(char::is_whitespace));
-            let wanted =
-                |name: &str| ROWS.iter().any(|row| name.trim_start_matches([' ', '\t', '-', '>']).starts_with(row));
-            let ids = text::words(rows.filter(|(id, name)| id.starts_with("2.1.") && wanted(name)).map(|(id, _)| id));
-            // Fewer would mean that the names have changed, and that some of our counters would be left out.
-            (ids.len() >= ROWS.len()).then_some(ids)
-        })
+        [&[][..], &["profile"], &["analyze"]]
+            .into_iter()
+            .find_map(|mode| {
+                let listing = process::ask(
+                    [&[self.program.as_str()], mode, &["--list-metrics", arch]].concat(),
+                )?;
+                let rows = listing
+                    .lines()
+                    .filter_map(|line| line.trim().split_once(char::is_whitespace));
+                let wanted = |name: &str| {
+                    ROWS.iter().any(|row| {
+                        name.trim_start_matches([' ', '\t', '-', '>'])
+                            .starts_with(row)
+                    })
+                };
+                let ids = text::words(
+                    rows.filter(|(id, name)| id.starts_with("2.1.") && wanted(name))
+                        .map(|(id, _)| id),
+                );
+                // Fewer would mean that the names have changed, and that some of our counters would be left out.
+                (ids.len() >= ROWS.len()).then_some(ids)
+            })
     }
 
     fn filters(&self, target: &Target) -> Vec<String> {
         let mut words = Vec::new();
         // Before 3.2 the tool takes substrings, and numbers dispatches across kernels.
-        let is_literal = |pattern: &String| pattern.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if target.choice.pattern().is_some() && (self.release >= (3, 2) || self.options.kernel.iter().all(is_literal)) {
+        let is_literal = |pattern: &String| {
+            pattern
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if target.choice.pattern().is_some()
+            && (self.release >= (3, 2) || self.options.kernel.iter().all(is_literal))
+        {
             words.push("-k".into());
             words.extend(self.options.kernel.iter().cloned());
         }
         if self.filters_launches() && !target.choice.launches.is_empty() {
             let renamed = "--kernel-iteration-range";
-            words.push(if lists(&self.profile_help, renamed) { renamed } else { "-d" }.into());
+            words.push(
+                if lists(&self.profile_help, renamed) {
+                    renamed
+                } else {
+                    "-d"
+                }
+                .into(),
+            );
             // Before 3.5 launches count from 0, and a range leaves out its end.
             let shift = usize::from(self.release < (3, 5));
             let spell = |(first, last)| {
-                if first == last { format!("{}", first - shift) } else { format!("{}:{last}", first - shift) }
+                if first == last {
+                    format!("{}", first - shift)
+                } else {
+                    format!("{}:{last}", first - shift)
+                }
             };
             words.extend(target.choice.ranges().into_iter().map(spell));
         }
@@ -156,7 +221,12 @@ impl Compute {
 
     fn analyze(&self, target: &Target, workload: &Path, selection: &[String]) -> Step<String> {
         let report = target.dir.with_file_name("analysis.txt");
-        let mut job = target.step(text::words([&self.program, "analyze", "-p", &files::word(workload)]));
+        let mut job = target.step(text::words([
+            &self.program,
+            "analyze",
+            "-p",
+            &files::word(workload),
+        ]));
         if lists(&self.analyze_help, "-o") {
             job.argv.extend(["-o".into(), files::word(&report)]);
         } else {
@@ -164,18 +234,28 @@ impl Compute {
         }
         job.argv.extend(selection.iter().cloned());
         let outcome = process::run(&job)?;
-        let written = files::read_text_within(&report, MAX_REPORT_BYTES).ok().filter(|text| !text.trim().is_empty());
+        let written = files::read_text_within(&report, MAX_REPORT_BYTES)
+            .ok()
+            .filter(|text| !text.trim().is_empty());
         let _ = std::fs::remove_file(&report);
         let who = format!("{} analyze", self.name);
         Failure::check(&who, &outcome)?;
-        Ok(written.ok_or_else(|| Failure::new(Status::Failed, format!("{who} wrote no report")).with_tail(&outcome))?)
+        Ok(written.ok_or_else(|| {
+            Failure::new(Status::Failed, format!("{who} wrote no report")).with_tail(&outcome)
+        })?)
     }
 
     fn workload(&self, target: &Target) -> Result<PathBuf, Failure> {
-        let found = files::walk(&target.dir).into_iter().find(|file| file.ends_with("sysinfo.csv"));
+        let found = files::walk(&target.dir)
+            .into_iter()
+            .find(|file| file.ends_with("sysinfo.csv"));
         let workload = found.and_then(|file| file.parent().map(Path::to_owned));
-        workload
-            .ok_or_else(|| Failure::new(Status::Failed, format!("{} left no workload with a sysinfo.csv", self.name)))
+        workload.ok_or_else(|| {
+            Failure::new(
+                Status::Failed,
+                format!("{} left no workload with a sysinfo.csv", self.name),
+            )
+        })
     }
 }
 
@@ -185,20 +265,39 @@ impl Profiler for Compute {
     }
 
     fn passes(&self, target: &Target) -> Vec<Job> {
-        let place = if lists(&self.profile_help, "--output-directory") { "--output-directory" } else { "-p" };
-        let mut words =
-            text::words([&self.program, "profile", "-n", &files::name(&target.dir), place, &files::word(&target.dir)]);
-        let has_own_selection = self.options.passes_on(&["-b", "--block", "--set", "--roof-only"]);
+        let place = if lists(&self.profile_help, "--output-directory") {
+            "--output-directory"
+        } else {
+            "-p"
+        };
+        let mut words = text::words([
+            &self.program,
+            "profile",
+            "-n",
+            &files::name(&target.dir),
+            place,
+            &files::word(&target.dir),
+        ]);
+        let has_own_selection = self
+            .options
+            .passes_on(&["-b", "--block", "--set", "--roof-only"]);
         if target.preset == Preset::Gemm && !self.options.roof_only && !has_own_selection {
             words.push("-b".into());
             words.extend(self.blocks(target.device.arch.as_deref()));
         }
         words.extend(self.filters(target));
-        let is_first = !self.rooflines.lock().expect("no holder panics").contains_key(&target.device.id);
+        let is_first = !self
+            .rooflines
+            .lock()
+            .expect("no holder panics")
+            .contains_key(&target.device.id);
         if is_first || self.options.roof_only {
             // Otherwise the benchmark runs on every GPU, other people's too.
             words.extend(
-                lists(&self.profile_help, "--device").then(|| text::words(["--device", "0"])).into_iter().flatten(),
+                lists(&self.profile_help, "--device")
+                    .then(|| text::words(["--device", "0"]))
+                    .into_iter()
+                    .flatten(),
             );
         } else if lists(&self.profile_help, "--no-roof") {
             words.push("--no-roof".into());
@@ -222,7 +321,10 @@ impl Profiler for Compute {
         let _ = std::fs::remove_dir(&nested);
         let roofline = self.workload(target)?.join(ROOFLINE);
         let mut known = self.rooflines.lock().expect("no holder panics");
-        match known.entry(target.device.id.clone()).or_insert_with(|| files::read_text(&roofline).ok()) {
+        match known
+            .entry(target.device.id.clone())
+            .or_insert_with(|| files::read_text(&roofline).ok())
+        {
             Some(ceilings) if !roofline.exists() => Ok(files::write(&roofline, ceilings)?),
             _ => Ok(()),
         }
@@ -234,8 +336,14 @@ impl Profiler for Compute {
         let sections = text::words(["-b", "2", "7"].into_iter().filter(|_| is_narrow));
         if !ids.is_empty() {
             let first = u64::from(self.release >= (3, 10));
-            let chosen = ["-d".to_owned()].into_iter().chain(ids.iter().map(|id| (id + first).to_string()));
-            let attempt = self.analyze(target, &workload, &sections.iter().cloned().chain(chosen).collect::<Vec<_>>());
+            let chosen = ["-d".to_owned()]
+                .into_iter()
+                .chain(ids.iter().map(|id| (id + first).to_string()));
+            let attempt = self.analyze(
+                target,
+                &workload,
+                &sections.iter().cloned().chain(chosen).collect::<Vec<_>>(),
+            );
             match Halt::settle(attempt)? {
                 Ok(report) => return Ok(Some(report)),
                 Err(failure) if failure.status == Status::TimedOut => return Err(failure.into()),
@@ -243,7 +351,9 @@ impl Profiler for Compute {
             }
         }
         let report = self.analyze(target, &workload, &sections)?;
-        Ok(Some(format!("This report averages every dispatch, not only the GEMM's.\n{report}")))
+        Ok(Some(format!(
+            "This report averages every dispatch, not only the GEMM's.\n{report}"
+        )))
     }
 
     fn filters_launches(&self) -> bool {

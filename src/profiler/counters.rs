@@ -18,17 +18,24 @@ pub(super) struct Counters {
 impl Counters {
     pub fn new(options: &Options) -> Result<Self> {
         let read = |path: &std::path::PathBuf| match raw::counter_lines(&files::read_text(path)?) {
-            lines if lines.is_empty() => {
-                Err(Error::in_file(path, "names no counter; write a line `pmc: A B` for each pass"))
-            }
+            lines if lines.is_empty() => Err(Error::in_file(
+                path,
+                "names no counter; write a line `pmc: A B` for each pass",
+            )),
             lines => Ok(lines),
         };
-        Ok(Self { given: options.counters.as_ref().map(read).transpose()?, roof_only: options.roof_only })
+        Ok(Self {
+            given: options.counters.as_ref().map(read).transpose()?,
+            roof_only: options.roof_only,
+        })
     }
 
     /// One pass, for which gemmprof names no counter.
     pub fn none() -> Self {
-        Self { given: Some(vec![Vec::new()]), roof_only: false }
+        Self {
+            given: Some(vec![Vec::new()]),
+            roof_only: false,
+        }
     }
 
     /// On an unknown architecture there is one pass without counters, for times and resources.
@@ -36,8 +43,10 @@ impl Counters {
         if let Some(given) = &self.given {
             return given.clone();
         }
-        let keys =
-            vocabulary::GPU.iter().map(|metric| metric.key).filter(|key| !self.roof_only || ROOFLINE.contains(key));
+        let keys = vocabulary::GPU
+            .iter()
+            .map(|metric| metric.key)
+            .filter(|key| !self.roof_only || ROOFLINE.contains(key));
         let wanted = Formulas::of(target.device.arch.as_deref()).counters(keys);
         let mut passes = vec![Vec::new()];
         for (prefix, room) in BLOCKS {
@@ -45,7 +54,11 @@ impl Counters {
             for counter in wanted.iter().filter(|counter| counter.starts_with(prefix)) {
                 // An accumulator also occupies the counter that it sums.
                 let slots = 1 + usize::from(counter.ends_with("_ACCUM"));
-                used += if used % room + slots > room { slots + room - used % room } else { slots };
+                used += if used % room + slots > room {
+                    slots + room - used % room
+                } else {
+                    slots
+                };
                 passes.resize(passes.len().max(used.div_ceil(room)), Vec::new());
                 passes[(used - 1) / room].push((*counter).to_owned());
             }
@@ -58,7 +71,9 @@ impl Counters {
         files::create_dir(&target.dir.join("perfmon"))?;
         for (position, counters) in self.passes(target).iter().enumerate() {
             files::create_dir(&target.dir.join(pass_name(position)))?;
-            let file = target.dir.join(format!("perfmon/{}.txt", pass_name(position)));
+            let file = target
+                .dir
+                .join(format!("perfmon/{}.txt", pass_name(position)));
             files::write(&file, format!("pmc: {}\n", counters.join(" ")))?;
         }
         describe_device(target)
@@ -67,10 +82,19 @@ impl Counters {
     /// The passes that were to count and left no counter file.
     pub fn lost(&self, target: &Target) -> Vec<String> {
         let counted = |name: &String| {
-            files::walk(&target.dir.join(name)).iter().any(|file| files::name(file).contains("counter_collection"))
+            files::walk(&target.dir.join(name))
+                .iter()
+                .any(|file| files::name(file).contains("counter_collection"))
         };
-        let counting = self.passes(target).into_iter().enumerate().filter(|(_, counters)| !counters.is_empty());
-        counting.map(|(position, _)| pass_name(position)).filter(|name| !counted(name)).collect()
+        let counting = self
+            .passes(target)
+            .into_iter()
+            .enumerate()
+            .filter(|(_, counters)| !counters.is_empty());
+        counting
+            .map(|(position, _)| pass_name(position))
+            .filter(|name| !counted(name))
+            .collect()
     }
 }
 
@@ -79,20 +103,30 @@ pub(super) fn pass_name(position: usize) -> String {
 }
 
 pub(super) fn describe_device(target: &Target) -> Result<()> {
-    let description = serde_json::to_vec_pretty(&Hardware::from(target.device)).expect("keys are strings");
+    let description =
+        serde_json::to_vec_pretty(&Hardware::from(target.device)).expect("keys are strings");
     files::write(&target.dir.join(raw::DEVICE_FILE), description)
 }
 
 /// The launch numbers as rocprofiler-sdk spells them: `[2,4-7]`.
 pub(super) fn launch_ranges(target: &Target) -> Option<String> {
-    let spell = |(first, last)| if first == last { format!("{first}") } else { format!("{first}-{last}") };
+    let spell = |(first, last)| {
+        if first == last {
+            format!("{first}")
+        } else {
+            format!("{first}-{last}")
+        }
+    };
     let ranges: Vec<_> = target.choice.ranges().into_iter().map(spell).collect();
     (!ranges.is_empty()).then(|| format!("[{}]", ranges.join(",")))
 }
 
 /// Defines the occupancy accumulator, whose file changed its layout with rocprofiler-sdk 1.0 (ROCm 7).
 pub(super) fn accumulator_definition(arch: &str, is_old: bool) -> String {
-    let (name, expression) = ("SQ_LEVEL_WAVES_ACCUM", "accumulate(SQ_LEVEL_WAVES, HIGH_RES)");
+    let (name, expression) = (
+        "SQ_LEVEL_WAVES_ACCUM",
+        "accumulate(SQ_LEVEL_WAVES, HIGH_RES)",
+    );
     if is_old {
         return format!(
             "{name}:\n  description: resident waves\n  architectures:\n    {arch}:\n      expression: {expression}\n"

@@ -136,32 +136,60 @@ pub fn called(name: &str) -> Option<&'static Kind> {
 }
 
 fn names() -> Vec<&'static str> {
-    ["auto"].into_iter().chain(kinds().map(|kind| kind.name)).collect()
+    ["auto"]
+        .into_iter()
+        .chain(kinds().map(|kind| kind.name))
+        .collect()
 }
 
 /// The profiler that the options name, else the one for this kind of device.
 pub fn choose(options: &Options, vendor: Vendor) -> &'static Kind {
-    let by_path = || called(&files::name(options.profiler_path.as_ref().filter(|path| path.is_file())?));
+    let by_path = || {
+        called(&files::name(
+            options
+                .profiler_path
+                .as_ref()
+                .filter(|path| path.is_file())?,
+        ))
+    };
     let has = |kind: &Kind| kind.locate(options).is_ok();
-    options.profiler.as_deref().and_then(called).or_else(by_path).unwrap_or_else(|| match vendor {
-        Vendor::Amd if !has(&compute::ROCPROF_COMPUTE) && has(&compute::OMNIPERF) => &compute::OMNIPERF,
-        Vendor::Amd => &compute::ROCPROF_COMPUTE,
-        Vendor::Nvidia => &ncu::KIND,
-        Vendor::Cpu | Vendor::Unknown => &host::KIND,
-    })
+    options
+        .profiler
+        .as_deref()
+        .and_then(called)
+        .or_else(by_path)
+        .unwrap_or_else(|| match vendor {
+            Vendor::Amd if !has(&compute::ROCPROF_COMPUTE) && has(&compute::OMNIPERF) => {
+                &compute::OMNIPERF
+            }
+            Vendor::Amd => &compute::ROCPROF_COMPUTE,
+            Vendor::Nvidia => &ncu::KIND,
+            Vendor::Cpu | Vendor::Unknown => &host::KIND,
+        })
 }
 
 impl Kind {
     pub fn open(&'static self, options: &Options) -> Result<Tool> {
         if let Some(flags) = options.conflict() {
-            return Err(Error::input(format!("{flags} exclude each other; leave one out")));
+            return Err(Error::input(format!(
+                "{flags} exclude each other; leave one out"
+            )));
         }
         if let Some(flag) = options.demands().into_iter().find(|flag| !self.can(flag)) {
-            let able: Vec<_> = kinds().filter(|kind| kind.can(flag)).map(|kind| kind.name).collect();
+            let able: Vec<_> = kinds()
+                .filter(|kind| kind.can(flag))
+                .map(|kind| kind.name)
+                .collect();
             let cure = format!("leave it out, or use --profiler {}", able.join(", "));
-            return Err(Error::input(format!("the {} profiler cannot honour {flag}; {cure}", self.name)));
+            return Err(Error::input(format!(
+                "the {} profiler cannot honour {flag}; {cure}",
+                self.name
+            )));
         }
-        Ok(Tool { kind: self, profiler: (self.open)(self, options)? })
+        Ok(Tool {
+            kind: self,
+            profiler: (self.open)(self, options)?,
+        })
     }
 
     fn can(&self, flag: &str) -> bool {
@@ -175,10 +203,17 @@ impl Kind {
     fn locate_at(&self, path: Option<&Path>) -> Result<String> {
         let Self { name, cure, .. } = self;
         match path {
-            Some(path) => process::tool_at(path, name)
-                .ok_or_else(|| Error::machine(format!("there is no {name} at {}; correct the path", path.display()))),
-            None => process::find_tool(name)
-                .ok_or_else(|| Error::machine(format!("{name} is not installed; {cure}, or give --profiler_path"))),
+            Some(path) => process::tool_at(path, name).ok_or_else(|| {
+                Error::machine(format!(
+                    "there is no {name} at {}; correct the path",
+                    path.display()
+                ))
+            }),
+            None => process::find_tool(name).ok_or_else(|| {
+                Error::machine(format!(
+                    "{name} is not installed; {cure}, or give --profiler_path"
+                ))
+            }),
         }
     }
 }
@@ -187,12 +222,19 @@ impl Target<'_> {
     /// The client's job, with these words before its command.
     fn wrapped(&self, mut words: Vec<String>) -> Job {
         words.extend(self.job.argv.iter().cloned());
-        Job { argv: words, ..self.job.clone() }
+        Job {
+            argv: words,
+            ..self.job.clone()
+        }
     }
 
     /// A job that works on the finished profile.
     fn step(&self, argv: Vec<String>) -> Job {
-        Job { dir: Some(self.dir.clone()), log: Some(self.log.clone()), ..Job::new(argv, self.timeout) }
+        Job {
+            dir: Some(self.dir.clone()),
+            log: Some(self.log.clone()),
+            ..Job::new(argv, self.timeout)
+        }
     }
 
     fn file(&self, name: &str) -> String {
@@ -206,6 +248,10 @@ fn version_of(program: &str) -> Option<String> {
 }
 
 fn dotted_number(said: &str) -> Option<String> {
-    let mut numbers = said.split(|c: char| !c.is_ascii_digit() && c != '.').map(|word| word.trim_matches('.'));
-    numbers.find(|word| word.contains('.')).map(|word| text::clip(word, 40))
+    let mut numbers = said
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .map(|word| word.trim_matches('.'));
+    numbers
+        .find(|word| word.contains('.'))
+        .map(|word| text::clip(word, 40))
 }

@@ -26,7 +26,10 @@ struct Ncu {
 }
 
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
-    Ok(Box::new(Ncu { program: kind.locate(options)?, options: options.clone() }))
+    Ok(Box::new(Ncu {
+        program: kind.locate(options)?,
+        options: options.clone(),
+    }))
 }
 
 /// Otherwise the user's locale may decide how numbers are written.
@@ -58,19 +61,29 @@ impl Ncu {
         ]) {
             return Vec::new();
         }
-        let launches = if target.choice.launches.is_empty() { WINDOW.into() } else { target.choice.launches.clone() };
+        let launches = if target.choice.launches.is_empty() {
+            WINDOW.into()
+        } else {
+            target.choice.launches.clone()
+        };
         let launches: Vec<_> = launches.iter().map(usize::to_string).collect();
         // Colons separate the parts of an id.
-        let name = target
-            .choice
-            .pattern()
-            .map(|pattern| format!("regex:.*({}).*", pattern.replace("(?:", "(").replace(':', r"\x3a")));
+        let name = target.choice.pattern().map(|pattern| {
+            format!(
+                "regex:.*({}).*",
+                pattern.replace("(?:", "(").replace(':', r"\x3a")
+            )
+        });
         let id = format!("::{}:^({})$", name.unwrap_or_default(), launches.join("|"));
         text::words(["--kernel-name-base", "demangled", "--kernel-id", &id])
     }
 
     fn export(&self, target: &Target, page: &[&str], file: &str) -> Step<()> {
-        let argv = text::words([self.program.as_str(), "--import", &target.file(REPORT)].iter().chain(page));
+        let argv = text::words(
+            [self.program.as_str(), "--import", &target.file(REPORT)]
+                .iter()
+                .chain(page),
+        );
         let outcome = process::run(&with_plain_numbers(Job {
             capture: Capture::File(target.dir.join(file)),
             ..target.step(argv)
@@ -81,15 +94,28 @@ impl Ncu {
 
 impl Profiler for Ncu {
     fn version(&self) -> Option<String> {
-        super::dotted_number(process::ask([&self.program, "--version"])?.rsplit("Version").next()?)
+        super::dotted_number(
+            process::ask([&self.program, "--version"])?
+                .rsplit("Version")
+                .next()?,
+        )
     }
 
     fn check_permission(&self) -> Result<()> {
-        if machine::counters_are_restricted() { Err(Error::machine(machine::COUNTER_PERMISSION)) } else { Ok(()) }
+        if machine::counters_are_restricted() {
+            Err(Error::machine(machine::COUNTER_PERMISSION))
+        } else {
+            Ok(())
+        }
     }
 
     fn passes(&self, target: &Target) -> Vec<Job> {
-        let mut words = text::words([&self.program, "-f", "-o", target.file(REPORT).trim_end_matches(".ncu-rep")]);
+        let mut words = text::words([
+            &self.program,
+            "-f",
+            "-o",
+            target.file(REPORT).trim_end_matches(".ncu-rep"),
+        ]);
         if !self.options.passes_on(&["--clock-control"]) {
             // Otherwise ncu changes the GPU's clocks.
             words.extend(text::words(["--clock-control", "none"]));
@@ -97,8 +123,12 @@ impl Profiler for Ncu {
         if target.preset == Preset::Full && !self.options.passes_on(&["--set"]) {
             words.extend(text::words(["--set", "full"]));
         }
-        let counters = Formulas::of(Some("sm")).counters(vocabulary::GPU.iter().map(|metric| metric.key));
-        let mut metrics: Vec<_> = ["gpu__time_duration.sum"].into_iter().chain(counters).collect();
+        let counters =
+            Formulas::of(Some("sm")).counters(vocabulary::GPU.iter().map(|metric| metric.key));
+        let mut metrics: Vec<_> = ["gpu__time_duration.sum"]
+            .into_iter()
+            .chain(counters)
+            .collect();
         if self.is_brief(target) {
             // Loading the stock sections and rules is a tenth of this run, which uses none.
             words.extend(["--section-folder".into(), files::word(&target.dir)]);
@@ -109,7 +139,11 @@ impl Profiler for Ncu {
         words.extend(self.selection(target));
         words.extend(self.options.profiler_arg.iter().cloned());
         let job = target.wrapped(words);
-        vec![if self.is_brief(target) { with_plain_numbers(job) } else { job }]
+        vec![if self.is_brief(target) {
+            with_plain_numbers(job)
+        } else {
+            job
+        }]
     }
 
     fn finish(&self, target: &Target, outcome: &Outcome) -> Step<()> {

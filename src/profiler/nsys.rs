@@ -14,10 +14,14 @@ pub(super) const KIND: Kind = Kind {
 };
 
 fn arguments(options: &Options, dir: &str, _session: &str) -> Vec<String> {
-    let mut words = text::words("profile -s none -t nvtx,cuda,osrt --force-overwrite true -o".split(' '));
+    let mut words =
+        text::words("profile -s none -t nvtx,cuda,osrt --force-overwrite true -o".split(' '));
     words.push(format!("{dir}/report"));
     if options.start_paused {
-        words.extend(text::words(["--capture-range=cudaProfilerApi", "--capture-range-end=stop"]));
+        words.extend(text::words([
+            "--capture-range=cudaProfilerApi",
+            "--capture-range-end=stop",
+        ]));
     }
     words
 }

@@ -71,7 +71,12 @@ pub struct Options {
     #[arg(long)]
     pub per_worker: bool,
     /// Profile only these workers
-    #[arg(long, value_name = "RANK", value_delimiter = ',', requires = "per_worker")]
+    #[arg(
+        long,
+        value_name = "RANK",
+        value_delimiter = ',',
+        requires = "per_worker"
+    )]
     pub ranks: Vec<u32>,
     /// Capture nothing until the program asks for it
     #[arg(long)]
@@ -92,28 +97,47 @@ impl Options {
             ("--trace=hip", self.trace.contains(&Trace::Hip)),
             ("--trace=kokkos", self.trace.contains(&Trace::Kokkos)),
             ("--raw_json", self.raw_json),
-            ("--iteration_multiplexing", self.iteration_multiplexing.is_some()),
+            (
+                "--iteration_multiplexing",
+                self.iteration_multiplexing.is_some(),
+            ),
             ("--roof_only", self.roof_only),
             ("--attach_pid", self.attach_pid.is_some()),
             ("--per_worker", self.per_worker),
             ("--start_paused", self.start_paused),
         ];
-        demands.into_iter().filter(|(_, used)| *used).map(|(flag, _)| flag).collect()
+        demands
+            .into_iter()
+            .filter(|(_, used)| *used)
+            .map(|(flag, _)| flag)
+            .collect()
     }
 
     /// Whether `--profiler_arg` hands the tool one of these flags, so that ours must give way.
     pub(super) fn passes_on(&self, flags: &[&str]) -> bool {
-        self.profiler_arg.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
+        self.profiler_arg
+            .iter()
+            .any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
     }
 
     /// Flags that no profiler can honour together.
     pub(super) fn conflict(&self) -> Option<&'static str> {
         match self {
-            Self { attach_pid: Some(_), iteration_multiplexing: Some(_), .. } => {
-                Some("--attach_pid and --iteration_multiplexing")
-            }
-            Self { roof_only: true, counters: Some(_), .. } => Some("--roof_only and --counters"),
-            Self { roof_only: true, preset: Some(Preset::Full), .. } => Some("--roof_only and --preset full"),
+            Self {
+                attach_pid: Some(_),
+                iteration_multiplexing: Some(_),
+                ..
+            } => Some("--attach_pid and --iteration_multiplexing"),
+            Self {
+                roof_only: true,
+                counters: Some(_),
+                ..
+            } => Some("--roof_only and --counters"),
+            Self {
+                roof_only: true,
+                preset: Some(Preset::Full),
+                ..
+            } => Some("--roof_only and --preset full"),
             _ => None,
         }
     }

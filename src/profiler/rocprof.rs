@@ -32,7 +32,11 @@ fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     Ok(Box::new(Rocprof {
         program: kind.locate_at(options.profiler_path.as_deref().or(named.as_deref()))?,
         arguments: options.profiler_arg.clone(),
-        input: options.counters.as_deref().map(files::read_text).transpose()?,
+        input: options
+            .counters
+            .as_deref()
+            .map(files::read_text)
+            .transpose()?,
     }))
 }
 
@@ -43,14 +47,20 @@ impl Profiler for Rocprof {
 
     fn passes(&self, target: &Target) -> Vec<Job> {
         let mut words = text::words([&self.program, "--stats", "-o", &target.file("results.csv")]);
-        words.extend(self.input.iter().flat_map(|_| ["-i".into(), target.file(INPUT)]));
+        words.extend(
+            self.input
+                .iter()
+                .flat_map(|_| ["-i".into(), target.file(INPUT)]),
+        );
         words.extend(self.arguments.iter().cloned());
         vec![target.wrapped(words)]
     }
 
     fn prepare(&self, target: &Target) -> Result<()> {
         files::create_dir(&target.dir.join("perfmon"))?;
-        self.input.iter().try_for_each(|input| files::write(&target.dir.join(INPUT), input))?;
+        self.input
+            .iter()
+            .try_for_each(|input| files::write(&target.dir.join(INPUT), input))?;
         counters::describe_device(target)
     }
 

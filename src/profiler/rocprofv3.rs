@@ -28,37 +28,84 @@ struct Rocprofv3 {
 }
 
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
-    let is_structured =
-        |path: &&PathBuf| path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
-    let input = options.counters.as_ref().filter(is_structured).map(|path| files::word(files::absolute(path)));
-    let counters = if input.is_some() { Counters::none() } else { Counters::new(options)? };
+    let is_structured = |path: &&PathBuf| {
+        path.extension()
+            .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+    };
+    let input = options
+        .counters
+        .as_ref()
+        .filter(is_structured)
+        .map(|path| files::word(files::absolute(path)));
+    let counters = if input.is_some() {
+        Counters::none()
+    } else {
+        Counters::new(options)?
+    };
     let program = kind.locate(options)?;
-    Ok(Box::new(Rocprofv3 { version: super::version_of(&program), program, options: options.clone(), counters, input }))
+    Ok(Box::new(Rocprofv3 {
+        version: super::version_of(&program),
+        program,
+        options: options.clone(),
+        counters,
+        input,
+    }))
 }
 
 impl Rocprofv3 {
     fn pass(&self, target: &Target, position: usize, counters: Vec<String>) -> Job {
-        let Self { program, options, .. } = self;
+        let Self {
+            program, options, ..
+        } = self;
         // With a fixed prefix, the processes under a script would overwrite one another's files.
-        let mut words = text::words([program, "-d", &target.file(&counters::pass_name(position)), "-o", "%pid%"]);
+        let mut words = text::words([
+            program,
+            "-d",
+            &target.file(&counters::pass_name(position)),
+            "-o",
+            "%pid%",
+        ]);
         words.extend(text::words(["--kernel-trace", "--output-format", "csv"]));
         let wants = |trace| position == 0 && options.trace.contains(&trace);
         let switches = [
             ("json", options.raw_json),
-            ("--hip-trace", wants(Trace::Hip) || (position == 0 && target.preset == Preset::Full)),
+            (
+                "--hip-trace",
+                wants(Trace::Hip) || (position == 0 && target.preset == Preset::Full),
+            ),
             ("--kokkos-trace", wants(Trace::Kokkos)),
             ("--stats", position == 0),
         ];
-        words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(word, _)| word.to_owned()));
+        words.extend(
+            switches
+                .into_iter()
+                .filter(|(_, on)| *on)
+                .map(|(word, _)| word.to_owned()),
+        );
         let accumulates = counters.iter().any(|counter| counter.ends_with("_ACCUM"));
-        let own = options.extra_counters.as_ref().map(|path| files::word(files::absolute(path)));
+        let own = options
+            .extra_counters
+            .as_ref()
+            .map(|path| files::word(files::absolute(path)));
         let valued = [
-            ("-E", if accumulates && options.counters.is_none() { Some(target.file(DEFINITIONS)) } else { own }),
+            (
+                "-E",
+                if accumulates && options.counters.is_none() {
+                    Some(target.file(DEFINITIONS))
+                } else {
+                    own
+                },
+            ),
             ("-i", self.input.clone()),
             ("--kernel-include-regex", target.choice.pattern()),
             ("--kernel-iteration-range", counters::launch_ranges(target)),
         ];
-        words.extend(valued.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
+        words.extend(
+            valued
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag.into(), value?]))
+                .flatten(),
+        );
         words.extend(options.profiler_arg.iter().cloned());
         words.extend((!counters.is_empty()).then(|| "--pmc".into()));
         words.extend(counters);
@@ -74,14 +121,24 @@ impl Profiler for Rocprofv3 {
 
     fn passes(&self, target: &Target) -> Vec<Job> {
         let groups = self.counters.passes(target).into_iter().enumerate();
-        groups.map(|(position, counters)| self.pass(target, position, counters)).collect()
+        groups
+            .map(|(position, counters)| self.pass(target, position, counters))
+            .collect()
     }
 
     fn prepare(&self, target: &Target) -> Result<()> {
         self.counters.record(target)?;
-        let Some(arch) = &target.device.arch else { return Ok(()) };
-        let is_old = self.version.as_ref().is_some_and(|version| version.starts_with("0."));
-        files::write(&target.dir.join(DEFINITIONS), counters::accumulator_definition(arch, is_old))
+        let Some(arch) = &target.device.arch else {
+            return Ok(());
+        };
+        let is_old = self
+            .version
+            .as_ref()
+            .is_some_and(|version| version.starts_with("0."));
+        files::write(
+            &target.dir.join(DEFINITIONS),
+            counters::accumulator_definition(arch, is_old),
+        )
     }
 
     fn lost_passes(&self, target: &Target) -> Vec<String> {

@@ -50,7 +50,12 @@ impl<'a> Session<'a> {
         }
         let client = target.job.clone();
         tool.wrap(&mut target);
-        Ok(Self { tool, target, client, home })
+        Ok(Self {
+            tool,
+            target,
+            client,
+            home,
+        })
     }
 
     /// `judge` says whether the client succeeded in a pass.
@@ -58,7 +63,11 @@ impl<'a> Session<'a> {
         let Self { tool, target, .. } = self;
         let statuses = target.dir.with_file_name(STATUSES);
         if self.client.argv != target.job.argv {
-            files::write_new(&target.dir.with_file_name(WRAPPER), &self.wrapper(&files::word(&statuses)), 0o777)?;
+            files::write_new(
+                &target.dir.with_file_name(WRAPPER),
+                &self.wrapper(&files::word(&statuses)),
+                0o777,
+            )?;
         }
         tool.profiler.prepare(target)?;
         let mut last = None;
@@ -69,11 +78,19 @@ impl<'a> Session<'a> {
             }
             let outcome = process::run(&job)?;
             let recorded = files::read_text(&statuses).unwrap_or_default();
-            let client_failed = recorded.lines().filter_map(|line| line.parse().ok()).find(|&status| status != 0);
+            let client_failed = recorded
+                .lines()
+                .filter_map(|line| line.parse().ok())
+                .find(|&status| status != 0);
             match (client_failed, &outcome.end) {
-                (Some(status), _) => judge(&Outcome { end: End::Exited(status), ..outcome.clone() })?,
+                (Some(status), _) => judge(&Outcome {
+                    end: End::Exited(status),
+                    ..outcome.clone()
+                })?,
                 (None, End::Exited(0)) => judge(&outcome)?,
-                (None, End::Exited(_) | End::Signalled(_)) if !tool.kind.needs_wrapper => judge(&outcome)?,
+                (None, End::Exited(_) | End::Signalled(_)) if !tool.kind.needs_wrapper => {
+                    judge(&outcome)?
+                }
                 _ => {}
             }
             Failure::check(tool.kind.name, &outcome)?;
@@ -86,11 +103,17 @@ impl<'a> Session<'a> {
         };
         tool.profiler.finish(target, &outcome).map_err(explained)?;
         if tool.kind.yields == Yield::Files && files::walk(&target.dir).is_empty() {
-            return Err(Failure::new(Status::Failed, format!("{} wrote no file", tool.kind.name))
-                .with_tail(&outcome)
-                .into());
+            return Err(
+                Failure::new(Status::Failed, format!("{} wrote no file", tool.kind.name))
+                    .with_tail(&outcome)
+                    .into(),
+            );
         }
-        Ok(Collected { outcome, dir: target.dir.clone(), lost_passes: tool.profiler.lost_passes(target) })
+        Ok(Collected {
+            outcome,
+            dir: target.dir.clone(),
+            lost_passes: tool.profiler.lost_passes(target),
+        })
     }
 
     pub fn report(&self, ids: &[u64]) -> Step<Option<String>> {
@@ -99,16 +122,23 @@ impl<'a> Session<'a> {
 
     /// Moves whatever was written elsewhere into the item's directory.
     pub fn close(self) -> Result<()> {
-        let Some((home, scratch)) = self.home else { return Ok(()) };
+        let Some((home, scratch)) = self.home else {
+            return Ok(());
+        };
         let mut entries = files::list(scratch.path()).into_iter();
-        entries.try_for_each(|entry| files::move_tree(&entry, &home.with_file_name(files::name(&entry))))
+        entries.try_for_each(|entry| {
+            files::move_tree(&entry, &home.with_file_name(files::name(&entry)))
+        })
     }
 
     fn wrapper(&self, statuses: &str) -> String {
         let mut client = self.client.clone();
         // These reach the client through the profiler, which adds its own libraries to them.
         client.env.retain(|name, _| !name.starts_with("LD_"));
-        let change_dir = client.dir.iter().map(|dir| format!("cd {} &&\n", text::shell_join([files::word(dir)])));
+        let change_dir = client
+            .dir
+            .iter()
+            .map(|dir| format!("cd {} &&\n", text::shell_join([files::word(dir)])));
         format!(
             "#!/bin/sh\n{}{}\nstatus=$?\necho $status >> {statuses}\nexit $status\n",
             change_dir.collect::<String>(),

@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::process::Job;
 use crate::{files, text};
 
-pub(super) const HONOURS: &str = "--profiler_path --profiler_arg --trace=kernel --per_worker --start_paused";
+pub(super) const HONOURS: &str =
+    "--profiler_path --profiler_arg --trace=kernel --per_worker --start_paused";
 const WORKER: &str = "worker.sh";
 const SESSION_VARIABLE: &str = "HIPPROF_SESSION_ID";
 
@@ -20,23 +21,42 @@ pub(super) struct Tracer {
 
 impl Tracer {
     pub fn open(kind: &Kind, options: &Options, arguments: Arguments) -> Result<Box<dyn Profiler>> {
-        Ok(Box::new(Self { program: kind.locate(options)?, options: options.clone(), arguments }))
+        Ok(Box::new(Self {
+            program: kind.locate(options)?,
+            options: options.clone(),
+            arguments,
+        }))
     }
 
     fn words(&self, dir: &str, session: &str) -> Vec<String> {
-        [vec![self.program.clone()], (self.arguments)(&self.options, dir, session), self.options.profiler_arg.clone()]
-            .concat()
+        [
+            vec![self.program.clone()],
+            (self.arguments)(&self.options, dir, session),
+            self.options.profiler_arg.clone(),
+        ]
+        .concat()
     }
 
     /// The launcher starts this in place of Python, once for each rank.
     fn worker_script(&self, target: &Target) -> String {
-        let given = target.job.env.get("PYTHON_EXEC").cloned().or_else(|| std::env::var("PYTHON_EXEC").ok());
+        let given = target
+            .job
+            .env
+            .get("PYTHON_EXEC")
+            .cloned()
+            .or_else(|| std::env::var("PYTHON_EXEC").ok());
         let python = text::shell_join([given.unwrap_or_else(|| "python3".into())]);
         let ranks: Vec<_> = self.options.ranks.iter().map(u32::to_string).collect();
-        let chosen = if ranks.is_empty() { "*".into() } else { ranks.join("|") };
+        let chosen = if ranks.is_empty() {
+            "*".into()
+        } else {
+            ranks.join("|")
+        };
         // Control characters force quotes around a word, inside which they then become variables.
         let command = text::shell_join(self.words("\u{1}", "\u{2}"));
-        let command = command.replace('\u{1}', r#"'"$out"'"#).replace('\u{2}', &format!(r#"'"${SESSION_VARIABLE}"'"#));
+        let command = command
+            .replace('\u{1}', r#"'"$out"'"#)
+            .replace('\u{2}', &format!(r#"'"${SESSION_VARIABLE}"'"#));
         format!(
             "#!/bin/sh\n\
              case ${{RANK:-na}} in {chosen}) ;; *) exec {python} \"$@\" ;; esac\n\
@@ -55,11 +75,23 @@ impl Profiler for Tracer {
     }
 
     fn passes(&self, target: &Target) -> Vec<Job> {
-        let session = format!("gemmprof_{}_{}", std::process::id(), files::name(&target.dir));
+        let session = format!(
+            "gemmprof_{}_{}",
+            std::process::id(),
+            files::name(&target.dir)
+        );
         let (mut job, variable, value) = if self.options.per_worker {
-            (target.job.clone(), "PYTHON_EXEC", files::word(target.dir.with_file_name(WORKER)))
+            (
+                target.job.clone(),
+                "PYTHON_EXEC",
+                files::word(target.dir.with_file_name(WORKER)),
+            )
         } else {
-            (target.wrapped(self.words(&files::word(&target.dir), &session)), SESSION_VARIABLE, session)
+            (
+                target.wrapped(self.words(&files::word(&target.dir), &session)),
+                SESSION_VARIABLE,
+                session,
+            )
         };
         job.env.insert(variable.into(), value);
         vec![job]
@@ -67,7 +99,11 @@ impl Profiler for Tracer {
 
     fn prepare(&self, target: &Target) -> Result<()> {
         if self.options.per_worker {
-            files::write_new(&target.dir.with_file_name(WORKER), &self.worker_script(target), 0o777)?;
+            files::write_new(
+                &target.dir.with_file_name(WORKER),
+                &self.worker_script(target),
+                0o777,
+            )?;
         }
         files::create_dir(&target.dir)
     }

@@ -73,18 +73,31 @@ impl Subject {
     /// The problem's fields, its own and its client.
     pub fn all_fields(&self) -> Fields {
         let problem = self.problem.iter().flat_map(Problem::fields);
-        self.fields.clone().into_iter().chain(problem).chain([("client".into(), self.client.clone())]).collect()
+        self.fields
+            .clone()
+            .into_iter()
+            .chain(problem)
+            .chain([("client".into(), self.client.clone())])
+            .collect()
     }
 
     /// Stands for whatever a damaged plan may have held.
     pub fn anything() -> Self {
-        Self { name: "the rest of the plan".into(), ..Self::default() }
+        Self {
+            name: "the rest of the plan".into(),
+            ..Self::default()
+        }
     }
 }
 
 impl Control {
     pub fn describe(&self) -> String {
-        let change = self.ratio.map(|ratio| format!("moved by {}", crate::text::change(ratio)));
-        format!("the control problem {}", change.as_deref().unwrap_or("no longer ran"))
+        let change = self
+            .ratio
+            .map(|ratio| format!("moved by {}", crate::text::change(ratio)));
+        format!(
+            "the control problem {}",
+            change.as_deref().unwrap_or("no longer ran")
+        )
     }
 }

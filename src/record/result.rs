@@ -86,11 +86,17 @@ pub struct Process {
 impl Process {
     pub fn new(launches_ns: &[f64]) -> Result<Self, Failure> {
         let invalid = |message: String| Failure::new(Status::Invalid, message);
-        if let Some(time) = launches_ns.iter().find(|time| !(time.is_finite() && **time > 0.0)) {
+        if let Some(time) = launches_ns
+            .iter()
+            .find(|time| !(time.is_finite() && **time > 0.0))
+        {
             return Err(invalid(format!("the client reported a time of {time}")));
         }
-        let median_ns = stats::median(launches_ns).ok_or_else(|| invalid("the client reported no time".into()))?;
-        let kept = launches_ns.iter().step_by(launches_ns.len().div_ceil(LAUNCHES_KEPT));
+        let median_ns = stats::median(launches_ns)
+            .ok_or_else(|| invalid("the client reported no time".into()))?;
+        let kept = launches_ns
+            .iter()
+            .step_by(launches_ns.len().div_ceil(LAUNCHES_KEPT));
         Ok(Self {
             median_ns,
             launches: launches_ns.len(),
@@ -103,29 +109,62 @@ impl Process {
 
 impl From<&Device> for Hardware {
     fn from(device: &Device) -> Self {
-        let Device { model, arch, units, waves_per_unit, clock_mhz, bandwidth_gbps, .. } = device.clone();
-        Self { model, arch, units, waves_per_unit, clock_mhz, bandwidth_gbps, ..Self::default() }
+        let Device {
+            model,
+            arch,
+            units,
+            waves_per_unit,
+            clock_mhz,
+            bandwidth_gbps,
+            ..
+        } = device.clone();
+        Self {
+            model,
+            arch,
+            units,
+            waves_per_unit,
+            clock_mhz,
+            bandwidth_gbps,
+            ..Self::default()
+        }
     }
 }
 
 impl Timing {
     pub fn new(source: &str, init: Option<&str>) -> Self {
-        Self { source: source.into(), init: init.map(str::to_lowercase) }
+        Self {
+            source: source.into(),
+            init: init.map(str::to_lowercase),
+        }
     }
 }
 
 impl Measurement {
     /// A successful process.
     pub fn timed(subject: Subject, timing: Timing, launches_ns: &[f64]) -> Result<Self, Failure> {
-        Ok(Self { subject, status: Status::Ok, timing, processes: vec![Process::new(launches_ns)?], ..Self::default() })
+        Ok(Self {
+            subject,
+            status: Status::Ok,
+            timing,
+            processes: vec![Process::new(launches_ns)?],
+            ..Self::default()
+        })
     }
 
     pub fn failed(subject: Subject, failure: &Failure) -> Self {
-        Self { subject, status: failure.status, error: Some(failure.message.clone()), ..Self::default() }
+        Self {
+            subject,
+            status: failure.status,
+            error: Some(failure.message.clone()),
+            ..Self::default()
+        }
     }
 
     pub fn medians(&self) -> Vec<f64> {
-        self.processes.iter().map(|process| process.median_ns).collect()
+        self.processes
+            .iter()
+            .map(|process| process.median_ns)
+            .collect()
     }
 
     /// The median over processes of each one's median launch.
@@ -135,7 +174,8 @@ impl Measurement {
 
     /// The time, unless something went wrong that makes it unfit to compare.
     pub fn trusted_time_ns(&self) -> Option<f64> {
-        self.time_ns().filter(|_| matches!(self.status, Status::Ok | Status::Partial))
+        self.time_ns()
+            .filter(|_| matches!(self.status, Status::Ok | Status::Partial))
     }
 
     pub fn tflops(&self) -> Option<f64> {
@@ -143,6 +183,8 @@ impl Measurement {
     }
 
     pub fn roofline_share(&self) -> Option<f64> {
-        self.peaks.as_ref()?.share(self.subject.problem.as_ref()?, self.trusted_time_ns()?)
+        self.peaks
+            .as_ref()?
+            .share(self.subject.problem.as_ref()?, self.trusted_time_ns()?)
     }
 }

@@ -49,8 +49,15 @@ impl Row {
 impl Run {
     /// The names of the devices that its rows were measured on.
     pub fn device_names(&self) -> Vec<&str> {
-        let names = self.rows.iter().filter(|row| row.dir.is_some()).map(|row| row.device().name());
-        names.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        let names = self
+            .rows
+            .iter()
+            .filter(|row| row.dir.is_some())
+            .map(|row| row.device().name());
+        names
+            .collect::<indexmap::IndexSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn name(&self) -> String {
@@ -59,7 +66,9 @@ impl Run {
 
     pub fn counts(&self) -> BTreeMap<Status, usize> {
         let mut counts = BTreeMap::new();
-        self.rows.iter().for_each(|row| *counts.entry(row.status()).or_default() += 1);
+        self.rows
+            .iter()
+            .for_each(|row| *counts.entry(row.status()).or_default() += 1);
         counts
     }
 

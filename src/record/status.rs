@@ -60,11 +60,18 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), tail: String::new() }
+        Self {
+            status,
+            message: message.into(),
+            tail: String::new(),
+        }
     }
 
     pub fn with_tail(self, outcome: &Outcome) -> Self {
-        Self { tail: outcome.tail(), ..self }
+        Self {
+            tail: outcome.tail(),
+            ..self
+        }
     }
 
     /// Passes only exit status 0.

@@ -32,22 +32,55 @@ pub struct Kernel {
 impl Report for Analysis {
     fn page(&self) -> Page {
         let section = |kernel: &Kernel| {
-            let values = kernel.metrics.shown().map(|(label, value)| Line::new([label, &value].map(Cell::of)));
+            let values = kernel
+                .metrics
+                .shown()
+                .map(|(label, value)| Line::new([label, &value].map(Cell::of)));
             let notes = [("peak", &kernel.peaks), ("absent", &kernel.metrics.gaps())];
             let notes: Vec<_> = notes
                 .iter()
-                .flat_map(|(label, notes)| notes.iter().map(|note| Line::new([label, note.as_str()].map(Cell::of))))
+                .flat_map(|(label, notes)| {
+                    notes
+                        .iter()
+                        .map(|note| Line::new([label, note.as_str()].map(Cell::of)))
+                })
                 .collect();
-            let place = kernel.dir.as_ref().map(|dir| format!("{dir}: ")).unwrap_or_default();
-            let title = format!("{place}{} ({} dispatched)", text::clip(&kernel.name, 120), kernel.dispatches);
-            Section::table(&title, ["metric", "mean for each dispatch"], values.chain(notes))
-                .introduced(kernel.reading.clone().unwrap_or_default())
+            let place = kernel
+                .dir
+                .as_ref()
+                .map(|dir| format!("{dir}: "))
+                .unwrap_or_default();
+            let title = format!(
+                "{place}{} ({} dispatched)",
+                text::clip(&kernel.name, 120),
+                kernel.dispatches
+            );
+            Section::table(
+                &title,
+                ["metric", "mean for each dispatch"],
+                values.chain(notes),
+            )
+            .introduced(kernel.reading.clone().unwrap_or_default())
         };
-        let warnings =
-            Section::table("Warnings", ["warning"], self.warnings.iter().map(|warning| Line::new([Cell::of(warning)])));
+        let warnings = Section::table(
+            "Warnings",
+            ["warning"],
+            self.warnings
+                .iter()
+                .map(|warning| Line::new([Cell::of(warning)])),
+        );
         let sections = self.kernels.iter().map(section).chain([warnings]).collect();
-        let headline = format!("{}; those of the GEMM call come first.", text::count(self.kernels.len(), "kernel"));
-        Page::new("gemmprof: analysis", headline, Tone::Plain, vec![("Device", self.device.clone())], sections)
+        let headline = format!(
+            "{}; those of the GEMM call come first.",
+            text::count(self.kernels.len(), "kernel")
+        );
+        Page::new(
+            "gemmprof: analysis",
+            headline,
+            Tone::Plain,
+            vec![("Device", self.device.clone())],
+            sections,
+        )
     }
 
     fn json(&self) -> String {
@@ -63,11 +96,15 @@ impl Report for Analysis {
             ];
             start
                 .into_iter()
-                .chain(vocabulary::all().map(|metric| sheet::number(kernel.metrics.get(metric.key))))
+                .chain(
+                    vocabulary::all().map(|metric| sheet::number(kernel.metrics.get(metric.key))),
+                )
                 .collect()
         };
         sheet::write(
-            ["dir", "name", "dispatches"].into_iter().chain(vocabulary::all().map(|metric| metric.key)),
+            ["dir", "name", "dispatches"]
+                .into_iter()
+                .chain(vocabulary::all().map(|metric| metric.key)),
             self.kernels.iter().map(row),
         )
     }

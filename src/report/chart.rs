@@ -7,8 +7,14 @@ use std::fmt::Write;
 const WIDTH: f64 = 520.0;
 const PLOT: [[f64; 2]; 2] = [[62.0, 508.0], [280.0, 12.0]];
 /// Each drawn from its centre: diamond, square, triangles, plus, cross.
-const MARKERS: [&str; 6] =
-    ["m0-5l5 5-5 5-5-5z", "m-4-4h8v8h-8z", "m0-5l5 9h-10z", "m0 5l5-9h-10z", "m-5 0h10m-5-5v10", "m-4-4l8 8m0-8l-8 8"];
+const MARKERS: [&str; 6] = [
+    "m0-5l5 5-5 5-5-5z",
+    "m-4-4h8v8h-8z",
+    "m0-5l5 9h-10z",
+    "m0 5l5-9h-10z",
+    "m-5 0h10m-5-5v10",
+    "m-4-4l8 8m0-8l-8 8",
+];
 /// With more points than this, their names would be most of the file.
 const MOST_NAMED: usize = 400;
 const MOST_TREND_POINTS: usize = 120;
@@ -27,7 +33,10 @@ pub(super) struct Roof {
 }
 
 fn escape(plain: &str) -> String {
-    text::one_line(&text::clip(plain, 80)).replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+    text::one_line(&text::clip(plain, 80))
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;")
 }
 
 /// Maps values to pixels by their logarithms.
@@ -39,10 +48,16 @@ struct Axis {
 impl Axis {
     /// Spans at least `least` powers of ten.
     fn over(values: impl Iterator<Item = f64>, least: f64, pixels: [f64; 2]) -> Self {
-        let [low, high] =
-            values.map(f64::log10).fold([f64::MAX, f64::MIN], |[low, high], log| [low.min(log), high.max(log)]);
+        let [low, high] = values
+            .map(f64::log10)
+            .fold([f64::MAX, f64::MIN], |[low, high], log| {
+                [low.min(log), high.max(log)]
+            });
         let half = 0.55 * (high - low).max(least);
-        Self { logs: [(low + high) / 2.0 - half, (low + high) / 2.0 + half], pixels }
+        Self {
+            logs: [(low + high) / 2.0 - half, (low + high) / 2.0 + half],
+            pixels,
+        }
     }
 
     fn at(&self, value: f64) -> f64 {
@@ -53,20 +68,44 @@ impl Axis {
     fn ticks(&self) -> Vec<f64> {
         let span = self.logs[1] - self.logs[0];
         let multiples: &[f64] = if span < 2.5 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-        let powers = (self.logs[0].floor() as i32..=self.logs[1].ceil() as i32).step_by((span / 7.0) as usize + 1);
-        let ticks = powers.flat_map(|power| multiples.iter().map(move |multiple| multiple * 10_f64.powi(power)));
-        ticks.filter(|tick| (self.logs[0]..=self.logs[1]).contains(&tick.log10())).collect()
+        let powers = (self.logs[0].floor() as i32..=self.logs[1].ceil() as i32)
+            .step_by((span / 7.0) as usize + 1);
+        let ticks = powers.flat_map(|power| {
+            multiples
+                .iter()
+                .map(move |multiple| multiple * 10_f64.powi(power))
+        });
+        ticks
+            .filter(|tick| (self.logs[0]..=self.logs[1]).contains(&tick.log10()))
+            .collect()
     }
 }
 
 /// TFLOP/s against `x_title`, both on logarithmic axes.
 pub(super) fn scatter(x_title: &str, mut points: Vec<Point>, roofs: &[Roof]) -> Option<String> {
-    points.retain(|point| point.at.iter().all(|value| value.is_normal() && *value > 0.0));
+    points.retain(|point| {
+        point
+            .at
+            .iter()
+            .all(|value| value.is_normal() && *value > 0.0)
+    });
     points.first()?;
-    let ridges = roofs.iter().filter_map(|roof| Some(roof.tflops * 1e3 / roof.gbps?));
-    let x = Axis::over(points.iter().map(|point| point.at[0]).chain(ridges), 1.0, PLOT[0]);
-    let y =
-        Axis::over(points.iter().map(|point| point.at[1]).chain(roofs.iter().map(|roof| roof.tflops)), 1.0, PLOT[1]);
+    let ridges = roofs
+        .iter()
+        .filter_map(|roof| Some(roof.tflops * 1e3 / roof.gbps?));
+    let x = Axis::over(
+        points.iter().map(|point| point.at[0]).chain(ridges),
+        1.0,
+        PLOT[0],
+    );
+    let y = Axis::over(
+        points
+            .iter()
+            .map(|point| point.at[1])
+            .chain(roofs.iter().map(|roof| roof.tflops)),
+        1.0,
+        PLOT[1],
+    );
     let [[left, right], [bottom, top]] = PLOT;
     let mut svg = String::new();
     let label = |tick: f64| {
@@ -88,10 +127,21 @@ pub(super) fn scatter(x_title: &str, mut points: Vec<Point>, roofs: &[Roof]) -> 
             r#"<path class="g" d="M{left} {at:.0}H{right}"/><text x="56" y="{at:.0}" dy="4" text-anchor="end">{tick}</text>"#
         );
     }
-    for Roof { label, gbps, tflops } in roofs {
+    for Roof {
+        label,
+        gbps,
+        tflops,
+    } in roofs
+    {
         // The slope starts where it enters the plot, from the left or from below.
-        let start = gbps.map_or(0.0, |gbps| 10_f64.powf(x.logs[0]).max(10_f64.powf(y.logs[0]) * 1e3 / gbps));
-        let (rate, ridge) = gbps.map_or((*tflops, 0.0), |gbps| (start * gbps / 1e3, tflops * 1e3 / gbps));
+        let start = gbps.map_or(0.0, |gbps| {
+            10_f64
+                .powf(x.logs[0])
+                .max(10_f64.powf(y.logs[0]) * 1e3 / gbps)
+        });
+        let (rate, ridge) = gbps.map_or((*tflops, 0.0), |gbps| {
+            (start * gbps / 1e3, tflops * 1e3 / gbps)
+        });
         let (from, level) = ([x.at(start), y.at(rate)], y.at(*tflops));
         let _ = write!(
             svg,
@@ -100,36 +150,58 @@ pub(super) fn scatter(x_title: &str, mut points: Vec<Point>, roofs: &[Roof]) -> 
             from[1],
             x.at(ridge)
         );
-        let _ = write!(svg, r#"<text x="{right}" y="{level:.0}" dy="-4" text-anchor="end">{}</text>"#, escape(label));
+        let _ = write!(
+            svg,
+            r#"<text x="{right}" y="{level:.0}" dy="-4" text-anchor="end">{}</text>"#,
+            escape(label)
+        );
     }
     let (marks, legend_rows) = marks(&points, &x, &y);
-    let _ = write!(svg, r#"<text x="285" y="316" text-anchor="middle">{x_title}</text>"#);
+    let _ = write!(
+        svg,
+        r#"<text x="285" y="316" text-anchor="middle">{x_title}</text>"#
+    );
     svg += r#"<text transform="translate(12 146) rotate(-90)" text-anchor="middle">TFLOP/s</text>"#;
     let height = 326 + 18 * legend_rows;
     let label = format!("TFLOP/s against {x_title}");
-    Some(format!(r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{label}">{svg}{marks}</svg>"#))
+    Some(format!(
+        r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{label}">{svg}{marks}</svg>"#
+    ))
 }
 
 /// The points and their legend, and the legend's number of rows.
 fn marks(points: &[Point], x: &Axis, y: &Axis) -> (String, usize) {
     let mut series: IndexMap<&str, Vec<&Point>> = IndexMap::new();
     for point in points {
-        let has_room = series.len() + 1 < MARKERS.len() || series.contains_key(point.series.as_str());
-        series.entry(if has_room { &point.series } else { "others" }).or_default().push(point);
+        let has_room =
+            series.len() + 1 < MARKERS.len() || series.contains_key(point.series.as_str());
+        series
+            .entry(if has_room { &point.series } else { "others" })
+            .or_default()
+            .push(point);
     }
     let mut svg = String::new();
     for (index, (title, members)) in series.iter().enumerate() {
-        let (marker, left, line) = (MARKERS[index], 68 + 150 * (index % 3), 334 + 18 * (index / 3));
+        let (marker, left, line) = (
+            MARKERS[index],
+            68 + 150 * (index % 3),
+            334 + 18 * (index / 3),
+        );
         let _ = write!(
             svg,
             r#"<g stroke="var(--s{index})"><path d="M{left} {line}{marker}"/><text x="{}" y="{line}" dy="4">{}</text>"#,
             left + 10,
             escape(title)
         );
-        let shape = |point: &&Point| format!("M{:.0} {:.0}{marker}", x.at(point.at[0]), y.at(point.at[1]));
+        let shape =
+            |point: &&Point| format!("M{:.0} {:.0}{marker}", x.at(point.at[0]), y.at(point.at[1]));
         if points.len() <= MOST_NAMED {
             svg.extend(members.iter().map(|point| {
-                format!(r#"<path fill="transparent" d="{}"><title>{}</title></path>"#, shape(point), escape(point.name))
+                format!(
+                    r#"<path fill="transparent" d="{}"><title>{}</title></path>"#,
+                    shape(point),
+                    escape(point.name)
+                )
             }));
         } else {
             let _ = write!(
@@ -156,18 +228,31 @@ pub(super) fn interval(ratio: f64, [low, high]: [f64; 2], reach: f64) -> String 
 
 /// Times in order, with a dashed line before each of `breaks`.
 pub(super) fn sparkline(times: &[f64], breaks: &[usize], width: f64) -> String {
-    let means: Vec<f64> = times.chunks(times.len().div_ceil(MOST_TREND_POINTS).max(1)).map(stats::mean).collect();
+    let means: Vec<f64> = times
+        .chunks(times.len().div_ceil(MOST_TREND_POINTS).max(1))
+        .map(stats::mean)
+        .collect();
     // A flat series should look flat, so the scale is never finer than 10%.
     let y = Axis::over(means.iter().copied(), 0.04, [27.0, 1.0]);
     let x = |position: f64, count: usize| width * position / (count.max(2) - 1) as f64;
     let line: Vec<_> = means
         .iter()
         .enumerate()
-        .map(|(position, &time)| format!("{:.0} {:.0}", x(position as f64, means.len()), y.at(time)))
+        .map(|(position, &time)| {
+            format!("{:.0} {:.0}", x(position as f64, means.len()), y.at(time))
+        })
         .collect();
     let dashes: String = breaks
         .iter()
-        .map(|&at| format!(r#"<path class="z" d="M{:.0} 0v28"/>"#, x(at as f64 - 0.5, times.len())))
+        .map(|&at| {
+            format!(
+                r#"<path class="z" d="M{:.0} 0v28"/>"#,
+                x(at as f64 - 0.5, times.len())
+            )
+        })
         .collect();
-    format!(r#"<svg width="{width}" height="28">{dashes}<path d="M{}h2"/></svg>"#, line.join(" "))
+    format!(
+        r#"<svg width="{width}" height="28">{dashes}<path d="M{}h2"/></svg>"#,
+        line.join(" ")
+    )
 }

@@ -30,22 +30,24 @@ impl History {
                 ratio,
                 is_confirmed,
             };
-            changes[0].extend(
-                series
-                    .trend
-                    .steps
-                    .iter()
-                    .map(|step| change([step.at - 1, step.at], step.ratio, step.at + 1 < series.nights.len())),
-            );
-            changes[1].extend(
-                series
-                    .trend
-                    .creeps
-                    .iter()
-                    .map(|creep| change([creep.nights.start, creep.nights.end - 1], creep.ratio, true)),
-            );
+            changes[0].extend(series.trend.steps.iter().map(|step| {
+                change(
+                    [step.at - 1, step.at],
+                    step.ratio,
+                    step.at + 1 < series.nights.len(),
+                )
+            }));
+            changes[1].extend(series.trend.creeps.iter().map(|creep| {
+                change(
+                    [creep.nights.start, creep.nights.end - 1],
+                    creep.ratio,
+                    true,
+                )
+            }));
         }
-        changes.iter_mut().for_each(|changes| changes.sort_by(|a, b| b.ratio.total_cmp(&a.ratio)));
+        changes
+            .iter_mut()
+            .for_each(|changes| changes.sort_by(|a, b| b.ratio.total_cmp(&a.ratio)));
         changes
     }
 
@@ -56,11 +58,19 @@ impl History {
 
 impl Change<'_> {
     fn commit_range(&self) -> Option<String> {
-        let [before, after] =
-            self.nights.map(|night| night.commit.as_deref().map(|commit| commit.get(..10).unwrap_or(commit)));
-        before.zip(after).map(
-            |(before, after)| if before == after { format!("{before} on both") } else { format!("{before}..{after}") },
-        )
+        let [before, after] = self.nights.map(|night| {
+            night
+                .commit
+                .as_deref()
+                .map(|commit| commit.get(..10).unwrap_or(commit))
+        });
+        before.zip(after).map(|(before, after)| {
+            if before == after {
+                format!("{before} on both")
+            } else {
+                format!("{before}..{after}")
+            }
+        })
     }
 
     fn line(&self) -> Line {
@@ -73,7 +83,11 @@ impl Change<'_> {
             Cell::of(&self.series.device),
             Cell::maybe((!self.is_confirmed).then_some("seen on the newest night only")),
         ];
-        Line::new(cells).toned(if self.ratio > 1.0 { Tone::Bad } else { Tone::Good })
+        Line::new(cells).toned(if self.ratio > 1.0 {
+            Tone::Bad
+        } else {
+            Tone::Good
+        })
     }
 
     fn json(&self) -> Value {
@@ -88,17 +102,32 @@ impl Change<'_> {
 
 fn trend(series: &Series) -> Line {
     let times = &series.times_ns;
-    let means: Vec<f64> = times.chunks(times.len().div_ceil(MOST_BARS)).map(stats::mean).collect();
-    let (low, high) = means.iter().fold((f64::MAX, f64::MIN), |(low, high), &time| (low.min(time), high.max(time)));
-    let bars = means.iter().map(|time| BARS[((time - low) / (high - low).max(0.1 * low) * 7.0).round() as usize]);
+    let means: Vec<f64> = times
+        .chunks(times.len().div_ceil(MOST_BARS))
+        .map(stats::mean)
+        .collect();
+    let (low, high) = means
+        .iter()
+        .fold((f64::MAX, f64::MIN), |(low, high), &time| {
+            (low.min(time), high.max(time))
+        });
+    let bars = means
+        .iter()
+        .map(|time| BARS[((time - low) / (high - low).max(0.1 * low) * 7.0).round() as usize]);
     let steps: Vec<usize> = series.trend.steps.iter().map(|step| step.at).collect();
     Line::new([
         Cell::of(&series.subject.name),
-        Cell { text: bars.collect(), value: None, svg: Some(chart::sparkline(times, &steps, 240.0)) },
+        Cell {
+            text: bars.collect(),
+            value: None,
+            svg: Some(chart::sparkline(times, &steps, 240.0)),
+        },
         Cell::count(times.len()),
         Cell::number(times.first().copied(), text::duration),
         Cell::number(times.last().copied(), text::duration),
-        Cell::number(series.trend.noise.map(|noise| noise.error), |error| format!("{:.1}%", 100.0 * error)),
+        Cell::number(series.trend.noise.map(|noise| noise.error), |error| {
+            format!("{:.1}%", 100.0 * error)
+        }),
         Cell::of(&series.device),
     ])
 }
@@ -107,20 +136,47 @@ impl Report for History {
     fn page(&self) -> Page {
         let [steps, creeps] = self.changes();
         let columns = |from, to| ["problem", "change", from, to, "commits", "device", "note"];
-        let flaws = self.flawed().map(|night| Line::new([&night.name, &night.flaws.join("; ")].map(Cell::of)));
+        let flaws = self
+            .flawed()
+            .map(|night| Line::new([&night.name, &night.flaws.join("; ")].map(Cell::of)));
         let mut series: Vec<_> = self.series.iter().collect();
-        series.sort_by_key(|series| series.trend.steps.is_empty() && series.trend.creeps.is_empty());
+        series
+            .sort_by_key(|series| series.trend.steps.is_empty() && series.trend.creeps.is_empty());
         let sections = vec![
-            Section::table("Steps", columns("last run before", "first run after"), steps.iter().map(Change::line)),
-            Section::table("Slow creep", columns("from", "to"), creeps.iter().map(Change::line)),
-            Section::table("Damaged or incomplete runs", ["run", "what is wrong"], flaws),
+            Section::table(
+                "Steps",
+                columns("last run before", "first run after"),
+                steps.iter().map(Change::line),
+            ),
+            Section::table(
+                "Slow creep",
+                columns("from", "to"),
+                creeps.iter().map(Change::line),
+            ),
+            Section::table(
+                "Damaged or incomplete runs",
+                ["run", "what is wrong"],
+                flaws,
+            ),
             Section::table(
                 "Trends",
-                ["problem", "time, oldest first", "nights", "first", "latest", "nightly noise", "device"],
+                [
+                    "problem",
+                    "time, oldest first",
+                    "nights",
+                    "first",
+                    "latest",
+                    "nightly noise",
+                    "device",
+                ],
                 series.into_iter().map(trend),
             ),
         ];
-        let slower = steps.iter().chain(&creeps).filter(|change| change.ratio > 1.0).count();
+        let slower = steps
+            .iter()
+            .chain(&creeps)
+            .filter(|change| change.ratio > 1.0)
+            .count();
         let flawed = self.flawed().count();
         let headline = format!(
             "{} over {}: {} and {}, {slower} of them slower.{}",
@@ -128,7 +184,11 @@ impl Report for History {
             text::count(self.nights.len(), "run"),
             text::count(steps.len(), "step"),
             text::count(creeps.len(), "creep"),
-            if flawed > 0 { format!(" {} damaged or incomplete.", text::count(flawed, "run")) } else { String::new() },
+            if flawed > 0 {
+                format!(" {} damaged or incomplete.", text::count(flawed, "run"))
+            } else {
+                String::new()
+            },
         );
         let tone = if slower > 0 {
             Tone::Bad
@@ -137,17 +197,25 @@ impl Report for History {
         } else {
             Tone::Good
         };
-        let mut dates = self.nights.iter().filter_map(|night| Some(night.time?.format("%Y-%m-%d").to_string()));
+        let mut dates = self
+            .nights
+            .iter()
+            .filter_map(|night| Some(night.time?.format("%Y-%m-%d").to_string()));
         let facts = vec![
             ("From", dates.next()),
             ("To", dates.next_back()),
-            ("Threshold", Some(format!("{}%", text::number(100.0 * self.threshold)))),
+            (
+                "Threshold",
+                Some(format!("{}%", text::number(100.0 * self.threshold))),
+            ),
         ];
         Page::new("gemmprof: history", headline, tone, facts, sections)
     }
 
     fn json(&self) -> String {
-        let [steps, creeps] = self.changes().map(|changes| changes.iter().map(Change::json).collect::<Value>());
+        let [steps, creeps] = self
+            .changes()
+            .map(|changes| changes.iter().map(Change::json).collect::<Value>());
         let series = self.series.iter().map(|series| {
             json!({
                 "name": series.subject.name, "client": series.subject.client, "problem": series.subject.problem,
@@ -155,8 +223,10 @@ impl Report for History {
                 "noise": series.trend.noise.map(|noise| noise.error),
             })
         });
-        let runs =
-            self.nights.iter().map(|night| json!({"run": night.name, "time": night.time, "commit": night.commit}));
+        let runs = self
+            .nights
+            .iter()
+            .map(|night| json!({"run": night.name, "time": night.time, "commit": night.commit}));
         super::json(&json!({
             "format": FORMAT, "changes": steps, "creeps": creeps,
             "damaged": self.flawed().map(|night| json!({"run": night.name, "flaws": night.flaws})).collect::<Value>(),
@@ -167,20 +237,42 @@ impl Report for History {
 
     fn csv(&self) -> String {
         let rows = self.series.iter().flat_map(|series| {
-            series.nights.iter().zip(&series.times_ns).enumerate().map(|(position, (&night, &time))| {
-                let night = &self.nights[night];
-                let started = night.time.map(|time| time.to_rfc3339()).unwrap_or_default();
-                let texts = [
-                    &*series.subject.name,
-                    &series.device,
-                    &night.name,
-                    &started,
-                    night.commit.as_deref().unwrap_or_default(),
-                ];
-                let step = series.trend.steps.iter().find(|step| step.at == position).map(|step| step.ratio);
-                texts.map(sheet::text).into_iter().chain([Some(time), step].map(sheet::number)).collect()
-            })
+            series.nights.iter().zip(&series.times_ns).enumerate().map(
+                |(position, (&night, &time))| {
+                    let night = &self.nights[night];
+                    let started = night.time.map(|time| time.to_rfc3339()).unwrap_or_default();
+                    let texts = [
+                        &*series.subject.name,
+                        &series.device,
+                        &night.name,
+                        &started,
+                        night.commit.as_deref().unwrap_or_default(),
+                    ];
+                    let step = series
+                        .trend
+                        .steps
+                        .iter()
+                        .find(|step| step.at == position)
+                        .map(|step| step.ratio);
+                    texts
+                        .map(sheet::text)
+                        .into_iter()
+                        .chain([Some(time), step].map(sheet::number))
+                        .collect()
+                },
+            )
         });
-        sheet::write(["name", "device", "run", "started", "commit", "time_ns", "step_ratio"], rows)
+        sheet::write(
+            [
+                "name",
+                "device",
+                "run",
+                "started",
+                "commit",
+                "time_ns",
+                "step_ratio",
+            ],
+            rows,
+        )
     }
 }

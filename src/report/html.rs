@@ -25,7 +25,9 @@ pub(super) fn render(page: &Page) -> String {
     let rows: usize = page.sections.iter().map(|section| section.rows.len()).sum();
     let mut allowance = (MOST_BYTES * 2 / 3 / rows.max(1)).clamp(LEAST_DETAIL, MOST_DETAIL);
     loop {
-        let html = Html { page, allowance }.render().expect("memory takes any write");
+        let html = Html { page, allowance }
+            .render()
+            .expect("memory takes any write");
         if html.len() <= MOST_BYTES || allowance == LEAST_DETAIL {
             return html;
         }
@@ -36,13 +38,28 @@ pub(super) fn render(page: &Page) -> String {
 impl Html<'_> {
     /// Earlier details are served first, but every one keeps its start.
     fn details(&self, line: &Line) -> Vec<Detail> {
-        let mut left = self.allowance * if line.tone == Tone::Bad { URGENT_SHARE } else { 1 };
+        let mut left = self.allowance
+            * if line.tone == Tone::Bad {
+                URGENT_SHARE
+            } else {
+                1
+            };
         let has_room_to_draw = left >= LEAST_FOR_DRAWINGS;
         let fit = |(position, detail): (usize, &Detail)| {
-            let share = left.saturating_sub(SHORTEST_TEXT * (line.details.len() - position - 1)).max(SHORTEST_TEXT);
-            let text = if detail.keeps_end { text::tail(&detail.text, share) } else { text::clip(&detail.text, share) };
+            let share = left
+                .saturating_sub(SHORTEST_TEXT * (line.details.len() - position - 1))
+                .max(SHORTEST_TEXT);
+            let text = if detail.keeps_end {
+                text::tail(&detail.text, share)
+            } else {
+                text::clip(&detail.text, share)
+            };
             left = left.saturating_sub(text.len());
-            Detail { text, svg: detail.svg.clone().filter(|_| has_room_to_draw), ..*detail }
+            Detail {
+                text,
+                svg: detail.svg.clone().filter(|_| has_room_to_draw),
+                ..*detail
+            }
         };
         line.details.iter().enumerate().map(fit).collect()
     }
@@ -51,17 +68,39 @@ impl Html<'_> {
     fn column_widths(&self, section: &Section) -> String {
         let width = |column: usize| {
             let cells = section.rows.iter().map(|row| &row.cells[column]);
-            let widest = cells.map(|cell| if cell.svg.is_some() { 26 } else { cell.text.chars().count() }).max();
-            let widest = widest.unwrap_or(0).max(section.columns[column].len()).min(60) + 4;
+            let widest = cells
+                .map(|cell| {
+                    if cell.svg.is_some() {
+                        26
+                    } else {
+                        cell.text.chars().count()
+                    }
+                })
+                .max();
+            let widest = widest
+                .unwrap_or(0)
+                .max(section.columns[column].len())
+                .min(60)
+                + 4;
             format!("minmax({}ch,{widest}fr)", widest.min(32))
         };
-        (0..section.columns.len()).map(width).collect::<Vec<_>>().join(" ")
+        (0..section.columns.len())
+            .map(width)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// On a phone each row is a card, whose numbers take their labels from these CSS variables.
     fn column_labels(&self, section: &Section) -> String {
-        let label = |title: &String| title.replace(|c: char| !c.is_alphanumeric() && !"/%".contains(c), " ");
-        section.columns.iter().zip(1..).map(|(title, number)| format!("--c{number}:'{} ';", label(title))).collect()
+        let label = |title: &String| {
+            title.replace(|c: char| !c.is_alphanumeric() && !"/%".contains(c), " ")
+        };
+        section
+            .columns
+            .iter()
+            .zip(1..)
+            .map(|(title, number)| format!("--c{number}:'{} ';", label(title)))
+            .collect()
     }
 
     fn shorten(&self, plain: &str) -> String {

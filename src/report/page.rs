@@ -85,7 +85,13 @@ impl Page {
             .into_iter()
             .filter_map(|(label, fact)| Some((label, fact.filter(|fact| !fact.is_empty())?)))
             .collect();
-        Self { title: title.into(), headline, tone, facts, sections }
+        Self {
+            title: title.into(),
+            headline,
+            tone,
+            facts,
+            sections,
+        }
     }
 }
 
@@ -93,7 +99,11 @@ impl Section {
     /// The positions of the columns that have text in some row.
     pub fn text_columns(&self) -> Vec<usize> {
         (0..self.columns.len())
-            .filter(|&column| self.rows.iter().any(|row| !row.cells[column].text.is_empty()))
+            .filter(|&column| {
+                self.rows
+                    .iter()
+                    .any(|row| !row.cells[column].text.is_empty())
+            })
             .collect()
     }
 
@@ -105,34 +115,62 @@ impl Section {
     ) -> Self {
         let (mut columns, mut rows) = (text::words(columns), Vec::from_iter(rows));
         for column in (0..columns.len()).rev() {
-            if rows.iter().all(|row| row.cells[column].text.is_empty() && row.cells[column].svg.is_none()) {
+            if rows
+                .iter()
+                .all(|row| row.cells[column].text.is_empty() && row.cells[column].svg.is_none())
+            {
                 columns.remove(column);
-                rows.iter_mut().for_each(|row| drop(row.cells.remove(column)));
+                rows.iter_mut()
+                    .for_each(|row| drop(row.cells.remove(column)));
             }
         }
-        Self { title: title.into(), columns, rows, ..Self::default() }
+        Self {
+            title: title.into(),
+            columns,
+            rows,
+            ..Self::default()
+        }
     }
 
     pub fn figure(title: &str, svg: Option<String>) -> Self {
-        Self { title: title.into(), svg, ..Self::default() }
+        Self {
+            title: title.into(),
+            svg,
+            ..Self::default()
+        }
     }
 
     pub fn introduced(self, intro: impl Into<String>) -> Self {
-        Self { intro: intro.into(), ..self }
+        Self {
+            intro: intro.into(),
+            ..self
+        }
     }
 
     pub fn urgent(self) -> Self {
-        Self { is_urgent: true, ..self }
+        Self {
+            is_urgent: true,
+            ..self
+        }
     }
 
     pub fn numeric_columns(&self) -> Vec<bool> {
-        (0..self.columns.len()).map(|column| self.rows.iter().any(|row| row.cells[column].value.is_some())).collect()
+        (0..self.columns.len())
+            .map(|column| {
+                self.rows
+                    .iter()
+                    .any(|row| row.cells[column].value.is_some())
+            })
+            .collect()
     }
 }
 
 impl Line {
     pub fn new(cells: impl IntoIterator<Item = Cell>) -> Self {
-        Self { cells: cells.into_iter().collect(), ..Self::default() }
+        Self {
+            cells: cells.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     pub fn toned(self, tone: Tone) -> Self {
@@ -142,7 +180,10 @@ impl Line {
 
 impl Cell {
     pub fn of(text: impl AsRef<str>) -> Self {
-        Self { text: text::one_line(text.as_ref()), ..Self::default() }
+        Self {
+            text: text::one_line(text.as_ref()),
+            ..Self::default()
+        }
     }
 
     pub fn maybe(text: Option<impl AsRef<str>>) -> Self {
@@ -150,7 +191,11 @@ impl Cell {
     }
 
     pub fn number(value: Option<f64>, show: impl Fn(f64) -> String) -> Self {
-        Self { text: value.map(show).unwrap_or_default(), value, svg: None }
+        Self {
+            text: value.map(show).unwrap_or_default(),
+            value,
+            svg: None,
+        }
     }
 
     pub fn count(count: usize) -> Self {
@@ -160,20 +205,37 @@ impl Cell {
 
 impl Detail {
     pub fn prose(label: &'static str, text: impl Into<String>) -> Option<Self> {
-        Some(Self { label, text: text.into(), ..Self::default() }).filter(|detail| !detail.text.is_empty())
+        Some(Self {
+            label,
+            text: text.into(),
+            ..Self::default()
+        })
+        .filter(|detail| !detail.text.is_empty())
     }
 
     pub fn verbatim(label: &'static str, text: impl Into<String>) -> Option<Self> {
-        Some(Self { setting: Setting::Verbatim, ..Self::prose(label, text)? })
+        Some(Self {
+            setting: Setting::Verbatim,
+            ..Self::prose(label, text)?
+        })
     }
 
     pub fn log(text: &str) -> Option<Self> {
-        Some(Self { keeps_end: true, ..Self::verbatim("Log", text)? })
+        Some(Self {
+            keeps_end: true,
+            ..Self::verbatim("Log", text)?
+        })
     }
 
     pub fn metrics(label: &'static str, metrics: &Metrics) -> Option<Self> {
-        let lines: Vec<_> = metrics.shown().map(|(label, value)| format!("{label}: {value}")).collect();
-        Some(Self { setting: Setting::List, ..Self::prose(label, lines.join("\n"))? })
+        let lines: Vec<_> = metrics
+            .shown()
+            .map(|(label, value)| format!("{label}: {value}"))
+            .collect();
+        Some(Self {
+            setting: Setting::List,
+            ..Self::prose(label, lines.join("\n"))?
+        })
     }
 }
 

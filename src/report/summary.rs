@@ -102,14 +102,32 @@ impl Report for Run {
     }
 
     fn csv(&self) -> String {
-        let header = ["dir", "name", "status", "client"].into_iter().chain(sheet::PROBLEM_COLUMNS);
-        let header =
-            header.chain(["time_ns", "tflops", "roofline_share", "device", "bound", "kernels", "disturbance", "error"]);
+        let header = ["dir", "name", "status", "client"]
+            .into_iter()
+            .chain(sheet::PROBLEM_COLUMNS);
+        let header = header.chain([
+            "time_ns",
+            "tflops",
+            "roofline_share",
+            "device",
+            "bound",
+            "kernels",
+            "disturbance",
+            "error",
+        ]);
         let row = |item: Item| {
             let texts = |cells: &[Option<&str>]| {
-                cells.iter().map(|cell| sheet::text(cell.unwrap_or_default())).collect::<Vec<_>>()
+                cells
+                    .iter()
+                    .map(|cell| sheet::text(cell.unwrap_or_default()))
+                    .collect::<Vec<_>>()
             };
-            let mut cells = texts(&[item.dir, Some(item.name), Some(item.status.name()), Some(item.client)]);
+            let mut cells = texts(&[
+                item.dir,
+                Some(item.name),
+                Some(item.status.name()),
+                Some(item.client),
+            ]);
             cells.extend(sheet::problem(item.problem));
             cells.extend([item.time_ns, item.tflops, item.roofline_share].map(sheet::number));
             cells.extend(texts(&[
@@ -119,7 +137,9 @@ impl Report for Run {
                 item.disturbance,
                 item.error,
             ]));
-            cells.extend(vocabulary::all().map(|metric| sheet::number(item.profile.get(metric.key))));
+            cells.extend(
+                vocabulary::all().map(|metric| sheet::number(item.profile.get(metric.key))),
+            );
             cells
         };
         sheet::write(
@@ -136,7 +156,11 @@ impl Report for Run {
                 Status::Unsupported => Outcome::Skipped,
                 _ => Outcome::Failed,
             };
-            let message = item.error.map(str::to_owned).or(item.time_ns.map(crate::text::duration)).unwrap_or_default();
+            let message = item
+                .error
+                .map(str::to_owned)
+                .or(item.time_ns.map(crate::text::duration))
+                .unwrap_or_default();
             Check {
                 name: item.name,
                 class: item.client,
@@ -147,7 +171,10 @@ impl Report for Run {
                 seconds: row.item.seconds,
             }
         });
-        let is_empty = self.rows.iter().all(|row| row.status() == Status::Unsupported);
+        let is_empty = self
+            .rows
+            .iter()
+            .all(|row| row.status() == Status::Unsupported);
         let nothing = is_empty.then(|| Check {
             name: "something was measured",
             class: "run",

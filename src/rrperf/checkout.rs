@@ -31,7 +31,9 @@ struct Answer {
 
 /// rocRoller's build directory as rrperf finds it, looking up from `start`.
 pub fn build_dir(start: &Path) -> Option<PathBuf> {
-    let top = start.ancestors().find(|dir| dir.join(".git").exists() || dir.join(PACKAGE).is_dir())?;
+    let top = start
+        .ancestors()
+        .find(|dir| dir.join(".git").exists() || dir.join(PACKAGE).is_dir())?;
     let builds = PLACES.map(|place| top.join(place).join("build"));
     builds.into_iter().rfind(|build| build.is_dir())
 }
@@ -48,10 +50,14 @@ pub fn default_suite(machine: &Machine) -> &'static str {
 
 impl Checkout {
     pub fn at(root: &Path) -> Option<Self> {
-        let mut packages = PLACES.into_iter().map(|place| root.join(place).join(PACKAGE));
+        let mut packages = PLACES
+            .into_iter()
+            .map(|place| root.join(place).join(PACKAGE));
         packages
             .find(|package| package.join("rrsuites.py").is_file())
-            .map(|package| Self { package: files::absolute(&package) })
+            .map(|package| Self {
+                package: files::absolute(&package),
+            })
     }
 
     pub fn around(dir: &Path) -> Option<Self> {
@@ -64,8 +70,12 @@ impl Checkout {
 
     /// False if the name occurs nowhere in the suite files, which is known without Python.
     pub fn may_define(&self, name: &str) -> bool {
-        let sources = files::list(&self.package).into_iter().filter(|path| files::name(path).starts_with("rrsuites"));
-        sources.filter_map(|path| files::read_text(&path).ok()).any(|source| source.contains(name))
+        let sources = files::list(&self.package)
+            .into_iter()
+            .filter(|path| files::name(path).starts_with("rrsuites"));
+        sources
+            .filter_map(|path| files::read_text(&path).ok())
+            .any(|source| source.contains(name))
     }
 
     pub fn suites(&self) -> Result<Vec<String>> {
@@ -78,8 +88,12 @@ impl Checkout {
     }
 
     fn ask(&self, suite: Option<&str>, env: &Env) -> Result<Answer> {
-        let missing =
-            || Error::machine(format!("python3 is needed to read {}; install it", self.suites_file().display()));
+        let missing = || {
+            Error::machine(format!(
+                "python3 is needed to read {}; install it",
+                self.suites_file().display()
+            ))
+        };
         let python = files::word(process::which("python3").ok_or_else(missing)?);
         let scratch = Scratch::new("suite")?;
         let answer = scratch.path().join("answer.json");
@@ -92,8 +106,15 @@ impl Checkout {
         ]);
         argv.extend(suite.map(str::to_owned));
         // Some suites loop over sets, whose order would otherwise change from run to run and shard to shard.
-        let env = env.clone().into_iter().chain([("PYTHONHASHSEED".into(), "0".into())]).collect();
-        let outcome = process::run(&Job { env, ..process::question(argv) })?;
+        let env = env
+            .clone()
+            .into_iter()
+            .chain([("PYTHONHASHSEED".into(), "0".into())])
+            .collect();
+        let outcome = process::run(&Job {
+            env,
+            ..process::question(argv)
+        })?;
         let unreadable = |cause: String| Error::in_file(&self.suites_file(), cause);
         if !outcome.succeeded() {
             let message = format!(
@@ -104,7 +125,9 @@ impl Checkout {
             );
             let needs_gpu = message.contains("rocminfo") && process::which("rocminfo").is_none();
             return Err(if needs_gpu {
-                Error::machine(format!("this suite asks rocminfo for the GPU; put it on PATH.\n{message}"))
+                Error::machine(format!(
+                    "this suite asks rocminfo for the GPU; put it on PATH.\n{message}"
+                ))
             } else {
                 unreadable(message)
             });

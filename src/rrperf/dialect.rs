@@ -8,11 +8,14 @@ use crate::problem::Fields;
 const TILE: &str = "mac_m=16 mac_n=16 mac_k=16 wave_m=-1 wave_n=-1 wave_k=-1 wave_b=-1";
 const LOADS: &str = "workgroupRemapXCC=False workgroupRemapXCCValue=-1 unroll_x=0 unroll_y=0 loadLDS_A=True loadLDS_B=True \
     storeLDS_D=True betaInFma=True direct2LDS_A=False direct2LDS_B=False scheduler=Priority";
-const PREFETCH: &str = "prefetch=True prefetchInFlight=2 prefetchLDSFactor=0 prefetchMixMemOps=False";
+const PREFETCH: &str =
+    "prefetch=True prefetchInFlight=2 prefetchLDSFactor=0 prefetchMixMemOps=False";
 const SCALE_LOADS: &str = "loadLDSScale_A=False loadLDSScale_B=False swizzleScale=False prefetchScale=False \
     streamK=False numWGs=0 streamKTwoTile=False";
-const PROBLEM: &str = "M= N= K= alpha= beta= type_A= type_B= type_C= type_D= type_acc= trans_A= trans_B=";
-const SCALES: &str = "scale_A=None scaleType_A=None scale_B=None scaleType_B=None scaleBlockSize=-1";
+const PROBLEM: &str =
+    "M= N= K= alpha= beta= type_A= type_B= type_C= type_D= type_acc= trans_A= trans_B=";
+const SCALES: &str =
+    "scale_A=None scaleType_A=None scale_B=None scaleType_B=None scaleBlockSize=-1";
 const MAPPING: &str = "workgroupMappingDim=-1 workgroupMappingValue=-1";
 const COUNTS: &str = "numWarmUp=1 numOuter=1 numInner=10";
 
@@ -80,12 +83,18 @@ pub enum Dialect {
 
 /// Every field of any dialect.
 pub fn field_names() -> impl Iterator<Item = &'static str> {
-    [Dialect::Flat, Dialect::Typed, Dialect::Nested].into_iter().flat_map(Dialect::defaults).map(|(name, _)| name)
+    [Dialect::Flat, Dialect::Typed, Dialect::Nested]
+        .into_iter()
+        .flat_map(Dialect::defaults)
+        .map(|(name, _)| name)
 }
 
 /// A value in the client's letter case, if it is one of the client's words.
 pub fn spell(value: &str) -> &str {
-    WORDS.split_whitespace().find(|word| word.eq_ignore_ascii_case(value)).unwrap_or(value)
+    WORDS
+        .split_whitespace()
+        .find(|word| word.eq_ignore_ascii_case(value))
+        .unwrap_or(value)
 }
 
 impl Dialect {
@@ -108,22 +117,41 @@ impl Dialect {
             Self::Typed => TYPED,
             Self::Nested => NESTED,
         };
-        parts.iter().flat_map(|part| part.split_whitespace()).filter_map(|field| field.split_once('='))
+        parts
+            .iter()
+            .flat_map(|part| part.split_whitespace())
+            .filter_map(|field| field.split_once('='))
     }
 
     /// The client's arguments, or the name of a given field that it does not take.
     pub fn arguments(self, given: &Fields, help: &str) -> Result<Vec<String>, String> {
-        let flag =
-            |name: &str| RENAMED.iter().find(|(field, _)| *field == name).map_or(name, |(_, flag)| flag).to_owned();
+        let flag = |name: &str| {
+            RENAMED
+                .iter()
+                .find(|(field, _)| *field == name)
+                .map_or(name, |(_, flag)| flag)
+                .to_owned()
+        };
         let mut fields: Vec<_> = self.defaults().collect();
         // Versions between the dialects exist. If the help lists most fields, it lists all that there are.
-        if 4 * fields.iter().filter(|(name, _)| lists(help, &flag(name))).count() >= 3 * fields.len() {
-            let newer: Vec<_> =
-                Self::Nested.defaults().filter(|(name, _)| fields.iter().all(|(own, _)| own != name)).collect();
+        if 4 * fields
+            .iter()
+            .filter(|(name, _)| lists(help, &flag(name)))
+            .count()
+            >= 3 * fields.len()
+        {
+            let newer: Vec<_> = Self::Nested
+                .defaults()
+                .filter(|(name, _)| fields.iter().all(|(own, _)| own != name))
+                .collect();
             fields.extend(newer);
             fields.retain(|(name, default)| default.is_empty() || lists(help, &flag(name)));
         }
-        for name in given.keys().filter(|name| fields.iter().all(|(known, _)| known != name)).collect::<Vec<_>>() {
+        for name in given
+            .keys()
+            .filter(|name| fields.iter().all(|(known, _)| known != name))
+            .collect::<Vec<_>>()
+        {
             if lists(help, &flag(name)) {
                 fields.push((name, ""));
             } else if name != "noCheck" {
@@ -131,7 +159,11 @@ impl Dialect {
             }
         }
         let argument = |(name, default): (&str, &str)| {
-            let value = match (name, default, given.get(name).map_or(default, String::as_str)) {
+            let value = match (
+                name,
+                default,
+                given.get(name).map_or(default, String::as_str),
+            ) {
                 (_, "None", "False") => "None",
                 ("streamK", "None", "True") => "Standard",
                 (.., value) => value,
@@ -143,13 +175,17 @@ impl Dialect {
 
     /// The flag that skips the check of the answer, if the client has one.
     pub fn no_check_flag(help: &str) -> Option<&'static str> {
-        ["--noCheck", "--no-check"].into_iter().find(|flag| lists(help, &flag[2..]))
+        ["--noCheck", "--no-check"]
+            .into_iter()
+            .find(|flag| lists(help, &flag[2..]))
     }
 }
 
 fn lists(help: &str, flag: &str) -> bool {
     help.split("--").skip(1).any(|rest| {
-        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)).unwrap_or(rest.len());
+        let end = rest
+            .find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
+            .unwrap_or(rest.len());
         rest[..end].eq_ignore_ascii_case(flag)
     })
 }

@@ -57,9 +57,16 @@ pub fn is_wildcard(name: &str, value: &str) -> bool {
 /// One spelling for `2.0` and `2`, `True` and `true`, `(0, 2)` and `0,2`.
 pub fn canonical(value: &str) -> String {
     let one = |part: &str| {
-        part.trim().parse::<f64>().map_or_else(|_| part.trim().to_lowercase(), |number| number.to_string())
+        part.trim()
+            .parse::<f64>()
+            .map_or_else(|_| part.trim().to_lowercase(), |number| number.to_string())
     };
-    value.trim_matches(['(', ')', '[', ']']).split(',').map(one).collect::<Vec<_>>().join(",")
+    value
+        .trim_matches(['(', ')', '[', ']'])
+        .split(',')
+        .map(one)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// Fields by rrperf's names, with records flattened.
@@ -69,8 +76,14 @@ pub struct Request(pub Fields);
 impl Request {
     pub fn from_argv<S: AsRef<str>>(argv: &[S]) -> Self {
         let mut fields = Fields::new();
-        for (flag, value) in argv.iter().filter_map(|word| word.as_ref().strip_prefix("--")?.split_once('=')) {
-            let name = RENAMED.iter().find(|(_, renamed)| *renamed == flag).map_or(flag, |(name, _)| name);
+        for (flag, value) in argv
+            .iter()
+            .filter_map(|word| word.as_ref().strip_prefix("--")?.split_once('='))
+        {
+            let name = RENAMED
+                .iter()
+                .find(|(_, renamed)| *renamed == flag)
+                .map_or(flag, |(name, _)| name);
             fields.insert(name.into(), value.into());
         }
         if let [script, config, ..] = argv
@@ -105,8 +118,9 @@ impl Request {
             return Timing::new("host_clock", None);
         }
         // Dialects without these fields always fill with bounded random numbers.
-        let mut modes =
-            ["initMode_A", "initMode_B", "initMode_C"].map(|name| self.get(name).unwrap_or("Bounded")).to_vec();
+        let mut modes = ["initMode_A", "initMode_B", "initMode_C"]
+            .map(|name| self.get(name).unwrap_or("Bounded"))
+            .to_vec();
         modes.dedup();
         Timing::new("gpu_events", Some(&modes.join("/")))
     }
@@ -121,29 +135,65 @@ impl Request {
         let mut problem = take_problem(&mut fields);
         if self.is_tensile() {
             // Every other field of a Tensile entry is a placeholder.
-            problem = problem.map(|problem| Problem { alpha: None, beta: None, ..problem });
+            problem = problem.map(|problem| Problem {
+                alpha: None,
+                beta: None,
+                ..problem
+            });
             let config = self.get("config");
-            let name =
-                problem.as_ref().map_or_else(|| format!("tensile_{}", config.unwrap_or_default()), Problem::label);
-            let fields = config.map(|config| ("config".into(), config.into())).into_iter().collect();
-            return Subject { name, client: "tensile".into(), problem, fields };
+            let name = problem.as_ref().map_or_else(
+                || format!("tensile_{}", config.unwrap_or_default()),
+                Problem::label,
+            );
+            let fields = config
+                .map(|config| ("config".into(), config.into()))
+                .into_iter()
+                .collect();
+            return Subject {
+                name,
+                client: "tensile".into(),
+                problem,
+                fields,
+            };
         }
         modernise(&mut fields);
         let part = |name| self.get(name).unwrap_or_default();
-        let name = problem
-            .as_ref()
-            .map_or_else(|| format!("codegen_{}_{}", part("instructions"), part("instCount")), Problem::label);
-        Subject { name, client: "rocroller".into(), problem, fields }
+        let name = problem.as_ref().map_or_else(
+            || format!("codegen_{}_{}", part("instructions"), part("instCount")),
+            Problem::label,
+        );
+        Subject {
+            name,
+            client: "rocroller".into(),
+            problem,
+            fields,
+        }
     }
 }
 
 fn take_problem(fields: &mut Fields) -> Option<Problem> {
     let [m, n, k] = ["M", "N", "K"].map(|name| fields.remove(name)?.parse().ok());
     let mut problem = Problem::new(m?, n?, k?);
-    let Problem { type_a, type_b, type_c, type_d, type_acc, trans_a, trans_b, alpha, beta, variant, .. } = &mut problem;
-    for (name, kind) in
-        [("type_A", type_a), ("type_B", type_b), ("type_C", type_c), ("type_D", type_d), ("type_acc", type_acc)]
-    {
+    let Problem {
+        type_a,
+        type_b,
+        type_c,
+        type_d,
+        type_acc,
+        trans_a,
+        trans_b,
+        alpha,
+        beta,
+        variant,
+        ..
+    } = &mut problem;
+    for (name, kind) in [
+        ("type_A", type_a),
+        ("type_B", type_b),
+        ("type_C", type_c),
+        ("type_D", type_d),
+        ("type_acc", type_acc),
+    ] {
         *kind = fields.remove(name).map_or(DataType::Float, DataType::from);
     }
     for (name, transpose) in [("trans_A", trans_a), ("trans_B", trans_b)] {
@@ -165,11 +215,11 @@ fn take_problem(fields: &mut Fields) -> Option<Problem> {
         ("scaleValue_A", "1"),
         ("scaleValue_B", "1"),
     ];
-    variant.extend(
-        scaling
-            .into_iter()
-            .filter_map(|(name, neutral)| fields.remove_entry(name).filter(|(_, value)| value != neutral)),
-    );
+    variant.extend(scaling.into_iter().filter_map(|(name, neutral)| {
+        fields
+            .remove_entry(name)
+            .filter(|(_, value)| value != neutral)
+    }));
     Some(problem)
 }
 
@@ -177,24 +227,44 @@ fn take_problem(fields: &mut Fields) -> Option<Problem> {
 fn modernise(fields: &mut Fields) {
     let mut take = |name: &str| fields.remove(name);
     let mut newer: Vec<(String, String)> = Vec::new();
-    if let Some((dimension, value)) = take("workgroupMapping").as_deref().and_then(|pair| pair.split_once(',')) {
-        newer
-            .extend([("workgroupMappingDim".into(), dimension.into()), ("workgroupMappingValue".into(), value.into())]);
+    if let Some((dimension, value)) = take("workgroupMapping")
+        .as_deref()
+        .and_then(|pair| pair.split_once(','))
+    {
+        newer.extend([
+            ("workgroupMappingDim".into(), dimension.into()),
+            ("workgroupMappingValue".into(), value.into()),
+        ]);
     }
     newer.extend(take("match_memory_access").map(|value| ("matchMemoryAccess".into(), value)));
     let mut switch = |name: &str| take(name).map(|value| value == "true");
-    let load = |through_lds| if through_lds { "buffertoldsviavgpr" } else { "buffertovgpr" };
+    let load = |through_lds| {
+        if through_lds {
+            "buffertoldsviavgpr"
+        } else {
+            "buffertovgpr"
+        }
+    };
     for side in ["A", "B"] {
         let direct = switch(&format!("direct2LDS_{side}")) == Some(true);
+        newer.extend(switch(&format!("loadLDS_{side}")).map(|lds| {
+            (
+                format!("load_{side}"),
+                if direct { "buffertolds" } else { load(lds) }.into(),
+            )
+        }));
         newer.extend(
-            switch(&format!("loadLDS_{side}"))
-                .map(|lds| (format!("load_{side}"), if direct { "buffertolds" } else { load(lds) }.into())),
+            switch(&format!("loadLDSScale_{side}"))
+                .map(|lds| (format!("loadScale_{side}"), load(lds).into())),
         );
-        newer
-            .extend(switch(&format!("loadLDSScale_{side}")).map(|lds| (format!("loadScale_{side}"), load(lds).into())));
     }
-    let store =
-        |through_lds| if through_lds { "vgprtoglobalmemoryvialdswithbuffer" } else { "vgprtoglobalmemorywithbuffer" };
+    let store = |through_lds| {
+        if through_lds {
+            "vgprtoglobalmemoryvialdswithbuffer"
+        } else {
+            "vgprtoglobalmemorywithbuffer"
+        }
+    };
     newer.extend(switch("storeLDS_D").map(|lds| ("store".into(), store(lds).into())));
     let stream_k = match (switch("streamKTwoTileDPFirst"), switch("streamKTwoTile")) {
         (Some(true), _) => "twotiledpfirst",
@@ -202,8 +272,14 @@ fn modernise(fields: &mut Fields) {
         _ => "standard",
     };
     fields.extend(newer);
-    for (name, when_on) in [("streamK", stream_k), ("scaleSkipPermlane", "preswizzlescale")] {
-        if let Some(value) = fields.get_mut(name).filter(|value| matches!(value.as_str(), "true" | "false")) {
+    for (name, when_on) in [
+        ("streamK", stream_k),
+        ("scaleSkipPermlane", "preswizzlescale"),
+    ] {
+        if let Some(value) = fields
+            .get_mut(name)
+            .filter(|value| matches!(value.as_str(), "true" | "false"))
+        {
             *value = if value == "true" { when_on } else { "none" }.into();
         }
     }

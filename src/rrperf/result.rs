@@ -14,22 +14,44 @@ pub struct Document {
 
 pub fn read_results(text: &str) -> Result<Vec<Document>, Failure> {
     let invalid = |message: String| Failure::new(Status::Invalid, message);
-    let documents = yaml::parse_all(text)
-        .map_err(|cause| invalid(format!("the result file is damaged at line {}: {}", cause.line, cause.message)))?;
-    let closed = text.trim_end().strip_suffix("...").is_some_and(|body| body.ends_with(['\n', '\r']));
+    let documents = yaml::parse_all(text).map_err(|cause| {
+        invalid(format!(
+            "the result file is damaged at line {}: {}",
+            cause.line, cause.message
+        ))
+    })?;
+    let closed = text
+        .trim_end()
+        .strip_suffix("...")
+        .is_some_and(|body| body.ends_with(['\n', '\r']));
     let read = |root: &Node| {
         let mut request = Request::default();
         let mut launches_ns = Vec::new();
         flatten(root, &mut request, &mut launches_ns);
         let count = |name| request.count(name);
-        let expected = count("numRuns").or_else(|| count("numOuter")?.checked_mul(count("numInner")?));
-        let all_there =
-            expected == Some(launches_ns.len() as u64) && (request.is_codegen() || request.get("correct").is_some());
-        let whole = closed || request.get("scheduler") == Some("Tensile") || (all_there && text.ends_with('\n'));
-        Document { request, launches_ns, whole }
+        let expected =
+            count("numRuns").or_else(|| count("numOuter")?.checked_mul(count("numInner")?));
+        let all_there = expected == Some(launches_ns.len() as u64)
+            && (request.is_codegen() || request.get("correct").is_some());
+        let whole = closed
+            || request.get("scheduler") == Some("Tensile")
+            || (all_there && text.ends_with('\n'));
+        Document {
+            request,
+            launches_ns,
+            whole,
+        }
     };
-    let documents: Vec<_> = documents.iter().filter(|root| root.entries().is_some()).map(read).collect();
-    if documents.is_empty() { Err(invalid("the result file is empty".into())) } else { Ok(documents) }
+    let documents: Vec<_> = documents
+        .iter()
+        .filter(|root| root.entries().is_some())
+        .map(read)
+        .collect();
+    if documents.is_empty() {
+        Err(invalid("the result file is empty".into()))
+    } else {
+        Ok(documents)
+    }
 }
 
 /// Later keys win, as they do when rrperf merges the records.
@@ -39,14 +61,21 @@ fn flatten(node: &Node, request: &mut Request, launches_ns: &mut Vec<f64>) {
         let part = |name| value.get(name).and_then(Node::text).unwrap_or("0");
         let text = match (&*entry.key, value.list()) {
             ("kernelExecute", samples) => {
-                *launches_ns =
-                    samples.unwrap_or_default().iter().map(|sample| sample.number().unwrap_or(f64::NAN)).collect();
+                *launches_ns = samples
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|sample| sample.number().unwrap_or(f64::NAN))
+                    .collect();
                 continue;
             }
             ("swizzleTileSize", None) if value.entries().is_some() => {
                 format!("{}x{}/{}x{}", part("m"), part("k"), part("n"), part("l"))
             }
-            (_, Some(items)) => items.iter().filter_map(Node::text).collect::<Vec<_>>().join(","),
+            (_, Some(items)) => items
+                .iter()
+                .filter_map(Node::text)
+                .collect::<Vec<_>>()
+                .join(","),
             _ if value.entries().is_some() => {
                 flatten(value, request, launches_ns);
                 continue;
@@ -69,28 +98,42 @@ impl Document {
     pub fn measurement(&self, subject: Subject) -> Result<Measurement, Failure> {
         let request = &self.request;
         if request.get("correct") == Some("false") {
-            let error = request.get("rnorm").map(|norm| format!(" (relative error {norm})"));
+            let error = request
+                .get("rnorm")
+                .map(|norm| format!(" (relative error {norm})"));
             return Err(Failure::new(
                 Status::Incorrect,
                 format!("the client's answer was wrong{}", error.unwrap_or_default()),
             ));
         }
         if !self.whole {
-            return Err(Failure::new(Status::Invalid, "the result file is cut short"));
+            return Err(Failure::new(
+                Status::Invalid,
+                "the result file is cut short",
+            ));
         }
         let mut measurement = Measurement::timed(subject, request.timing(), &self.launches_ns)?;
         measurement.checked = request.get("checked") == Some("true");
         let count = |name| request.count(name).map(|count| count as f64);
         let resources = [
-            ("registers", count("vgprCount").map(|vgprs| vgprs + count("agprCount").unwrap_or(0.0))),
+            (
+                "registers",
+                count("vgprCount").map(|vgprs| vgprs + count("agprCount").unwrap_or(0.0)),
+            ),
             ("vgprs", count("vgprCount")),
             ("agprs", count("agprCount")),
             ("sgprs", count("sgprCount")),
             ("shared_bytes", count("ldsBytes")),
         ];
-        measurement.profile.values.extend(resources.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
+        measurement.profile.values.extend(
+            resources
+                .into_iter()
+                .filter_map(|(key, value)| Some((key.into(), value?))),
+        );
         if request.get("scheduler") == Some("Tensile") {
-            measurement.kernels.extend(request.get("path").map(str::to_owned));
+            measurement
+                .kernels
+                .extend(request.get("path").map(str::to_owned));
         }
         Ok(measurement)
     }

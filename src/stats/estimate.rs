@@ -58,8 +58,10 @@ impl Estimate {
     pub fn independent(baseline: &[f64], candidate: &[f64], launch_ns: f64) -> Self {
         let (a, b) = (logs(baseline), logs(candidate));
         let band = assumed_noise(launch_ns);
-        let range =
-            |side: &[f64]| side.iter().fold(f64::MIN, |m, &x| m.max(x)) - side.iter().fold(f64::MAX, |m, &x| m.min(x));
+        let range = |side: &[f64]| {
+            side.iter().fold(f64::MIN, |m, &x| m.max(x))
+                - side.iter().fold(f64::MAX, |m, &x| m.min(x))
+        };
         Self {
             shift: mean(&b) - mean(&a),
             measured: two_sample_noise(&a, &b),
@@ -70,18 +72,34 @@ impl Estimate {
 
     /// From at least two rounds, in each of which both sides ran back to back.
     pub fn paired(baseline: &[f64], candidate: &[f64]) -> Self {
-        let shifts: Vec<f64> = baseline.iter().zip(candidate).map(|(a, b)| (b / a).ln()).collect();
+        let shifts: Vec<f64> = baseline
+            .iter()
+            .zip(candidate)
+            .map(|(a, b)| (b / a).ln())
+            .collect();
         let rounds = shifts.len() as f64;
         let variance = (scatter(&shifts) / (rounds - 1.0)).max(2.0 * LEAST_DEVIATION.powi(2));
-        let noise = Noise { error: (variance / rounds).sqrt(), freedom: rounds - 1.0 };
-        Self { shift: mean(&shifts), measured: Some(noise), assumed: None, processes: shifts.len() }
+        let noise = Noise {
+            error: (variance / rounds).sqrt(),
+            freedom: rounds - 1.0,
+        };
+        Self {
+            shift: mean(&shifts),
+            measured: Some(noise),
+            assumed: None,
+            processes: shifts.len(),
+        }
     }
 
     /// Puts known night-to-night noise in place of the assumption, unless the runs themselves show more.
     pub fn with_history(self, nightly: Noise) -> Self {
         let own = self.measured.filter(|own| own.error > nightly.error);
         let error = own.map_or(nightly.error, |own| own.error);
-        Self { measured: Some(Noise { error, ..nightly }), assumed: None, ..self }
+        Self {
+            measured: Some(Noise { error, ..nightly }),
+            assumed: None,
+            ..self
+        }
     }
 
     pub fn ratio(&self) -> f64 {
@@ -89,8 +107,12 @@ impl Estimate {
     }
 
     fn margin(&self, tail: f64) -> f64 {
-        let measured = self.measured.map(|noise| t_critical(tail, noise.freedom) * noise.error);
-        measured.unwrap_or(f64::INFINITY).min(self.assumed.unwrap_or(f64::INFINITY))
+        let measured = self
+            .measured
+            .map(|noise| t_critical(tail, noise.freedom) * noise.error);
+        measured
+            .unwrap_or(f64::INFINITY)
+            .min(self.assumed.unwrap_or(f64::INFINITY))
     }
 
     /// The 90% interval of the ratio.
@@ -101,9 +123,19 @@ impl Estimate {
 
     /// The wider interval that must exclude 1 for a change to be called.
     pub fn suite_interval(&self, rule: Rule) -> [f64; 2] {
-        let caution = if self.measured.is_some_and(|noise| noise.freedom < FEW_DEGREES) { 3.0 } else { 1.0 };
+        let caution = if self
+            .measured
+            .is_some_and(|noise| noise.freedom < FEW_DEGREES)
+        {
+            3.0
+        } else {
+            1.0
+        };
         let share = caution * rule.tests.max(1) as f64;
-        [(self.shift - self.margin(FALSE_SLOWER / share)).exp(), (self.shift + self.margin(FALSE_FASTER / share)).exp()]
+        [
+            (self.shift - self.margin(FALSE_SLOWER / share)).exp(),
+            (self.shift + self.margin(FALSE_FASTER / share)).exp(),
+        ]
     }
 
     pub fn finding(&self, rule: Rule) -> Finding {
@@ -111,7 +143,11 @@ impl Estimate {
         let ratio = self.ratio();
         if ratio > least && ratio < most {
             let [low, high] = self.interval();
-            return if low > least && high < most { Finding::Same } else { Finding::Unclear };
+            return if low > least && high < most {
+                Finding::Same
+            } else {
+                Finding::Unclear
+            };
         }
         match self.suite_interval(rule) {
             [low, _] if low > 1.0 => Finding::Slower,
@@ -129,11 +165,23 @@ impl Estimate {
         };
         let settles = |&processes: &usize| {
             let n = processes as f64;
-            let noise = Noise { error: deviation * (2.0 / n).sqrt(), freedom: 2.0 * n - 2.0 };
-            Self { measured: Some(noise), assumed: None, ..*self }.finding(rule) != Finding::Unclear
+            let noise = Noise {
+                error: deviation * (2.0 / n).sqrt(),
+                freedom: 2.0 * n - 2.0,
+            };
+            Self {
+                measured: Some(noise),
+                assumed: None,
+                ..*self
+            }
+            .finding(rule)
+                != Finding::Unclear
         };
         let counts = std::iter::successors(Some(self.processes + 1), |n| Some(n + 1 + n / 8));
-        counts.take_while(|&n| n < MOST_PROCESSES).find(settles).unwrap_or(MOST_PROCESSES)
+        counts
+            .take_while(|&n| n < MOST_PROCESSES)
+            .find(settles)
+            .unwrap_or(MOST_PROCESSES)
     }
 }
 
@@ -145,11 +193,21 @@ fn two_sample_noise(a: &[f64], b: &[f64]) -> Option<Noise> {
         return None;
     }
     let variance = ((scatter(a) + scatter(b)) / freedom).max(LEAST_DEVIATION.powi(2));
-    let pooled = Noise { error: (variance * (1.0 / n + 1.0 / m)).sqrt(), freedom };
+    let pooled = Noise {
+        error: (variance * (1.0 / n + 1.0 / m)).sqrt(),
+        freedom,
+    };
     if a.len() == b.len() || a.len().min(b.len()) < 2 {
         return Some(pooled);
     }
     let (u, v) = (scatter(a) / (n - 1.0) / n, scatter(b) / (m - 1.0) / m);
-    let welch = Noise { error: (u + v).sqrt(), freedom: (u + v).powi(2) / (u * u / (n - 1.0) + v * v / (m - 1.0)) };
-    Some(if welch.error > pooled.error { welch } else { pooled })
+    let welch = Noise {
+        error: (u + v).sqrt(),
+        freedom: (u + v).powi(2) / (u * u / (n - 1.0) + v * v / (m - 1.0)),
+    };
+    Some(if welch.error > pooled.error {
+        welch
+    } else {
+        pooled
+    })
 }

@@ -16,11 +16,21 @@ pub fn looks(least: usize, most: usize) -> Vec<usize> {
 
 /// Every look at every problem is a test, and they share the false-alarm budget equally.
 pub fn rule(threshold: f64, problems: usize, looks: &[usize]) -> Rule {
-    Rule { threshold, tests: problems * looks.len() }
+    Rule {
+        threshold,
+        tests: problems * looks.len(),
+    }
 }
 
 /// The order of the sides (0 and 1) in each round: random, but balanced within every two rounds.
 pub fn orders(seed: u64) -> impl Iterator<Item = [usize; 2]> {
     let mut random = fastrand::Rng::with_seed(seed);
-    std::iter::repeat_with(move || if random.bool() { [[0, 1], [1, 0]] } else { [[1, 0], [0, 1]] }).flatten()
+    std::iter::repeat_with(move || {
+        if random.bool() {
+            [[0, 1], [1, 0]]
+        } else {
+            [[1, 0], [0, 1]]
+        }
+    })
+    .flatten()
 }

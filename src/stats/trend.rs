@@ -49,21 +49,45 @@ pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
         trend.creeps.extend(creep);
         residual += scatter;
     }
-    trend.steps = bounds.windows(3).map(|b| Step { at: b[1], ratio: series.jump(b[0], b[1], b[2]).exp() }).collect();
+    trend.steps = bounds
+        .windows(3)
+        .map(|b| Step {
+            at: b[1],
+            ratio: series.jump(b[0], b[1], b[2]).exp(),
+        })
+        .collect();
     let freedom = (nights + 1 - bounds.len() - trend.creeps.len()) as f64;
-    trend.noise = (freedom >= 4.0).then(|| Noise { error: (residual / freedom).sqrt().max(LEAST_DEVIATION), freedom });
-    trend.steps.extend(last_night_step(&series, bounds[bounds.len() - 2], times_ns, rule));
+    trend.noise = (freedom >= 4.0).then(|| Noise {
+        error: (residual / freedom).sqrt().max(LEAST_DEVIATION),
+        freedom,
+    });
+    trend.steps.extend(last_night_step(
+        &series,
+        bounds[bounds.len() - 2],
+        times_ns,
+        rule,
+    ));
     trend
 }
 
 /// The newest night has no second night to confirm it, so it must also beat the one-process assumption.
-fn last_night_step(series: &Series, level_start: usize, times_ns: &[f64], rule: Rule) -> Option<Step> {
+fn last_night_step(
+    series: &Series,
+    level_start: usize,
+    times_ns: &[f64],
+    rule: Rule,
+) -> Option<Step> {
     let last = times_ns.len() - 1;
     let before = &series.values[level_start.max(last.saturating_sub(SHORTEST_CREEP))..last];
     let jump = series.values[last] - mean(before);
     let spread = (scatter(before) / before.len() as f64).sqrt();
-    let least = assumed_noise(times_ns[last].min(times_ns[last - 1])).max(8.0 * spread).max(rule.threshold.ln_1p());
-    (before.len() >= SHORTEST_LEVEL && jump.abs() > least).then(|| Step { at: last, ratio: jump.exp() })
+    let least = assumed_noise(times_ns[last].min(times_ns[last - 1]))
+        .max(8.0 * spread)
+        .max(rule.threshold.ln_1p());
+    (before.len() >= SHORTEST_LEVEL && jump.abs() > least).then(|| Step {
+        at: last,
+        ratio: jump.exp(),
+    })
 }
 
 /// A slope is first found as a staircase. Removes the steps that one line explains as well.
@@ -73,7 +97,10 @@ fn merge_staircases(series: &Series, bounds: &mut Vec<usize>, rule: Rule) {
         let is_slope = |&last: &usize| {
             let nights = bounds[first]..bounds[last];
             let n = nights.len() as f64;
-            let stairs: f64 = bounds[first..=last].windows(2).map(|b| series.scatter(b[0]..b[1])).sum();
+            let stairs: f64 = bounds[first..=last]
+                .windows(2)
+                .map(|b| series.scatter(b[0]..b[1]))
+                .sum();
             // Schwarz's criterion. One step costs as much as a slope; each further one a place and a height more.
             let allowance = n.powf(2.0 * (last - first - 2) as f64 / n);
             matches!(series.creep(nights, rule), (Some(_), line) if line < stairs * allowance)
@@ -119,20 +146,27 @@ impl Series {
 
     /// How much scatter a step at `at` explains.
     fn gain(&self, start: usize, at: usize, end: usize) -> f64 {
-        self.jump(start, at, end).powi(2) * ((at - start) * (end - at)) as f64 / (end - start) as f64
+        self.jump(start, at, end).powi(2) * ((at - start) * (end - at)) as f64
+            / (end - start) as f64
     }
 
     fn best_split(&self, start: usize, end: usize) -> Option<(usize, f64)> {
         let places = start + SHORTEST_LEVEL..(end + 1).saturating_sub(SHORTEST_LEVEL);
-        places.map(|at| (at, self.gain(start, at, end))).max_by(|a, b| a.1.total_cmp(&b.1))
+        places
+            .map(|at| (at, self.gain(start, at, end)))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// Splits greedily into more levels than there are, so that a step and its undoing cannot hide each other.
     fn propose(&self) -> Vec<usize> {
         let mut bounds = vec![0, self.values.len()];
         for _ in 0..(self.values.len() / 4).clamp(1, MOST_STEPS) {
-            let splits = bounds.windows(2).filter_map(|level| self.best_split(level[0], level[1]));
-            let Some((at, _)) = splits.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
+            let splits = bounds
+                .windows(2)
+                .filter_map(|level| self.best_split(level[0], level[1]));
+            let Some((at, _)) = splits.max_by(|a, b| a.1.total_cmp(&b.1)) else {
+                break;
+            };
             bounds.insert(bounds.partition_point(|&bound| bound < at), at);
         }
         bounds
@@ -143,7 +177,9 @@ impl Series {
         let nights = self.values.len();
         while bounds.len() > 2 {
             for i in 1..bounds.len() - 1 {
-                bounds[i] = self.best_split(bounds[i - 1], bounds[i + 1]).map_or(bounds[i], |(at, _)| at);
+                bounds[i] = self
+                    .best_split(bounds[i - 1], bounds[i + 1])
+                    .map_or(bounds[i], |(at, _)| at);
             }
             let freedom = (nights + 1 - bounds.len()) as f64;
             let residual: f64 = bounds.windows(2).map(|b| self.scatter(b[0]..b[1])).sum();
@@ -155,9 +191,15 @@ impl Series {
                 let matters = self.jump(start, at, end).exp_m1().abs() >= rule.threshold;
                 // Odd nights are commoner than a normal law allows, so the shorter level counts one night fewer.
                 let shorter = (at - start).min(end - at) as f64;
-                if matters { self.gain(start, at, end) * (shorter - 1.0) / shorter } else { 0.0 }
+                if matters {
+                    self.gain(start, at, end) * (shorter - 1.0) / shorter
+                } else {
+                    0.0
+                }
             };
-            let weakest = (1..bounds.len() - 1).min_by(|&a, &b| strength(a).total_cmp(&strength(b))).unwrap_or(1);
+            let weakest = (1..bounds.len() - 1)
+                .min_by(|&a, &b| strength(a).total_cmp(&strength(b)))
+                .unwrap_or(1);
             let chance = 2.0 * t_tail((strength(weakest) / variance).sqrt(), freedom);
             if chance * places * rule.tests as f64 <= FALSE_STEP {
                 break;
@@ -181,7 +223,12 @@ impl Series {
         let variance = (residual / (n - 2.0)).max(LEAST_DEVIATION.powi(2));
         let chance = 2.0 * t_tail(slope.abs() * (spread / variance).sqrt(), n - 2.0);
         let ratio = (slope * (n - 1.0)).exp();
-        let found = chance * rule.tests as f64 <= FALSE_CREEP && (ratio - 1.0).abs() >= rule.threshold;
-        if found { (Some(Creep { nights, ratio }), residual) } else { (None, flat) }
+        let found =
+            chance * rule.tests as f64 <= FALSE_CREEP && (ratio - 1.0).abs() >= rule.threshold;
+        if found {
+            (Some(Creep { nights, ratio }), residual)
+        } else {
+            (None, flat)
+        }
     }
 }

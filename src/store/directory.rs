@@ -30,9 +30,17 @@ pub struct Place {
 /// Whether `path` could be created and written, without creating it.
 pub fn check_writable(path: &Path) -> Result<()> {
     let absolute = files::absolute(path);
-    let existing = absolute.ancestors().find(|dir| dir.exists()).unwrap_or(&absolute);
-    let access = rustix::fs::access(existing, rustix::fs::Access::WRITE_OK).map_err(std::io::Error::from);
-    let usable = if existing.is_dir() { access } else { Err(ErrorKind::NotADirectory.into()) };
+    let existing = absolute
+        .ancestors()
+        .find(|dir| dir.exists())
+        .unwrap_or(&absolute);
+    let access =
+        rustix::fs::access(existing, rustix::fs::Access::WRITE_OK).map_err(std::io::Error::from);
+    let usable = if existing.is_dir() {
+        access
+    } else {
+        Err(ErrorKind::NotADirectory.into())
+    };
     usable.map_err(|cause| Error::cannot_write(path, cause))
 }
 
@@ -40,21 +48,35 @@ pub fn check_writable(path: &Path) -> Result<()> {
 fn claim(dir: &Path) -> Result<bool> {
     match std::fs::create_dir(dir) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),
-        other => other.map(|()| true).map_err(|cause| Error::cannot_write(dir, cause)),
+        other => other
+            .map(|()| true)
+            .map_err(|cause| Error::cannot_write(dir, cause)),
     }
 }
 
 impl Directory {
     pub fn open(path: &Path) -> Result<Self> {
         files::create_dir(path)?;
-        Ok(Self { path: path.into(), absolute: files::absolute(path), cursors: Default::default() })
+        Ok(Self {
+            path: path.into(),
+            absolute: files::absolute(path),
+            cursors: Default::default(),
+        })
     }
 
     /// `PARENT/DATE-COMMIT-NNN`, numbered past any that are there.
     pub fn next_name(parent: &Path, commit: Option<&str>) -> PathBuf {
-        let stem = format!("{}-{}-", chrono::Local::now().format("%Y-%m-%d"), commit.unwrap_or("NO_COMMIT"));
+        let stem = format!(
+            "{}-{}-",
+            chrono::Local::now().format("%Y-%m-%d"),
+            commit.unwrap_or("NO_COMMIT")
+        );
         let number = |entry: &PathBuf| files::name(entry).strip_prefix(&stem)?.parse::<u32>().ok();
-        let next = files::list(parent).iter().filter_map(number).max().map_or(0, |last| u64::from(last) + 1);
+        let next = files::list(parent)
+            .iter()
+            .filter_map(number)
+            .max()
+            .map_or(0, |last| u64::from(last) + 1);
         parent.join(format!("{stem}{next:03}"))
     }
 
@@ -74,8 +96,11 @@ impl Directory {
 
     pub fn claim(&self, for_config: bool) -> Result<Place> {
         loop {
-            let place =
-                Place::new(&self.absolute, for_config, self.cursors[usize::from(for_config)].fetch_add(1, Relaxed));
+            let place = Place::new(
+                &self.absolute,
+                for_config,
+                self.cursors[usize::from(for_config)].fetch_add(1, Relaxed),
+            );
             // rrperf numbers its reports apart from its directories.
             if !place.analysis().exists() && claim(&place.dir)? {
                 return Ok(place);
@@ -84,25 +109,41 @@ impl Directory {
     }
 
     pub fn add_plan(&self, plan: &Plan) -> Result<()> {
-        self.add("plans", plan.created, &serde_json::to_vec(plan).expect("keys are strings"))
+        self.add(
+            "plans",
+            plan.created,
+            &serde_json::to_vec(plan).expect("keys are strings"),
+        )
     }
 
     pub fn add_control(&self, control: &Control) -> Result<()> {
-        self.add("controls", control.at, &serde_json::to_vec_pretty(control).expect("keys are strings"))
+        self.add(
+            "controls",
+            control.at,
+            &serde_json::to_vec_pretty(control).expect("keys are strings"),
+        )
     }
 
     fn add(&self, dir: &str, time: Time, contents: &[u8]) -> Result<()> {
         let dir = self.absolute.join(dir);
         files::create_dir(&dir)?;
         // The random part keeps apart the shards of different machines.
-        let name = format!("{}-{:08x}.json", time.format("%Y%m%dT%H%M%S%.6fZ"), fastrand::u32(..));
+        let name = format!(
+            "{}-{:08x}.json",
+            time.format("%Y%m%dT%H%M%S%.6fZ"),
+            fastrand::u32(..)
+        );
         files::write_atomically(&dir.join(name), contents, true)
     }
 
     /// Held while the summaries are rebuilt, so that the last shard to finish writes last.
     pub fn lock(&self) -> Option<File> {
         // On a file system without locks the summaries are still replaced whole.
-        let file = File::options().append(true).create(true).open(self.absolute.join(".lock")).ok()?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(self.absolute.join(".lock"))
+            .ok()?;
         file.lock().ok().map(|()| file)
     }
 }
@@ -114,7 +155,10 @@ impl Place {
             (true, _) => format!("tensile_{number:02}"),
             (false, _) => format!("{number:02}"),
         };
-        Self { dir: run.join(format!("data_{suffix}")), suffix }
+        Self {
+            dir: run.join(format!("data_{suffix}")),
+            suffix,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -126,12 +170,17 @@ impl Place {
     }
 
     pub fn analysis(&self) -> PathBuf {
-        self.dir.with_file_name(format!("results_{}.txt", self.suffix))
+        self.dir
+            .with_file_name(format!("results_{}.txt", self.suffix))
     }
 
     /// The last step of an item: from here on it counts as finished.
     pub fn finish(&self, result: &ItemResult) -> Result<()> {
         let contents = serde_json::to_vec(result).expect("keys are strings");
-        files::write_atomically(&self.dir.join(RESULT), &contents, result.seconds > WORTH_SYNCING_SECONDS)
+        files::write_atomically(
+            &self.dir.join(RESULT),
+            &contents,
+            result.seconds > WORTH_SYNCING_SECONDS,
+        )
     }
 }

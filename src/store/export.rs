@@ -8,18 +8,35 @@ use std::path::Path;
 /// rrperf keeps one process for each problem, so each gets the client's own file from its median process.
 /// Returns how many were written.
 pub fn export_for_rrperf(run: &Run, to: &Path) -> Result<usize> {
-    let exportable: Vec<_> =
-        run.rows.iter().enumerate().filter(|(_, row)| row.measurement.subject.client == "rocroller").collect();
-    if exportable.iter().all(|(_, row)| median_process(row).is_none()) {
-        return Err(Error::in_file(&run.path, "has no result of rocRoller's client, and rrperf reads no other"));
+    let exportable: Vec<_> = run
+        .rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| row.measurement.subject.client == "rocroller")
+        .collect();
+    if exportable
+        .iter()
+        .all(|(_, row)| median_process(row).is_none())
+    {
+        return Err(Error::in_file(
+            &run.path,
+            "has no result of rocRoller's client, and rrperf reads no other",
+        ));
     }
     if !files::list(to).is_empty() {
-        return Err(Error::in_file(to, "is not empty; give a new directory with --output_dir"));
+        return Err(Error::in_file(
+            to,
+            "is not empty; give a new directory with --output_dir",
+        ));
     }
     files::create_dir(to)?;
     let mut written = 0;
     for (position, row) in exportable {
-        let group = if row.measurement.subject.problem.is_some() { "gemm" } else { "codegen" };
+        let group = if row.measurement.subject.problem.is_some() {
+            "gemm"
+        } else {
+            "codegen"
+        };
         let stem = to.join(format!("{group}-{position:06}"));
         let words = shlex::split(&row.item.command).unwrap_or_default();
         let command: Vec<_> = words
@@ -27,17 +44,34 @@ pub fn export_for_rrperf(run: &Run, to: &Path) -> Result<usize> {
             .skip_while(|word| word == "env" || (word.contains('=') && !word.starts_with('/')))
             .collect();
         if !command.is_empty() {
-            files::write(&stem.with_extension("log"), format!("# command: {}\n", text::one_line(&command.join(" "))))?;
+            files::write(
+                &stem.with_extension("log"),
+                format!("# command: {}\n", text::one_line(&command.join(" "))),
+            )?;
         }
-        if let Some((dir, file)) = row.dir.as_ref().zip(median_process(row).and_then(|process| process.file.as_ref())) {
+        if let Some((dir, file)) = row
+            .dir
+            .as_ref()
+            .zip(median_process(row).and_then(|process| process.file.as_ref()))
+        {
             let source = run.path.join(dir).join(files::name(Path::new(file)));
             files::write(&stem.with_extension("yaml"), files::read_text(&source)?)?;
             written += 1;
         }
     }
-    files::write(&to.join("git-commit.txt"), format!("{}\n", run.provenance.commit.as_deref().unwrap_or("NO_COMMIT")))?;
-    let seconds = run.time.map(|time| format!("{}\n", time.timestamp_micros() as f64 / 1e6));
-    seconds.map_or(Ok(()), |seconds| files::write(&to.join("timestamp.txt"), seconds))?;
+    files::write(
+        &to.join("git-commit.txt"),
+        format!(
+            "{}\n",
+            run.provenance.commit.as_deref().unwrap_or("NO_COMMIT")
+        ),
+    )?;
+    let seconds = run
+        .time
+        .map(|time| format!("{}\n", time.timestamp_micros() as f64 / 1e6));
+    seconds.map_or(Ok(()), |seconds| {
+        files::write(&to.join("timestamp.txt"), seconds)
+    })?;
     files::write(&to.join("machine-specs.txt"), machine_specs(run))?;
     Ok(written)
 }
@@ -54,7 +88,11 @@ fn median_process(row: &Row) -> Option<&Process> {
 
 /// rrperf needs every key; what we do not record is empty.
 fn machine_specs(run: &Run) -> String {
-    let device = run.rows.iter().find(|row| row.dir.is_some()).map(Row::device);
+    let device = run
+        .rows
+        .iter()
+        .find(|row| row.dir.is_some())
+        .map(Row::device);
     let value = |key| match key {
         "hostname" => run.provenance.host.as_ref(),
         "kernel" => run.provenance.tools.get("linux"),
@@ -64,6 +102,11 @@ fn machine_specs(run: &Run) -> String {
         _ => None,
     };
     let keys = "cpu deviceinfo distro gpuid hostname kernel mclk perflevel ram rocmversion sclk vbios vram".split(' ');
-    let lines = keys.map(|key| format!("{key}: {}\n", serde_json::Value::from(value(key).map_or("", String::as_str))));
+    let lines = keys.map(|key| {
+        format!(
+            "{key}: {}\n",
+            serde_json::Value::from(value(key).map_or("", String::as_str))
+        )
+    });
     format!("!rrperfMachineSpecs\n{}", lines.collect::<String>())
 }

@@ -3,7 +3,9 @@
 use crate::error::{Error, Result};
 use crate::files;
 use crate::problem::Problem;
-use crate::record::{Control, FORMAT, Failure, ItemResult, Measurement, Plan, PlannedItem, Row, Run, Status, Subject};
+use crate::record::{
+    Control, FORMAT, Failure, ItemResult, Measurement, Plan, PlannedItem, Row, Run, Status, Subject,
+};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
@@ -20,13 +22,22 @@ fn read<T: DeserializeOwned>(path: &Path, format: impl Fn(&T) -> u32) -> Result<
     struct Versioned {
         format: u32,
     }
-    let name = || format!("{}/{}", path.parent().map(files::name).unwrap_or_default(), files::name(path));
+    let name = || {
+        format!(
+            "{}/{}",
+            path.parent().map(files::name).unwrap_or_default(),
+            files::name(path)
+        )
+    };
     let Ok(text) = files::read_text_within(path, MAX_RECORD_BYTES) else {
         return Ok(Err(format!("{} cannot be read", name())));
     };
     let parsed = serde_json::from_str::<T>(&text);
-    let stated =
-        parsed.as_ref().map(format).ok().or_else(|| Some(serde_json::from_str::<Versioned>(&text).ok()?.format));
+    let stated = parsed
+        .as_ref()
+        .map(format)
+        .ok()
+        .or_else(|| Some(serde_json::from_str::<Versioned>(&text).ok()?.format));
     match stated {
         Some(newer) if newer > FORMAT => Err(Error::in_file(
             path,
@@ -38,15 +49,25 @@ fn read<T: DeserializeOwned>(path: &Path, format: impl Fn(&T) -> u32) -> Result<
 }
 
 fn records(dir: &Path) -> Vec<PathBuf> {
-    files::list(dir).into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect()
+    files::list(dir)
+        .into_iter()
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "json")
+        })
+        .collect()
 }
 
 fn whole<T>(read: Vec<Result<T, String>>, damage: &mut Vec<String>) -> Vec<T> {
-    read.into_iter().filter_map(|record| record.map_err(|cause| damage.push(cause)).ok()).collect()
+    read.into_iter()
+        .filter_map(|record| record.map_err(|cause| damage.push(cause)).ok())
+        .collect()
 }
 
 fn plans(run: &Path, damage: &mut Vec<String>) -> Result<Vec<Plan>> {
-    let read = records(&run.join("plans")).into_iter().map(|path| read(&path, |plan: &Plan| plan.format));
+    let read = records(&run.join("plans"))
+        .into_iter()
+        .map(|path| read(&path, |plan: &Plan| plan.format));
     let mut plans = whole(read.collect::<Result<_>>()?, damage);
     plans.sort_by_key(|plan| plan.created);
     Ok(plans)
@@ -57,9 +78,17 @@ pub fn results(run: &Path, damage: &mut Vec<String>) -> Result<Vec<(String, Item
     let read_one = |dir: PathBuf| {
         let (name, path) = (files::name(&dir), dir.join(RESULT));
         let finished = name.starts_with("data_") && path.exists();
-        finished.then(|| Ok(read(&path, |result: &ItemResult| result.format)?.map(|result| (name, result))))
+        finished.then(|| {
+            Ok(read(&path, |result: &ItemResult| result.format)?.map(|result| (name, result)))
+        })
     };
-    let mut results = whole(files::list(run).into_par_iter().filter_map(read_one).collect::<Result<_>>()?, damage);
+    let mut results = whole(
+        files::list(run)
+            .into_par_iter()
+            .filter_map(read_one)
+            .collect::<Result<_>>()?,
+        damage,
+    );
     results.sort_by_key(|(_, result)| result.started);
     Ok(results)
 }
@@ -68,9 +97,16 @@ pub fn results(run: &Path, damage: &mut Vec<String>) -> Result<Vec<(String, Item
 pub fn latest_run(parent: &Path, inner: &str, source: &str) -> Option<PathBuf> {
     let started = |run: PathBuf| {
         let plans = plans(&run.join(inner), &mut Vec::new()).ok()?;
-        Some((plans.iter().find(|plan| plan.source == source)?.created, run))
+        Some((
+            plans.iter().find(|plan| plan.source == source)?.created,
+            run,
+        ))
     };
-    files::list(parent).into_iter().filter_map(started).max().map(|(_, run)| run)
+    files::list(parent)
+        .into_iter()
+        .filter_map(started)
+        .max()
+        .map(|(_, run)| run)
 }
 
 /// Every planned item, less those that a later plan of the same inputs has in an edited form.
@@ -80,13 +116,34 @@ fn planned(plans: &[Plan]) -> (IndexMap<&str, PlannedItem>, HashSet<&str>) {
     let mut replaced = HashSet::new();
     for plan in plans {
         for item in &plan.items {
-            let Subject { name, client, problem, .. } = &item.subject;
-            let slot = (&plan.source, client, name, problem.as_ref().map(Problem::identity));
+            let Subject {
+                name,
+                client,
+                problem,
+                ..
+            } = &item.subject;
+            let slot = (
+                &plan.source,
+                client,
+                name,
+                problem.as_ref().map(Problem::identity),
+            );
             replaced.extend(slots.insert(slot, &item.key));
-            let fingerprint = item.fingerprint.clone().or_else(|| items.get(item.key.as_str())?.fingerprint.clone());
-            items.insert(&item.key, PlannedItem { fingerprint, ..item.clone() });
+            let fingerprint = item
+                .fingerprint
+                .clone()
+                .or_else(|| items.get(item.key.as_str())?.fingerprint.clone());
+            items.insert(
+                &item.key,
+                PlannedItem {
+                    fingerprint,
+                    ..item.clone()
+                },
+            );
         }
-        plan.items.iter().for_each(|item| _ = replaced.remove(item.key.as_str()));
+        plan.items
+            .iter()
+            .for_each(|item| _ = replaced.remove(item.key.as_str()));
     }
     items.retain(|key, _| !replaced.contains(key));
     (items, replaced)
@@ -97,17 +154,27 @@ pub(super) fn load(path: &Path) -> Result<Run> {
     let plans = plans(path, &mut damage)?;
     let has_lost_its_plan = plans.is_empty() && !damage.is_empty();
     let (planned, replaced) = planned(&plans);
-    let controls = records(&path.join("controls")).into_iter().map(|path| read(&path, |_: &Control| FORMAT));
+    let controls = records(&path.join("controls"))
+        .into_iter()
+        .map(|path| read(&path, |_: &Control| FORMAT));
     let controls = whole(controls.collect::<Result<_>>()?, &mut damage);
-    let tainted: HashMap<&String, &Control> =
-        controls.iter().flat_map(|control| control.disturbed.iter().map(move |dir| (dir, control))).collect();
-    let mut latest: IndexMap<String, Option<(String, ItemResult)>> =
-        planned.keys().map(|key| ((*key).to_owned(), None)).collect();
+    let tainted: HashMap<&String, &Control> = controls
+        .iter()
+        .flat_map(|control| control.disturbed.iter().map(move |dir| (dir, control)))
+        .collect();
+    let mut latest: IndexMap<String, Option<(String, ItemResult)>> = planned
+        .keys()
+        .map(|key| ((*key).to_owned(), None))
+        .collect();
     let results = results(path, &mut damage)?;
     let first_result = results.first().map(|(_, result)| result.started);
     for (dir, mut result) in results {
-        let wanted = planned.get(result.key.as_str()).and_then(|item| item.fingerprint.as_ref());
-        if wanted.is_none_or(|wanted| *wanted == result.fingerprint) && !replaced.contains(result.key.as_str()) {
+        let wanted = planned
+            .get(result.key.as_str())
+            .and_then(|item| item.fingerprint.as_ref());
+        if wanted.is_none_or(|wanted| *wanted == result.fingerprint)
+            && !replaced.contains(result.key.as_str())
+        {
             let moved = tainted.get(&dir).map(|control| control.describe());
             result.telemetry.disturbance = result.telemetry.disturbance.or(moved);
             latest.insert(result.key.clone(), Some((dir, result)));
@@ -125,17 +192,32 @@ pub(super) fn load(path: &Path) -> Result<Run> {
         let item = Arc::new(result);
         measurements
             .into_iter()
-            .map(|measurement| Row { dir: Some(dir.clone()), item: item.clone(), measurement })
+            .map(|measurement| Row {
+                dir: Some(dir.clone()),
+                item: item.clone(),
+                measurement,
+            })
             .collect()
     };
-    let unknown = Failure::new(Status::Missing, "the plan is damaged, so what else was planned is not known");
-    let unknown = has_lost_its_plan
-        .then(|| Row { measurement: Measurement::failed(Subject::anything(), &unknown), ..Row::default() });
-    let rows = latest.into_iter().flat_map(rows_of).chain(unknown).collect();
+    let unknown = Failure::new(
+        Status::Missing,
+        "the plan is damaged, so what else was planned is not known",
+    );
+    let unknown = has_lost_its_plan.then(|| Row {
+        measurement: Measurement::failed(Subject::anything(), &unknown),
+        ..Row::default()
+    });
+    let rows = latest
+        .into_iter()
+        .flat_map(rows_of)
+        .chain(unknown)
+        .collect();
     let last = plans.last();
     let suites: indexmap::IndexSet<_> = plans.iter().map(|plan| plan.suite.as_str()).collect();
     // A resumed run keeps its date; a directory that was reused for another commit takes the new one.
-    let began = plans.iter().find(|plan| Some(&plan.provenance.commit) == last.map(|last| &last.provenance.commit));
+    let began = plans
+        .iter()
+        .find(|plan| Some(&plan.provenance.commit) == last.map(|last| &last.provenance.commit));
     Ok(Run {
         path: path.into(),
         suite: Vec::from_iter(suites).join("+"),

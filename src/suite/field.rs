@@ -48,15 +48,27 @@ pub(super) fn fold(key: &str) -> String {
 }
 
 pub(super) fn names() -> Vec<&'static str> {
-    let common =
-        ["M", "N", "K", "trans_A", "trans_B", "type_A", "type_B", "type_C", "type_D", "type_acc", "alpha", "beta"];
-    common.into_iter().chain(OWN).chain(rrperf::field_names()).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    let common = [
+        "M", "N", "K", "trans_A", "trans_B", "type_A", "type_B", "type_C", "type_D", "type_acc",
+        "alpha", "beta",
+    ];
+    common
+        .into_iter()
+        .chain(OWN)
+        .chain(rrperf::field_names())
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 pub(super) fn known(key: &str) -> Option<&'static str> {
     static FOLDED: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
-        let aliases = ALIASES.into_iter().map(|(alias, name)| (alias.to_owned(), name));
-        aliases.chain(names().into_iter().map(|name| (fold(name), name))).collect()
+        let aliases = ALIASES
+            .into_iter()
+            .map(|(alias, name)| (alias.to_owned(), name));
+        aliases
+            .chain(names().into_iter().map(|name| (fold(name), name)))
+            .collect()
     });
     // Two pairs fold alike: rocRoller's own spellings of one field, and hipBLASLt's `d_type` with `dtype`.
     match key.trim().to_lowercase().as_str() {
@@ -92,7 +104,12 @@ pub(super) fn kind(name: &str) -> Kind {
 
 /// A value in its one spelling, or what is wrong with it.
 pub(super) fn value(name: &str, written: &str, line: usize) -> Result<String, Mistake> {
-    let wrong = |cure: &str| Mistake::new(line, format!("`{name}` cannot be `{}`; {cure}", text::clip(written, 60)));
+    let wrong = |cure: &str| {
+        Mistake::new(
+            line,
+            format!("`{name}` cannot be `{}`; {cure}", text::clip(written, 60)),
+        )
+    };
     let kind = kind(name);
     let switch = match written.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" => Some("True"),
@@ -102,18 +119,30 @@ pub(super) fn value(name: &str, written: &str, line: usize) -> Result<String, Mi
     match kind {
         Kind::Size | Kind::Count => {
             let least = if kind == Kind::Size { 1.0 } else { 0.0 };
-            let whole = number(written).filter(|n| n.fract() == 0.0 && (least..=MAX_SIZE).contains(n));
-            whole
-                .map(|n| (n as u64).to_string())
-                .ok_or_else(|| wrong(&format!("write a whole number from {least} to 10^12, such as 4096")))
+            let whole =
+                number(written).filter(|n| n.fract() == 0.0 && (least..=MAX_SIZE).contains(n));
+            whole.map(|n| (n as u64).to_string()).ok_or_else(|| {
+                wrong(&format!(
+                    "write a whole number from {least} to 10^12, such as 4096"
+                ))
+            })
         }
-        Kind::Real => number(written).map(|n| n.to_string()).ok_or_else(|| wrong("write a number, such as 0.5")),
-        Kind::Type => {
-            DataType::known(written).map(String::from).ok_or_else(|| wrong(&text::suggest(written, DataType::names())))
-        }
-        Kind::Transpose => Transpose::named(written).map(|t| t.letter().into()).ok_or_else(|| wrong("write N or T")),
-        Kind::Switch => switch.map(str::to_owned).ok_or_else(|| wrong("write true or false")),
-        _ if written.contains('\0') => Err(Mistake::new(line, format!("`{name}` holds a NUL character; remove it"))),
+        Kind::Real => number(written)
+            .map(|n| n.to_string())
+            .ok_or_else(|| wrong("write a number, such as 0.5")),
+        Kind::Type => DataType::known(written)
+            .map(String::from)
+            .ok_or_else(|| wrong(&text::suggest(written, DataType::names()))),
+        Kind::Transpose => Transpose::named(written)
+            .map(|t| t.letter().into())
+            .ok_or_else(|| wrong("write N or T")),
+        Kind::Switch => switch
+            .map(str::to_owned)
+            .ok_or_else(|| wrong("write true or false")),
+        _ if written.contains('\0') => Err(Mistake::new(
+            line,
+            format!("`{name}` holds a NUL character; remove it"),
+        )),
         Kind::Text => Ok(written.to_owned()),
         Kind::Solution => Ok(match (switch, number(written)) {
             (Some(switch), _) => switch.into(),

@@ -58,21 +58,41 @@ pub struct HipSource {
 
 impl Item {
     pub fn new(subject: Subject, recipe: Recipe) -> Self {
-        Self { subject, recipe, args: Vec::new(), env: Env::new(), calls: None, key: String::new() }
+        Self {
+            subject,
+            recipe,
+            args: Vec::new(),
+            env: Env::new(),
+            calls: None,
+            key: String::new(),
+        }
     }
 
     /// A command of no known problem, timed by the wall clock.
     pub fn command(name: String, argv: Vec<String>) -> Self {
         let fields = [("command".into(), text::shell_join(&argv))].into();
         Self::new(
-            Subject { name, client: "command".into(), problem: None, fields },
-            Recipe::Program { argv, time: None, source: None },
+            Subject {
+                name,
+                client: "command".into(),
+                problem: None,
+                fields,
+            },
+            Recipe::Program {
+                argv,
+                time: None,
+                source: None,
+            },
         )
     }
 
     /// A field that the suite gave for the client.
     pub fn option(&self, name: &str) -> Option<&str> {
-        if let Recipe::Options(options) = &self.recipe { options.get(name).map(String::as_str) } else { None }
+        if let Recipe::Options(options) = &self.recipe {
+            options.get(name).map(String::as_str)
+        } else {
+            None
+        }
     }
 
     pub fn wants_check(&self) -> bool {
@@ -80,12 +100,20 @@ impl Item {
     }
 
     fn digest(&self) -> String {
-        let Subject { client, problem, fields, .. } = &self.subject;
+        let Subject {
+            client,
+            problem,
+            fields,
+            ..
+        } = &self.subject;
         // A formed command holds the suite position and the checkout's path, which are no part of the item.
         match &self.recipe {
-            Recipe::Argv(argv) => {
-                text::digest_of(&(client, argv.iter().filter(|word| !word.starts_with("--yaml=")).collect::<Vec<_>>()))
-            }
+            Recipe::Argv(argv) => text::digest_of(&(
+                client,
+                argv.iter()
+                    .filter(|word| !word.starts_with("--yaml="))
+                    .collect::<Vec<_>>(),
+            )),
             _ => text::digest_of(&(client, problem, fields, self)),
         }
     }
@@ -96,8 +124,15 @@ pub fn identify(items: &mut [Item]) {
     let mut seen: HashMap<String, usize> = HashMap::new();
     for item in items.iter_mut() {
         let digest = item.digest();
-        let earlier = seen.entry(digest.clone()).and_modify(|count| *count += 1).or_default();
-        item.key = if *earlier == 0 { digest } else { format!("{digest}-{earlier}") };
+        let earlier = seen
+            .entry(digest.clone())
+            .and_modify(|count| *count += 1)
+            .or_default();
+        item.key = if *earlier == 0 {
+            digest
+        } else {
+            format!("{digest}-{earlier}")
+        };
     }
     distinguish(items.iter_mut().map(|item| &mut item.subject).collect());
 }

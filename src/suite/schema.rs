@@ -7,19 +7,39 @@ use serde_json::{Map, Value, json};
 
 pub fn schema(clients: &[&str]) -> Value {
     let scalar = json!({"type": ["string", "number", "boolean"]});
-    let words = |description: &str| json!({"description": description, "type": "array", "items": scalar});
+    let words =
+        |description: &str| json!({"description": description, "type": "array", "items": scalar});
     let text = |description: &str| json!({"description": description, "type": "string"});
     let args = words("Extra words for the client; never swept. {FIELD} is replaced.");
     let env = json!({"description": "Variables for the client.", "type": "object", "additionalProperties": scalar});
     let mut fields: Map<_, _> = field::names()
         .into_iter()
-        .map(|name| (name.to_owned(), json!({"$ref": format!("#/$defs/{}", definition(field::kind(name)).0)})))
+        .map(|name| {
+            (
+                name.to_owned(),
+                json!({"$ref": format!("#/$defs/{}", definition(field::kind(name)).0)}),
+            )
+        })
         .collect();
-    fields.extend([("args".to_owned(), args.clone()), ("env".to_owned(), env.clone())]);
-    let kinds =
-        [Kind::Size, Kind::Count, Kind::Real, Kind::Type, Kind::Transpose, Kind::Switch, Kind::Text, Kind::Solution];
+    fields.extend([
+        ("args".to_owned(), args.clone()),
+        ("env".to_owned(), env.clone()),
+    ]);
+    let kinds = [
+        Kind::Size,
+        Kind::Count,
+        Kind::Real,
+        Kind::Type,
+        Kind::Transpose,
+        Kind::Switch,
+        Kind::Text,
+        Kind::Solution,
+    ];
     let one_or_many = |(name, one): (&str, Value)| {
-        (name.to_owned(), json!({"anyOf": [one, {"type": "array", "minItems": 1, "items": one}]}))
+        (
+            name.to_owned(),
+            json!({"anyOf": [one, {"type": "array", "minItems": 1, "items": one}]}),
+        )
     };
     let mut definitions: Map<_, _> = kinds.map(definition).map(one_or_many).into_iter().collect();
     definitions.insert(
@@ -59,15 +79,22 @@ pub fn schema(clients: &[&str]) -> Value {
 
 fn definition(kind: Kind) -> (&'static str, Value) {
     // Other spellings are read too, so the usual ones are offered rather than demanded.
-    let offer = |names: Vec<&str>| json!({"anyOf": [{"enum": names}, {"type": ["string", "boolean"]}]});
+    let offer =
+        |names: Vec<&str>| json!({"anyOf": [{"enum": names}, {"type": ["string", "boolean"]}]});
     match kind {
         Kind::Size => ("size", json!({"type": ["integer", "string"], "minimum": 1})),
-        Kind::Count => ("count", json!({"type": ["integer", "string"], "minimum": 0})),
+        Kind::Count => (
+            "count",
+            json!({"type": ["integer", "string"], "minimum": 0}),
+        ),
         Kind::Real => ("real", json!({"type": ["number", "string"]})),
         Kind::Type => ("type", offer(DataType::names().collect())),
         Kind::Transpose => ("transpose", offer(vec!["N", "T"])),
         Kind::Switch => ("switch", json!({"type": "boolean"})),
         Kind::Text => ("text", json!({"type": ["string", "number"]})),
-        Kind::Solution => ("solution", json!({"type": ["string", "number", "boolean", "array"]})),
+        Kind::Solution => (
+            "solution",
+            json!({"type": ["string", "number", "boolean", "array"]}),
+        ),
     }
 }

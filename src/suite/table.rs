@@ -7,17 +7,38 @@ use crate::error::Mistake;
 
 /// Titles and notes above the header.
 const MOST_ROWS_ABOVE: usize = 50;
-const IGNORED_COLUMNS: [&str; 8] = ["", "note", "notes", "comment", "comments", "remark", "remarks", "description"];
+const IGNORED_COLUMNS: [&str; 8] = [
+    "",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "description",
+];
 
 type Row = (usize, Vec<String>);
 
 pub(super) fn read(text: &str) -> Result<Written, Mistake> {
-    let is_header =
-        |(_, cells): &Row| cells.iter().filter(|cell| matches!(field::known(cell), Some("M" | "N" | "K"))).count() >= 2;
-    let delimiter = [b',', b';', b'\t', b'|']
-        .into_iter()
-        .find(|&delimiter| rows(text, delimiter).take(MOST_ROWS_ABOVE).any(|row| is_header(&row)));
-    let no_header = || Mistake::new(1, "no row names the columns; start with a header such as `M,N,K`");
+    let is_header = |(_, cells): &Row| {
+        cells
+            .iter()
+            .filter(|cell| matches!(field::known(cell), Some("M" | "N" | "K")))
+            .count()
+            >= 2
+    };
+    let delimiter = [b',', b';', b'\t', b'|'].into_iter().find(|&delimiter| {
+        rows(text, delimiter)
+            .take(MOST_ROWS_ABOVE)
+            .any(|row| is_header(&row))
+    });
+    let no_header = || {
+        Mistake::new(
+            1,
+            "no row names the columns; start with a header such as `M,N,K`",
+        )
+    };
     let mut rows = rows(text, delimiter.ok_or_else(no_header)?).skip_while(|row| !is_header(row));
     let (line, header) = rows.next().ok_or_else(no_header)?;
     let mut columns: Vec<Option<&str>> = Vec::new();
@@ -27,12 +48,19 @@ pub(super) fn read(text: &str) -> Result<Written, Mistake> {
             return Err(field::unknown(title, line));
         }
         if name.is_some() && columns.contains(&name) {
-            return Err(Mistake::new(line, format!("column `{title}` is given twice; remove one")));
+            return Err(Mistake::new(
+                line,
+                format!("column `{title}` is given twice; remove one"),
+            ));
         }
         columns.push(name);
     }
     let problem = |(line, cells): Row| {
-        if cells.iter().skip(columns.len()).any(|cell| !cell.is_empty()) {
+        if cells
+            .iter()
+            .skip(columns.len())
+            .any(|cell| !cell.is_empty())
+        {
             return Err(Mistake::new(
                 line,
                 "this row has more cells than the header; quote a value that holds the separator",
@@ -44,37 +72,67 @@ pub(super) fn read(text: &str) -> Result<Written, Mistake> {
             .filter_map(|(name, cell)| Some(((*name)?, cell)))
             .filter(|(_, cell)| !cell.is_empty());
         let fields = filled.map(|(name, cell)| {
-            Ok((name.to_owned(), vec![field::value(name, &plain_number(name, cell, line)?, line)?]))
+            Ok((
+                name.to_owned(),
+                vec![field::value(name, &plain_number(name, cell, line)?, line)?],
+            ))
         });
-        Ok(Sweep { line, fields: fields.collect::<Result<_, _>>()?, ..Sweep::default() })
+        Ok(Sweep {
+            line,
+            fields: fields.collect::<Result<_, _>>()?,
+            ..Sweep::default()
+        })
     };
     // One over the limit is enough for the limit to be reported.
     // Pasted tables repeat their header, and add up their columns.
-    let is_total =
-        |cells: &[String]| ["total", "totals", "grandtotal"].contains(&field::fold(&cells[0]).trim_end_matches(':'));
+    let is_total = |cells: &[String]| {
+        ["total", "totals", "grandtotal"].contains(&field::fold(&cells[0]).trim_end_matches(':'))
+    };
     let problems = rows
         .filter(|(_, cells)| *cells != header && !is_total(cells))
         .take(MAX_ITEMS + 1)
         .map(problem)
         .collect::<Result<_, _>>()?;
-    Ok(Written { problems, ..Written::default() })
+    Ok(Written {
+        problems,
+        ..Written::default()
+    })
 }
 
 /// The rows that hold something, each with its line.
 fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
-    let reader =
-        csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
     let (mut line, mut counted) = (1, 0);
     let rows = reader.into_records().flatten().map(move |record| {
         // The reader's own position is before any blank lines that it skipped.
-        let start = record.position().map_or(counted, |position| position.byte() as usize);
-        let start = start + text.as_bytes()[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        line += text.as_bytes()[counted..start].iter().filter(|&&byte| byte == b'\n').count();
+        let start = record
+            .position()
+            .map_or(counted, |position| position.byte() as usize);
+        let start = start
+            + text.as_bytes()[start..]
+                .iter()
+                .take_while(|byte| b"\r\n".contains(byte))
+                .count();
+        line += text.as_bytes()[counted..start]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count();
         counted = start;
-        (line, record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect::<Vec<_>>())
+        (
+            line,
+            record
+                .iter()
+                .map(|cell| cell.trim().trim_matches('"').to_owned())
+                .collect::<Vec<_>>(),
+        )
     });
     rows.filter(|(_, cells)| {
-        cells.iter().any(|cell| !cell.is_empty()) && !(cells[0].starts_with('#') && cells.len() == 1)
+        cells.iter().any(|cell| !cell.is_empty())
+            && !(cells[0].starts_with('#') && cells.len() == 1)
     })
 }
 
@@ -92,14 +150,18 @@ fn plain_number(name: &str, cell: &str, line: usize) -> Result<String, Mistake> 
         .collect();
     let groups: Vec<_> = cell.split([',', '.']).collect();
     let is_thousands = |groups: &[&str]| {
-        groups.len() > 1 && (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3)
+        groups.len() > 1
+            && (1..=3).contains(&groups[0].len())
+            && groups[1..].iter().all(|group| group.len() == 3)
     };
     Ok(match groups.as_slice() {
         _ if kind == Kind::Real => cell.replace(',', "."),
         [whole, "000"] if is_thousands(&groups) => {
             return Err(Mistake::new(
                 line,
-                format!("`{name}` is `{cell}`, which may be {whole} or {whole}000; write it without a separator"),
+                format!(
+                    "`{name}` is `{cell}`, which may be {whole} or {whole}000; write it without a separator"
+                ),
             ));
         }
         all if is_thousands(all) => all.concat(),

@@ -50,30 +50,55 @@ impl Builder {
 
     /// The commit with any changes on top of it; outside git, the sources themselves.
     pub fn revision(&self) -> String {
-        let tracked = machine::git(&self.repo, &["ls-files", "--error-unmatch", "Tensile/bin/Tensile"]).is_some();
+        let tracked = machine::git(
+            &self.repo,
+            &["ls-files", "--error-unmatch", "Tensile/bin/Tensile"],
+        )
+        .is_some();
         match machine::git_state(&self.repo).filter(|_| tracked) {
             Some((commit, false)) => commit,
             Some((commit, true)) => {
-                format!("{commit}+{}", text::digest(machine::git(&self.repo, &["diff", "HEAD"]).unwrap_or_default()))
+                format!(
+                    "{commit}+{}",
+                    text::digest(machine::git(&self.repo, &["diff", "HEAD"]).unwrap_or_default())
+                )
             }
             None => {
-                let sources = ["Tensile", "Tensile/bin"].into_iter().flat_map(|dir| files::list(&self.repo.join(dir)));
-                text::digest(sources.filter_map(|source| std::fs::read(source).ok()).flatten().collect::<Vec<u8>>())
+                let sources = ["Tensile", "Tensile/bin"]
+                    .into_iter()
+                    .flat_map(|dir| files::list(&self.repo.join(dir)));
+                text::digest(
+                    sources
+                        .filter_map(|source| std::fs::read(source).ok())
+                        .flatten()
+                        .collect::<Vec<u8>>(),
+                )
             }
         }
     }
 
     pub fn command(&self, selection: &Selection, tree: &Path) -> Vec<String> {
         let mut argv = vec![files::word(self.repo.join("Tensile/bin/Tensile"))];
-        argv.extend(selection.size_list.as_ref().map(|_| "--alternate-format".into()));
         argv.extend(
-            [Some(selection.config.as_path()), selection.size_list.as_deref(), Some(tree)]
-                .into_iter()
-                .flatten()
-                .map(files::word),
+            selection
+                .size_list
+                .as_ref()
+                .map(|_| "--alternate-format".into()),
+        );
+        argv.extend(
+            [
+                Some(selection.config.as_path()),
+                selection.size_list.as_deref(),
+                Some(tree),
+            ]
+            .into_iter()
+            .flatten()
+            .map(files::word),
         );
         if !selection.overrides.is_empty() {
-            argv.extend(text::words(["--global-parameters"].iter().chain(&selection.overrides)));
+            argv.extend(text::words(
+                ["--global-parameters"].iter().chain(&selection.overrides),
+            ));
         }
         argv
     }
@@ -90,7 +115,11 @@ impl Builder {
             Some((tree, lock)) if tree.join(COMPLETE).exists() => {
                 note(format!("reusing the Tensile build in {}", tree.display()));
                 files::write(log, format!("Reused the build in {}\n", tree.display()))?;
-                return Ok(Build { scripts: scripts(&tree), benchmark: None, _home: Home::Cached(lock) });
+                return Ok(Build {
+                    scripts: scripts(&tree),
+                    benchmark: None,
+                    _home: Home::Cached(lock),
+                });
             }
             Some((tree, lock)) => {
                 // An unfinished build would leave stale scripts behind.
@@ -98,9 +127,14 @@ impl Builder {
                 files::create_dir(&tree)?;
                 (tree, Home::Cached(lock))
             }
-            None => Scratch::new("tensile").map(|scratch| (scratch.path().to_owned(), Home::Temporary(scratch)))?,
+            None => Scratch::new("tensile")
+                .map(|scratch| (scratch.path().to_owned(), Home::Temporary(scratch)))?,
         };
-        note(format!("building {} in {}", files::name(&selection.config), tree.display()));
+        note(format!(
+            "building {} in {}",
+            files::name(&selection.config),
+            tree.display()
+        ));
         let job = Job {
             env: env.clone(),
             log: Some(log.into()),
@@ -110,10 +144,17 @@ impl Builder {
         let outcome = process::run(&job)?;
         // Tensile exits 1 when a solution gives a wrong answer, yet its results are whole.
         // With `ExitOnFails: 0` it exits 0 whatever its client did.
-        let wrong_answers = outcome.stdout.contains("FAILED") && matches!(outcome.end, End::Exited(0 | 1));
-        let client_failed = outcome.stdout.lines().find(|line| line.starts_with("Benchmark Process"));
+        let wrong_answers =
+            outcome.stdout.contains("FAILED") && matches!(outcome.end, End::Exited(0 | 1));
+        let client_failed = outcome
+            .stdout
+            .lines()
+            .find(|line| line.starts_with("Benchmark Process"));
         let failure = Failure::check("Tensile", &outcome).err().or_else(|| {
-            Some(Failure::new(Status::Failed, format!("Tensile's {}", client_failed?)).with_tail(&outcome))
+            Some(
+                Failure::new(Status::Failed, format!("Tensile's {}", client_failed?))
+                    .with_tail(&outcome),
+            )
         });
         let failure = failure.filter(|_| !wrong_answers);
         let home = match home {
@@ -125,7 +166,11 @@ impl Builder {
         };
         if let Some(failure) = failure {
             return Err(Failure {
-                message: format!("{}; the build tree is kept in {}", failure.message, tree.display()),
+                message: format!(
+                    "{}; the build tree is kept in {}",
+                    failure.message,
+                    tree.display()
+                ),
                 ..failure
             }
             .into());
@@ -135,7 +180,11 @@ impl Builder {
             Home::Kept => note(format!("the Tensile build is kept in {}", tree.display())),
             _ => {}
         }
-        Ok(Build { scripts: scripts(&tree), benchmark: Some(outcome.stdout), _home: home })
+        Ok(Build {
+            scripts: scripts(&tree),
+            benchmark: Some(outcome.stdout),
+            _home: home,
+        })
     }
 
     /// A tree cannot be moved, and its `run.sh` always writes the same file: so one path, and one user at a time.
@@ -145,12 +194,22 @@ impl Builder {
         device: &Device,
         note: &dyn Fn(String),
     ) -> Result<Option<(PathBuf, File)>> {
-        let Some(cache) = &self.cache else { return Ok(None) };
-        let tree = cache.join(text::digest_of(&(selection.sources()?, self.revision(), &device.arch)));
+        let Some(cache) = &self.cache else {
+            return Ok(None);
+        };
+        let tree = cache.join(text::digest_of(&(
+            selection.sources()?,
+            self.revision(),
+            &device.arch,
+        )));
         let lock_path = tree.with_extension("lock");
-        let lock = File::create(&lock_path).map_err(|cause| Error::cannot_write(&lock_path, cause))?;
+        let lock =
+            File::create(&lock_path).map_err(|cause| Error::cannot_write(&lock_path, cause))?;
         if lock.try_lock().is_err() {
-            note(format!("{} is in use, so this build is not cached", tree.display()));
+            note(format!(
+                "{} is in use, so this build is not cached",
+                tree.display()
+            ));
             return Ok(None);
         }
         Ok(Some((tree, lock)))
@@ -158,8 +217,15 @@ impl Builder {
 }
 
 fn scripts(tree: &Path) -> Vec<PathBuf> {
-    let mut scripts: Vec<_> =
-        files::walk(tree).into_iter().filter(|path| path.ends_with("00_Final/build/run.sh")).collect();
-    scripts.sort_by_cached_key(|script| script.metadata().and_then(|metadata| metadata.modified()).ok());
+    let mut scripts: Vec<_> = files::walk(tree)
+        .into_iter()
+        .filter(|path| path.ends_with("00_Final/build/run.sh"))
+        .collect();
+    scripts.sort_by_cached_key(|script| {
+        script
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+    });
     scripts
 }

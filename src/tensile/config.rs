@@ -6,8 +6,12 @@ use super::sizes::{self, MAX_SIZES, Size};
 use crate::yaml::{self, Node};
 use std::collections::HashMap;
 
-const LEGACY_STEPS: [&str; 4] =
-    ["InitialSolutionParameters", "BenchmarkForkParameters", "JoinParameters", "BenchmarkJoinParameters"];
+const LEGACY_STEPS: [&str; 4] = [
+    "InitialSolutionParameters",
+    "BenchmarkForkParameters",
+    "JoinParameters",
+    "BenchmarkJoinParameters",
+];
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -38,68 +42,123 @@ impl Config {
         Self {
             groups: Vec::new(),
             pins_clocks: global("PinClocks").is_some_and(Node::is_true),
-            device: global("Device").and_then(Node::int).and_then(|device| device.try_into().ok()).unwrap_or(0),
+            device: global("Device")
+                .and_then(Node::int)
+                .and_then(|device| device.try_into().ok())
+                .unwrap_or(0),
             rates_per_unit: global("PerformanceMetric")
                 .and_then(Node::text)
                 .is_some_and(|metric| metric != "DeviceEfficiency"),
-            alternate_format: root.get("ProblemType").is_some() && root.get("BenchmarkProblems").is_none(),
+            alternate_format: root.get("ProblemType").is_some()
+                && root.get("BenchmarkProblems").is_none(),
         }
     }
 
     /// `size_list` is the second file of the alternate format.
-    pub fn parse(text: &str, size_list: Option<&Node>, flavour: Option<Flavour>) -> Result<Self, Objection> {
+    pub fn parse(
+        text: &str,
+        size_list: Option<&Node>,
+        flavour: Option<Flavour>,
+    ) -> Result<Self, Objection> {
         let root = yaml::parse(text)?;
         if root.entries().is_none() {
             return Err(root
-                .mistake("a Tensile config is a mapping with `GlobalParameters` and `BenchmarkProblems`")
+                .mistake(
+                    "a Tensile config is a mapping with `GlobalParameters` and `BenchmarkProblems`",
+                )
                 .into());
         }
-        if let Some(globals) = root.get("GlobalParameters").filter(|globals| globals.entries().is_none()) {
+        if let Some(globals) = root
+            .get("GlobalParameters")
+            .filter(|globals| globals.entries().is_none())
+        {
             return Err(globals
                 .mistake("`GlobalParameters` holds no settings, on which Tensile crashes; remove the key")
                 .into());
         }
         let mut config = Self::globals(&root);
-        if let (Some(problem_type), Some(list)) =
-            (root.get("ProblemType").filter(|_| config.alternate_format), size_list)
-        {
-            let kind =
-                ProblemType::read(problem_type, flavour.or(Flavour::guess(problem_type)).unwrap_or(Flavour::Classic))?;
-            config.groups.push(group(Some(&root), sizes::expand(list, &kind, MAX_SIZES)?, &kind, "convolution", 0)?);
+        if let (Some(problem_type), Some(list)) = (
+            root.get("ProblemType").filter(|_| config.alternate_format),
+            size_list,
+        ) {
+            let kind = ProblemType::read(
+                problem_type,
+                flavour
+                    .or(Flavour::guess(problem_type))
+                    .unwrap_or(Flavour::Classic),
+            )?;
+            config.groups.push(group(
+                Some(&root),
+                sizes::expand(list, &kind, MAX_SIZES)?,
+                &kind,
+                "convolution",
+                0,
+            )?);
         }
-        let problems = root.get("BenchmarkProblems").filter(|problems| !problems.is_null());
-        let shape = "each entry of `BenchmarkProblems` is a list: a problem type, then its size groups";
+        let problems = root
+            .get("BenchmarkProblems")
+            .filter(|problems| !problems.is_null());
+        let shape =
+            "each entry of `BenchmarkProblems` is a list: a problem type, then its size groups";
         let entries = problems
             .map(|problems| problems.list().ok_or_else(|| problems.mistake(shape)))
             .transpose()?
             .unwrap_or_default();
-        let entries = entries
-            .iter()
-            .map(|entry| entry.list().and_then(<[Node]>::split_first).ok_or_else(|| entry.mistake(shape)));
+        let entries = entries.iter().map(|entry| {
+            entry
+                .list()
+                .and_then(<[Node]>::split_first)
+                .ok_or_else(|| entry.mistake(shape))
+        });
         let entries = entries.collect::<Result<Vec<_>, _>>()?;
         let flavour = flavour
-            .or_else(|| entries.iter().find_map(|(problem_type, _)| Flavour::guess(problem_type)))
+            .or_else(|| {
+                entries
+                    .iter()
+                    .find_map(|(problem_type, _)| Flavour::guess(problem_type))
+            })
             .unwrap_or(Flavour::Classic);
         let mut room = MAX_SIZES;
         for (position, (problem_type, groups)) in entries.into_iter().enumerate() {
             let kind = ProblemType::read(problem_type, flavour)?;
-            let groups: Vec<_> = if groups.is_empty() { vec![None] } else { groups.iter().map(Some).collect() };
+            let groups: Vec<_> = if groups.is_empty() {
+                vec![None]
+            } else {
+                groups.iter().map(Some).collect()
+            };
             for (number, node) in groups.into_iter().enumerate() {
                 let sizes = group_sizes(node, &kind, room)?;
                 room = room.saturating_sub(sizes.len());
-                config.groups.push(group(node, sizes, &kind, &format!("convolution{position}"), number)?);
+                config.groups.push(group(
+                    node,
+                    sizes,
+                    &kind,
+                    &format!("convolution{position}"),
+                    number,
+                )?);
             }
         }
-        if root.get("GlobalParameters").and_then(|globals| globals.get("SortProblems")).is_some_and(Node::is_true) {
-            config.groups.iter_mut().for_each(|group| group.sizes.sort());
+        if root
+            .get("GlobalParameters")
+            .and_then(|globals| globals.get("SortProblems"))
+            .is_some_and(Node::is_true)
+        {
+            config
+                .groups
+                .iter_mut()
+                .for_each(|group| group.sizes.sort());
         }
         Ok(config)
     }
 
     /// The groups that leave a `run.sh`, in the order of writing: the last of each directory.
     pub fn scripts(&self) -> Vec<&Group> {
-        let last: HashMap<&str, usize> =
-            self.groups.iter().enumerate().map(|(position, group)| (group.dir.as_str(), position)).collect();
+        let last: HashMap<&str, usize> = self
+            .groups
+            .iter()
+            .enumerate()
+            .map(|(position, group)| (group.dir.as_str(), position))
+            .collect();
         self.groups
             .iter()
             .enumerate()
@@ -109,25 +168,36 @@ impl Config {
     }
 }
 
-fn group_sizes(node: Option<&Node>, kind: &ProblemType, room: usize) -> Result<Vec<Size>, Objection> {
+fn group_sizes(
+    node: Option<&Node>,
+    kind: &ProblemType,
+    room: usize,
+) -> Result<Vec<Size>, Objection> {
     if let Some(wrong) = node.filter(|node| node.entries().is_none()) {
         return Err(wrong
             .mistake("a size group must be a mapping with `ForkParameters` and `BenchmarkFinalParameters`")
             .into());
     }
-    if let Some((step, value)) =
-        LEGACY_STEPS.iter().find_map(|step| Some((step, node?.get(step).filter(|value| !value.is_null())?)))
+    if let Some((step, value)) = LEGACY_STEPS
+        .iter()
+        .find_map(|step| Some((step, node?.get(step).filter(|value| !value.is_null())?)))
     {
         return Err(value
-            .mistake(format!("Tensile no longer has the step `{step}`; move its parameters to ForkParameters"))
+            .mistake(format!(
+                "Tensile no longer has the step `{step}`; move its parameters to ForkParameters"
+            ))
             .into());
     }
     let Some(last_step) = node.and_then(|node| node.get("BenchmarkFinalParameters")) else {
         return Ok(sizes::defaults(kind));
     };
-    let list = last_step.list().and_then(|steps| steps.first()?.get("ProblemSizes"));
+    let list = last_step
+        .list()
+        .and_then(|steps| steps.first()?.get("ProblemSizes"));
     sizes::expand(
-        list.ok_or_else(|| last_step.mistake("`BenchmarkFinalParameters` must start with `- ProblemSizes:`"))?,
+        list.ok_or_else(|| {
+            last_step.mistake("`BenchmarkFinalParameters` must start with `- ProblemSizes:`")
+        })?,
         kind,
         room,
     )
@@ -140,17 +210,28 @@ fn group(
     unnamed: &str,
     number: usize,
 ) -> Result<Group, Objection> {
-    let list = |key| node.and_then(|node| node.get(key)?.list()).unwrap_or_default();
+    let list = |key| {
+        node.and_then(|node| node.get(key)?.list())
+            .unwrap_or_default()
+    };
     let mut choices: HashMap<&str, u64> = HashMap::new();
-    for parameter in list("BenchmarkCommonParameters").iter().chain(list("ForkParameters")) {
-        let wrong = || Objection::doubt(parameter.mistake("a parameter is written `- Name: [values]`"));
+    for parameter in list("BenchmarkCommonParameters")
+        .iter()
+        .chain(list("ForkParameters"))
+    {
+        let wrong =
+            || Objection::doubt(parameter.mistake("a parameter is written `- Name: [values]`"));
         for entry in parameter.entries().ok_or_else(wrong)? {
             let values = entry.value.list().ok_or_else(wrong)?;
             let length = |values: &[Node]| values.len().max(1) as u64;
             let groups = values.iter().filter_map(Node::list).map(length);
             choices.insert(
                 &entry.key,
-                if &*entry.key == "Groups" { groups.fold(1, u64::saturating_mul) } else { length(values) },
+                if &*entry.key == "Groups" {
+                    groups.fold(1, u64::saturating_mul)
+                } else {
+                    length(values)
+                },
             );
         }
     }

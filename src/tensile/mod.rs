@@ -25,12 +25,18 @@ pub struct Objection {
 
 impl Objection {
     fn doubt(mistake: Mistake) -> Self {
-        Self { mistake, certain: false }
+        Self {
+            mistake,
+            certain: false,
+        }
     }
 }
 
 impl From<Mistake> for Objection {
     fn from(mistake: Mistake) -> Self {
-        Self { mistake, certain: true }
+        Self {
+            mistake,
+            certain: true,
+        }
     }
 }

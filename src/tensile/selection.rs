@@ -43,11 +43,21 @@ fn file_name_only<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S:
 }
 
 impl Config {
-    pub fn read(path: &Path, size_list: Option<&Path>, flavour: Option<Flavour>) -> Result<Result<Self, Objection>> {
+    pub fn read(
+        path: &Path,
+        size_list: Option<&Path>,
+        flavour: Option<Flavour>,
+    ) -> Result<Result<Self, Objection>> {
         let list = size_list
-            .map(|list| yaml::parse(&files::read_text(list)?).map_err(|mistake| mistake.in_file(list)))
+            .map(|list| {
+                yaml::parse(&files::read_text(list)?).map_err(|mistake| mistake.in_file(list))
+            })
             .transpose()?;
-        Ok(Self::parse(&files::read_text(path)?, list.as_ref(), flavour))
+        Ok(Self::parse(
+            &files::read_text(path)?,
+            list.as_ref(),
+            flavour,
+        ))
     }
 }
 
@@ -62,20 +72,41 @@ impl Selection {
         let all = wanted.iter().any(|name| name == "all");
         let config = match Config::read(path, size_list, flavour)? {
             Ok(config) => config,
-            Err(Objection { mistake, certain: true }) => return Err(mistake.in_file(path)),
+            Err(Objection {
+                mistake,
+                certain: true,
+            }) => return Err(mistake.in_file(path)),
             Err(Objection { mistake, .. }) => {
-                let root = yaml::parse(&files::read_text(path)?).map_err(|mistake| mistake.in_file(path))?;
+                let root = yaml::parse(&files::read_text(path)?)
+                    .map_err(|mistake| mistake.in_file(path))?;
                 let mut base = Self::with_globals(path, size_list, &Config::globals(&root));
-                base.notes.push(format!("{}. Tensile will decide", mistake.in_file(path)));
-                let named = |name: &String| Self { group: Some(name.clone()), named: true, ..base.clone() };
-                return Ok(if all || wanted.is_empty() { vec![base] } else { wanted.iter().map(named).collect() });
+                base.notes
+                    .push(format!("{}. Tensile will decide", mistake.in_file(path)));
+                let named = |name: &String| Self {
+                    group: Some(name.clone()),
+                    named: true,
+                    ..base.clone()
+                };
+                return Ok(if all || wanted.is_empty() {
+                    vec![base]
+                } else {
+                    wanted.iter().map(named).collect()
+                });
             }
         };
         let base = Self::with_globals(path, size_list, &config);
-        let scripts: Vec<&str> = config.scripts().into_iter().map(|group| group.dir.as_str()).collect();
+        let scripts: Vec<&str> = config
+            .scripts()
+            .into_iter()
+            .map(|group| group.dir.as_str())
+            .collect();
         // tensilelite adds a suffix that a config does not show.
-        let is_called = |script: &str, name: &str| script.replace("_UserArgs", "") == name.replace("_UserArgs", "");
-        let chosen = |script: &&str| all || wanted.is_empty() || wanted.iter().any(|name| is_called(script, name));
+        let is_called = |script: &str, name: &str| {
+            script.replace("_UserArgs", "") == name.replace("_UserArgs", "")
+        };
+        let chosen = |script: &&str| {
+            all || wanted.is_empty() || wanted.iter().any(|name| is_called(script, name))
+        };
         match scripts.len() {
             0 if config.alternate_format => {
                 return Err(Error::in_file(
@@ -93,7 +124,11 @@ impl Selection {
             _ if !scripts.iter().any(chosen) => {
                 return Err(Error::in_file(
                     path,
-                    format!("has no group `{}`; it {}", wanted.join("`, `"), several(&scripts)),
+                    format!(
+                        "has no group `{}`; it {}",
+                        wanted.join("`, `"),
+                        several(&scripts)
+                    ),
                 ));
             }
             _ => {}
@@ -104,18 +139,31 @@ impl Selection {
             place: Some((position, scripts.len())),
             ..base.clone()
         };
-        Ok(scripts.iter().enumerate().filter(|(_, script)| chosen(script)).map(select).collect())
+        Ok(scripts
+            .iter()
+            .enumerate()
+            .filter(|(_, script)| chosen(script))
+            .map(select)
+            .collect())
     }
 
     /// A Tensile entry of a rocRoller suite stands for all groups of its config.
     pub fn of_entry(path: &Path, argv: Vec<String>) -> Vec<Self> {
         let selections = Self::of_config(path, None, &["all".into()], None);
-        let refused =
-            |error: Error| vec![Self { config: path.into(), refusal: Some(error.to_string()), ..Self::default() }];
+        let refused = |error: Error| {
+            vec![Self {
+                config: path.into(),
+                refusal: Some(error.to_string()),
+                ..Self::default()
+            }]
+        };
         selections
             .unwrap_or_else(refused)
             .into_iter()
-            .map(|selection| Self { entry_argv: argv.clone(), ..selection })
+            .map(|selection| Self {
+                entry_argv: argv.clone(),
+                ..selection
+            })
             .collect()
     }
 
@@ -126,12 +174,21 @@ impl Selection {
             // The device is chosen through the environment, so that the right one is locked.
             (config.device != 0, "Device=0"),
             // Times can be recovered only from rates of the whole device.
-            (config.rates_per_unit, "PerformanceMetric='DeviceEfficiency'"),
+            (
+                config.rates_per_unit,
+                "PerformanceMetric='DeviceEfficiency'",
+            ),
         ];
         Self {
             config: files::absolute(path),
-            size_list: size_list.filter(|_| config.alternate_format).map(files::absolute),
-            overrides: overrides.into_iter().filter(|(applies, _)| *applies).map(|(_, setting)| setting).collect(),
+            size_list: size_list
+                .filter(|_| config.alternate_format)
+                .map(files::absolute),
+            overrides: overrides
+                .into_iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, setting)| setting)
+                .collect(),
             device: config.device,
             ..Self::default()
         }
@@ -139,7 +196,11 @@ impl Selection {
 
     /// The text of the config, and of its list of sizes.
     pub fn sources(&self) -> Result<Vec<String>> {
-        [Some(&self.config), self.size_list.as_ref()].into_iter().flatten().map(|path| files::read_text(path)).collect()
+        [Some(&self.config), self.size_list.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(|path| files::read_text(path))
+            .collect()
     }
 
     pub fn pins_clocks(&self) -> bool {
@@ -148,15 +209,37 @@ impl Selection {
 
     /// Picks from the scripts that a build left, which are in the order of writing.
     pub fn choose<'a>(&self, scripts: &'a [PathBuf]) -> Result<&'a PathBuf, String> {
-        let names: Vec<String> =
-            scripts.iter().map(|script| script.ancestors().nth(3).map(files::name).unwrap_or_default()).collect();
-        let by_name = || names.iter().position(|name| Some(name) == self.group.as_ref());
-        let by_place = || self.place.filter(|(_, count)| *count == scripts.len()).map(|(position, _)| position);
-        let position = if self.named { by_name().or_else(by_place) } else { (scripts.len() == 1).then_some(0) };
-        position.map(|position| &scripts[position]).ok_or_else(|| match scripts {
-            [] => "Tensile wrote no */00_Final/build/run.sh".into(),
-            _ => format!("the build {}", several(&names)),
-        })
+        let names: Vec<String> = scripts
+            .iter()
+            .map(|script| {
+                script
+                    .ancestors()
+                    .nth(3)
+                    .map(files::name)
+                    .unwrap_or_default()
+            })
+            .collect();
+        let by_name = || {
+            names
+                .iter()
+                .position(|name| Some(name) == self.group.as_ref())
+        };
+        let by_place = || {
+            self.place
+                .filter(|(_, count)| *count == scripts.len())
+                .map(|(position, _)| position)
+        };
+        let position = if self.named {
+            by_name().or_else(by_place)
+        } else {
+            (scripts.len() == 1).then_some(0)
+        };
+        position
+            .map(|position| &scripts[position])
+            .ok_or_else(|| match scripts {
+                [] => "Tensile wrote no */00_Final/build/run.sh".into(),
+                _ => format!("the build {}", several(&names)),
+            })
     }
 }
 

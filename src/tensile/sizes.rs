@@ -9,8 +9,18 @@ use crate::yaml::Node;
 pub(super) const MAX_SIZES: usize = 1_000_000;
 const LEADING_DIMENSIONS: usize = 4;
 const MOST_INDICES: usize = 18;
-const EXACT_KEYS: [&str; 10] =
-    ["sizes", "count", "stridesA", "stridesB", "stridesC", "stridesD", "padStartA", "padEndA", "padStartB", "padEndB"];
+const EXACT_KEYS: [&str; 10] = [
+    "sizes",
+    "count",
+    "stridesA",
+    "stridesB",
+    "stridesC",
+    "stridesD",
+    "padStartA",
+    "padEndA",
+    "padStartB",
+    "padEndB",
+];
 
 /// For a GEMM: M, N, batch if batched, K, then LDD, LDC, LDA, LDB. Empty for a `Conv` entry.
 pub type Size = Vec<i64>;
@@ -25,22 +35,32 @@ pub(super) fn expand(list: &Node, kind: &ProblemType, room: usize) -> Result<Vec
     let items = list
         .list()
         .or(list.is_null().then_some(&[]))
-        .ok_or_else(|| list.mistake("`ProblemSizes` must be a list, such as `- Exact: [1024, 1024, 1, 1024]`"))?;
+        .ok_or_else(|| {
+            list.mistake("`ProblemSizes` must be a list, such as `- Exact: [1024, 1024, 1, 1024]`")
+        })?;
     let (mut ranges, mut exacts) = (Vec::new(), Vec::new());
     for item in items {
-        let entries = item.entries().ok_or_else(|| item.mistake("a size must be `Exact: […]` or `Range: […]`"))?;
-        let last_of_each: indexmap::IndexMap<&str, &Node> =
-            entries.iter().map(|entry| (&*entry.key, &entry.value)).collect();
+        let entries = item
+            .entries()
+            .ok_or_else(|| item.mistake("a size must be `Exact: […]` or `Range: […]`"))?;
+        let last_of_each: indexmap::IndexMap<&str, &Node> = entries
+            .iter()
+            .map(|entry| (&*entry.key, &entry.value))
+            .collect();
         for (key, value) in last_of_each {
             match key {
-                "Range" => ranges.extend(range(value, kind, room.saturating_sub(ranges.len() + exacts.len()))?),
+                "Range" => ranges.extend(range(
+                    value,
+                    kind,
+                    room.saturating_sub(ranges.len() + exacts.len()),
+                )?),
                 "Exact" => exacts.push(exact(value, kind)?),
                 "Conv" if kind.indices.is_none() => exacts.push(Size::new()),
                 "MinStride" => {}
                 _ => {
-                    return Err(Objection::doubt(
-                        item.mistake(format!("`{key}` is no kind of size here; write Exact or Range")),
-                    ));
+                    return Err(Objection::doubt(item.mistake(format!(
+                        "`{key}` is no kind of size here; write Exact or Range"
+                    ))));
                 }
             }
         }
@@ -53,14 +73,22 @@ pub(super) fn expand(list: &Node, kind: &ProblemType, room: usize) -> Result<Vec
 pub(super) fn defaults(kind: &ProblemType) -> Vec<Size> {
     let cube = |side| {
         (0..kind.indices.unwrap_or(0))
-            .map(|index| if index == 2 && kind.batched == Some(true) { 1 } else { side })
+            .map(|index| {
+                if index == 2 && kind.batched == Some(true) {
+                    1
+                } else {
+                    side
+                }
+            })
             .collect()
     };
     with_leading_dimensions([64, 128, 256, 448].map(cube).into(), kind)
 }
 
 fn with_leading_dimensions(mut sizes: Vec<Size>, kind: &ProblemType) -> Vec<Size> {
-    let Some(indices) = kind.indices.filter(|_| kind.batched.is_some()) else { return sizes };
+    let Some(indices) = kind.indices.filter(|_| kind.batched.is_some()) else {
+        return sizes;
+    };
     for size in &mut sizes {
         let (m, n, k) = (size[0], size[1], size[indices - 1]);
         let least = [
@@ -70,18 +98,30 @@ fn with_leading_dimensions(mut sizes: Vec<Size>, kind: &ProblemType) -> Vec<Size
             if kind.transpose_b == Some(true) { n } else { k },
         ];
         size.resize(indices + LEADING_DIMENSIONS, 0);
-        size[indices..].iter_mut().zip(least).for_each(|(given, least)| *given = least.max(*given));
+        size[indices..]
+            .iter_mut()
+            .zip(least)
+            .for_each(|(given, least)| *given = least.max(*given));
     }
     sizes
 }
 
 fn numbers(node: &Node) -> Result<Vec<i64>, Mistake> {
     let wrong = |node: &Node| node.mistake("sizes must be a list of whole numbers, without quotes");
-    node.list().ok_or_else(|| wrong(node))?.iter().map(|number| number.int().ok_or_else(|| wrong(number))).collect()
+    node.list()
+        .ok_or_else(|| wrong(node))?
+        .iter()
+        .map(|number| number.int().ok_or_else(|| wrong(number)))
+        .collect()
 }
 
 fn exact(node: &Node, kind: &ProblemType) -> Result<Size, Objection> {
-    if let Some(entry) = node.entries().unwrap_or_default().iter().find(|entry| !EXACT_KEYS.contains(&&*entry.key)) {
+    if let Some(entry) = node
+        .entries()
+        .unwrap_or_default()
+        .iter()
+        .find(|entry| !EXACT_KEYS.contains(&&*entry.key))
+    {
         let cure = crate::text::suggest(&entry.key, EXACT_KEYS);
         return Err(Objection::doubt(Mistake::new(
             entry.line,
@@ -89,7 +129,9 @@ fn exact(node: &Node, kind: &ProblemType) -> Result<Size, Objection> {
         )));
     }
     let mut size = numbers(node.get("sizes").unwrap_or(node))?;
-    let Some(indices) = kind.indices else { return Ok(size) };
+    let Some(indices) = kind.indices else {
+        return Ok(size);
+    };
     let is_gemm = kind.batched.is_some();
     if size.len() != indices && !(is_gemm && size.len() == indices + LEADING_DIMENSIONS) {
         let order = match kind.batched {
@@ -97,31 +139,55 @@ fn exact(node: &Node, kind: &ProblemType) -> Result<Size, Objection> {
             Some(false) => "M, N, K, since `Batched` is off",
             None => "one for each index",
         };
-        return Err(node.mistake(format!("Exact has {} numbers and needs {indices}: {order}", size.len())).into());
+        return Err(node
+            .mistake(format!(
+                "Exact has {} numbers and needs {indices}: {order}",
+                size.len()
+            ))
+            .into());
     }
     if size[..indices].iter().any(|&number| number < 0) {
         return Err(node.mistake("a size cannot be negative").into());
     }
     if is_gemm && size.len() == indices {
-        let leading = |key| node.get(key).and_then(|strides| strides.list()?.get(1)?.int()).unwrap_or(0);
+        let leading = |key| {
+            node.get(key)
+                .and_then(|strides| strides.list()?.get(1)?.int())
+                .unwrap_or(0)
+        };
         size.extend(["stridesD", "stridesC", "stridesA", "stridesB"].map(leading));
     }
     Ok(size)
 }
 
 fn range(node: &Node, kind: &ProblemType, room: usize) -> Result<Vec<Size>, Mistake> {
-    let given = node.list().ok_or_else(|| node.mistake("Range must be a list, such as [[64, 64, 512], 0, [1], 0]"))?;
+    let given = node
+        .list()
+        .ok_or_else(|| node.mistake("Range must be a list, such as [[64, 64, 512], 0, [1], 0]"))?;
     let too_many = || {
-        node.mistake(format!("the config expands past the limit of {MAX_SIZES} sizes; use larger steps or split it"))
+        node.mistake(format!(
+            "the config expands past the limit of {MAX_SIZES} sizes; use larger steps or split it"
+        ))
     };
     let sizes = kind.indices.unwrap_or(given.len().min(MOST_INDICES));
     let (mut indices, mut count, mut lists) = (Vec::new(), 1_usize, 0);
-    for position in 0..sizes + if kind.batched.is_some() { LEADING_DIMENSIONS } else { 0 } {
+    for position in 0..sizes
+        + if kind.batched.is_some() {
+            LEADING_DIMENSIONS
+        } else {
+            0
+        }
+    {
         let index = match given.get(position) {
-            Some(entry) if entry.list().is_some() => Index::Values(steps(entry)?.take(room / count + 1).collect()),
-            Some(entry) => {
-                Index::CopyOf(entry.int().and_then(|index| usize::try_from(index).ok()).unwrap_or(usize::MAX))
+            Some(entry) if entry.list().is_some() => {
+                Index::Values(steps(entry)?.take(room / count + 1).collect())
             }
+            Some(entry) => Index::CopyOf(
+                entry
+                    .int()
+                    .and_then(|index| usize::try_from(index).ok())
+                    .unwrap_or(usize::MAX),
+            ),
             None if position < sizes => Index::CopyOf(0),
             None => Index::Values(vec![0]),
         };
@@ -163,13 +229,19 @@ fn steps(entry: &Node) -> Result<impl Iterator<Item = i64>, Mistake> {
         [start, last] => (start, start, 0, last),
         [start, step, last] => (start, step, 0, last),
         [start, step, growth, last] => (start, step, growth, last),
-        _ => return Err(entry.mistake("an index of a Range has 1 to 4 numbers: [start, step, growth, maximum]")),
+        _ => {
+            return Err(entry
+                .mistake("an index of a Range has 1 to 4 numbers: [start, step, growth, maximum]"));
+        }
     };
     if start <= last && step <= 0 && growth <= 0 {
-        return Err(entry.mistake("this Range never ends, since its step is not above 0; give it a step"));
+        return Err(
+            entry.mistake("this Range never ends, since its step is not above 0; give it a step")
+        );
     }
     let next = move |&(value, step): &(i64, i64)| {
-        Some((value.checked_add(step)?, step.saturating_add(growth))).filter(|(value, _)| *value <= last)
+        Some((value.checked_add(step)?, step.saturating_add(growth)))
+            .filter(|(value, _)| *value <= last)
     };
     Ok(std::iter::successors(Some((start, step)), next).map(|(value, _)| value))
 }

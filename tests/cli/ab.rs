@@ -15,43 +15,81 @@ fn builds(sizes: &str, old: &str, new: &str) -> Sandbox {
     sandbox
 }
 
-const AB: &str = "ab --suite suite.yaml --baseline old --candidate new --output_dir out --seed 1 --format json";
+const AB: &str =
+    "ab --suite suite.yaml --baseline old --candidate new --output_dir out --seed 1 --format json";
 
 #[test]
 fn clear_problems_stop_early_and_compare_agrees() {
-    let new =
-        "case $1 in 1) echo took 1000 us;; 2) echo took 1080 us;; 3) echo took $((n % 8 < 4 ? 800 : 1250)) us;; esac";
+    let new = "case $1 in 1) echo took 1000 us;; 2) echo took 1080 us;; 3) echo took $((n % 8 < 4 ? 800 : 1250)) us;; esac";
     let sandbox = builds("1, 2, 3", "echo took 1000 us", new);
-    let found = sandbox.run(&format!("{AB} --max_repeats 12")).exits(1).json();
-    assert_eq!(column(&found["rows"], "verdict"), "slower inconclusive same");
+    let found = sandbox
+        .run(&format!("{AB} --max_repeats 12"))
+        .exits(1)
+        .json();
+    assert_eq!(
+        column(&found["rows"], "verdict"),
+        "slower inconclusive same"
+    );
     let order = sandbox.lines("order");
-    assert_eq!(["1", "2", "3"].map(|size| order.iter().filter(|line| line.starts_with(size)).count()), [8, 8, 24]);
-    assert!(order.chunks(4).all(|two_rounds| two_rounds[0] != two_rounds[1]
-        && two_rounds[0] == two_rounds[3]
-        && two_rounds[1] == two_rounds[2]));
-    assert_eq!(sandbox.run("compare out/baseline out/candidate --format json").exits(1).json(), found);
-    assert_eq!(sandbox.json("out/candidate/data_00/result.json")["measurements"][0]["processes"][3]["round"], 3);
+    assert_eq!(
+        ["1", "2", "3"].map(|size| order.iter().filter(|line| line.starts_with(size)).count()),
+        [8, 8, 24]
+    );
+    assert!(
+        order
+            .chunks(4)
+            .all(|two_rounds| two_rounds[0] != two_rounds[1]
+                && two_rounds[0] == two_rounds[3]
+                && two_rounds[1] == two_rounds[2])
+    );
+    assert_eq!(
+        sandbox
+            .run("compare out/baseline out/candidate --format json")
+            .exits(1)
+            .json(),
+        found
+    );
+    assert_eq!(
+        sandbox.json("out/candidate/data_00/result.json")["measurements"][0]["processes"][3]["round"],
+        3
+    );
+    sandbox.shell(&format!(
+        "cp -r out first; rm out/report.* out/*/summary.*; '{BINARY}' report out; diff -r first out"
+    ));
     sandbox
-        .shell(&format!("cp -r out first; rm out/report.* out/*/summary.*; '{BINARY}' report out; diff -r first out"));
-    sandbox.run(&format!("{AB} --max_repeats 12 --resume")).exits(1);
+        .run(&format!("{AB} --max_repeats 12 --resume"))
+        .exits(1);
     assert_eq!(sandbox.lines("order").len(), order.len());
 }
 
 #[test]
 fn drift_cancels() {
     let drifting = "echo took $((1000 + 2 * n)) us";
-    assert_eq!(builds("1", drifting, drifting).ok(AB).json()["rows"][0]["verdict"], "same");
+    assert_eq!(
+        builds("1", drifting, drifting).ok(AB).json()["rows"][0]["verdict"],
+        "same"
+    );
 }
 
 #[test]
 fn a_side_that_fails_is_broken_and_a_pair_stays_on_one_device() {
-    let sandbox = builds("1, 2, 3, 4", "echo took 100 us", "[[ $1 == 2 ]] && exit 1; echo took 100 us");
+    let sandbox = builds(
+        "1, 2, 3, 4",
+        "echo took 100 us",
+        "[[ $1 == 2 ]] && exit 1; echo took 100 us",
+    );
     assert_eq!(
-        column(&sandbox.run(&format!("{AB} --devices 0,1")).exits(3).json()["rows"], "verdict"),
+        column(
+            &sandbox.run(&format!("{AB} --devices 0,1")).exits(3).json()["rows"],
+            "verdict"
+        ),
         "broken same same same"
     );
-    let placed: std::collections::BTreeSet<_> =
-        sandbox.lines("order").iter().map(|line| line.replace("old", "new")).collect();
+    let placed: std::collections::BTreeSet<_> = sandbox
+        .lines("order")
+        .iter()
+        .map(|line| line.replace("old", "new"))
+        .collect();
     assert_eq!(placed.len(), 4, "{placed:?}");
 }
 
@@ -61,12 +99,20 @@ fn explain_profiles_only_the_change_and_says_what_moved() {
     let body = "kernel=gemm_a time=100; [[ -n $SLOW && $1 != 1 ]] && time=108; [[ $time$1 == 1082 ]] && kernel=gemm_b
         echo took $time us; printf '%s\\t1000\\n' $kernel >> ${STANDIN_KERNELS:-/dev/null}";
     sandbox.client("1, 2, 3", body);
-    let rows =
-        sandbox.run("ab --suite suite.yaml --candidate_env SLOW=1 --explain --format json").exits(1).json()["rows"]
-            .clone();
+    let rows = sandbox
+        .run("ab --suite suite.yaml --candidate_env SLOW=1 --explain --format json")
+        .exits(1)
+        .json()["rows"]
+        .clone();
     assert_eq!(sandbox.calls("rocprof-compute profile").len(), 4);
-    contains(rows[0]["explanation"].as_str().unwrap(), "a different kernel: gemm_b in place of gemm_a");
-    assert_eq!(rows[1]["explanation"], "8% slower: no profiled metric moved");
+    contains(
+        rows[0]["explanation"].as_str().unwrap(),
+        "a different kernel: gemm_b in place of gemm_a",
+    );
+    assert_eq!(
+        rows[1]["explanation"],
+        "8% slower: no profiled metric moved"
+    );
 }
 
 #[test]
@@ -90,11 +136,25 @@ fn leads_are_ranked_and_worded_as_leads() {
 fn revisions_are_built_outside_the_work_tree() {
     let sandbox = crate::bisect::repository(&["100", "120", "fail"]);
     let flags = "--repo repo --build 'sh build' --suite suite.yaml --baseline c0";
-    sandbox.run(&format!("ab {flags} --candidate c1")).exits(1).says("+20.0%");
-    sandbox.run(&format!("ab {flags}")).exits(3).says("does not compile");
-    sandbox.run(&format!("ab {flags} --candidate c9")).exits(2).says("no revision `c9`");
+    sandbox
+        .run(&format!("ab {flags} --candidate c1"))
+        .exits(1)
+        .says("+20.0%");
+    sandbox
+        .run(&format!("ab {flags}"))
+        .exits(3)
+        .says("does not compile");
+    sandbox
+        .run(&format!("ab {flags} --candidate c9"))
+        .exits(2)
+        .says("no revision `c9`");
     assert_eq!(
-        (sandbox.shell("git -C repo status --porcelain --ignored").stdout, sandbox.list("tmp").len()),
+        (
+            sandbox
+                .shell("git -C repo status --porcelain --ignored")
+                .stdout,
+            sandbox.list("tmp").len()
+        ),
         (String::new(), 0)
     );
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 fn kernels(path: &Path, flags: &str) -> Vec<Value> {
-    Sandbox::new().ok(&format!("analyze {} --format json {flags}", quoted(path))).json()["kernels"]
+    Sandbox::new()
+        .ok(&format!("analyze {} --format json {flags}", quoted(path)))
+        .json()["kernels"]
         .as_array()
         .unwrap()
         .clone()
@@ -43,8 +45,15 @@ fn translate(workload: &str, printed: &Value) -> Vec<(&'static str, Option<f64>)
             .zip(printed["occupancy_waves"]["peak"].as_f64())
             .map(|(waves, peak)| 100.0 * waves / peak),
     ));
-    let rates = printed.as_object().unwrap().keys().filter(|key| key.ends_with("_gflops"));
-    expected.push(("gflops", value("valu_gflops").map(|_| rates.filter_map(|key| value(key)).sum())));
+    let rates = printed
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|key| key.ends_with("_gflops"));
+    expected.push((
+        "gflops",
+        value("valu_gflops").map(|_| rates.filter_map(|key| value(key)).sum()),
+    ));
     // The tool reports half of gfx950's reads, and this recording lacks the counters for the true figure.
     expected
         .iter_mut()
@@ -58,30 +67,41 @@ fn translate(workload: &str, printed: &Value) -> Vec<(&'static str, Option<f64>)
 #[test]
 fn amd_metrics_match_the_real_tool() {
     let Some(dir) = recorded("amd") else { return };
-    let expected: Value = serde_json::from_slice(&std::fs::read(dir.join("expected.json")).unwrap()).unwrap();
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(dir.join("expected.json")).unwrap()).unwrap();
     let mut compared = 0;
     for (name, printed) in expected["workloads"].as_object().unwrap() {
         let path = dir.join("workloads").join(name);
         let cases = match name.as_str() {
             // Its kernels all differ, so only the single dispatch can be compared.
             "mi200-omniperf1" => {
-                let table =
-                    csv::Reader::from_path(path.join("pmc_perf.csv")).unwrap().into_records().nth(50).unwrap().unwrap();
+                let table = csv::Reader::from_path(path.join("pmc_perf.csv"))
+                    .unwrap()
+                    .into_records()
+                    .nth(50)
+                    .unwrap()
+                    .unwrap();
                 let own = kernels(&path, "")
                     .into_iter()
                     .find(|kernel| table[1].starts_with(kernel["name"].as_str().unwrap()));
                 vec![("dispatch", own.unwrap())]
             }
-            _ => vec![("all", kernels(&path, "").remove(0)), ("dispatch", kernels(&path, "--dispatch 3").remove(0))],
+            _ => vec![
+                ("all", kernels(&path, "").remove(0)),
+                ("dispatch", kernels(&path, "--dispatch 3").remove(0)),
+            ],
         };
         for (case, kernel) in cases {
             for (key, value) in translate(name, &printed[case]) {
                 let own = kernel["metrics"][key].as_f64();
-                let agrees =
-                    own.zip(value).map_or(own == value && kernel["absent"][key].is_string(), |(own, value)| {
-                        (own - value).abs() < 4e-6
-                    });
-                assert!(agrees, "{name} {case} {key}: {own:?}, but the tool printed {value:?}");
+                let agrees = own.zip(value).map_or(
+                    own == value && kernel["absent"][key].is_string(),
+                    |(own, value)| (own - value).abs() < 4e-6,
+                );
+                assert!(
+                    agrees,
+                    "{name} {case} {key}: {own:?}, but the tool printed {value:?}"
+                );
                 compared += usize::from(own.is_some());
             }
         }
@@ -91,7 +111,9 @@ fn amd_metrics_match_the_real_tool() {
 
 #[test]
 fn nvidia_metrics_match_ncu_in_every_layout_and_unit() {
-    let Some(dir) = recorded("nvidia/ncu") else { return };
+    let Some(dir) = recorded("nvidia/ncu") else {
+        return;
+    };
     let [raw, base, details] = ["raw", "raw.base-units", "details"]
         .map(|page| kernels(&dir.join(format!("half_4096.{page}.csv")), "").remove(0));
     let printed = std::fs::read_to_string(dir.join("half_4096.details.txt")).unwrap();
@@ -104,37 +126,79 @@ fn nvidia_metrics_match_ncu_in_every_layout_and_unit() {
         ("Registers Per Thread", "registers", 1.0),
     ];
     for (label, key, scale) in rows {
-        let line = printed.lines().find(|line| line.trim_start().starts_with(label)).unwrap();
-        let value = scale * line.split_whitespace().last().unwrap().parse::<f64>().unwrap();
-        [&raw, &base, &details].iter().for_each(|kernel| near(&kernel["metrics"][key], value, 0.0051 * scale));
+        let line = printed
+            .lines()
+            .find(|line| line.trim_start().starts_with(label))
+            .unwrap();
+        let value = scale
+            * line
+                .split_whitespace()
+                .last()
+                .unwrap()
+                .parse::<f64>()
+                .unwrap();
+        [&raw, &base, &details]
+            .iter()
+            .for_each(|kernel| near(&kernel["metrics"][key], value, 0.0051 * scale));
     }
     for key in ["dram_read_bytes", "dram_write_bytes", "shared_bytes"] {
-        near(&raw["metrics"][key], base["metrics"][key].as_f64().unwrap(), 1.0);
+        near(
+            &raw["metrics"][key],
+            base["metrics"][key].as_f64().unwrap(),
+            1.0,
+        );
     }
     assert_eq!(kernels(&dir.join("half_4096.details.txt"), ""), [details]);
     assert_eq!(raw["bound"], "compute");
     let split = Value::from(kernels(&dir.join("half_16x4096x16384_splitk.raw.csv"), ""));
-    assert_eq!((column(&split, "in_call"), &split[0]["bound"]), ("true true false".into(), &json!("memory")));
     assert_eq!(
-        column(&kernels(&dir.join("half_512.live-stdout.txt"), "").into(), "name"),
+        (column(&split, "in_call"), &split[0]["bound"]),
+        ("true true false".into(), &json!("memory"))
+    );
+    assert_eq!(
+        column(
+            &kernels(&dir.join("half_512.live-stdout.txt"), "").into(),
+            "name"
+        ),
         "nvjet_sm90_hsh_64x48_64x15_2x4_h_bz_NNT fill(__half *, unsigned long, unsigned int)"
     );
 }
 
 #[test]
 fn the_other_amd_tools_are_read() {
-    let Some(dir) = recorded("amd/tools") else { return };
-    let first = |file: &str, pattern: &str| kernels(&dir.join(file), &format!("--kernel {pattern}")).remove(0);
+    let Some(dir) = recorded("amd/tools") else {
+        return;
+    };
+    let first = |file: &str, pattern: &str| {
+        kernels(&dir.join(file), &format!("--kernel {pattern}")).remove(0)
+    };
     let statistics = first("rocprof_results.stats.csv", "laplacian");
     assert_eq!(
         (&statistics["dispatches"], &statistics["metrics"]),
         (&json!(1001), &json!({"kernel_time_ns": 2_606_012.0}))
     );
-    assert_eq!(first("rocprof_results.head.csv", "test_function")["metrics"]["kernel_time_ns"], 1_130_883.0);
-    assert_eq!(first("rocprofv3_kernel_trace.csv", "divide")["metrics"]["workgroups"], 16_384.0);
-    assert_eq!(first("rocprofv3_counter_collection.csv", "subtract")["metrics"]["registers"], 8.0);
-    assert_eq!(first("rocprof-compute_results_pmc_perf_12.csv", "vecCopy")["dispatches"], 3);
-    Sandbox::new().run(&format!("analyze {}", quoted(&dir.join("rocprofv3_hip_api_stats.csv")))).exits(2);
+    assert_eq!(
+        first("rocprof_results.head.csv", "test_function")["metrics"]["kernel_time_ns"],
+        1_130_883.0
+    );
+    assert_eq!(
+        first("rocprofv3_kernel_trace.csv", "divide")["metrics"]["workgroups"],
+        16_384.0
+    );
+    assert_eq!(
+        first("rocprofv3_counter_collection.csv", "subtract")["metrics"]["registers"],
+        8.0
+    );
+    assert_eq!(
+        first("rocprof-compute_results_pmc_perf_12.csv", "vecCopy")["dispatches"],
+        3
+    );
+    Sandbox::new()
+        .run(&format!(
+            "analyze {}",
+            quoted(&dir.join("rocprofv3_hip_api_stats.csv"))
+        ))
+        .exits(2);
 }
 
 #[test]
@@ -144,19 +208,31 @@ fn what_is_unknown_is_absent_with_its_reason() {
         "w/pmc_perf.csv",
         "TCC_MISS_sum,Kernel_Name,End_Timestamp,Dispatch_ID,Start_Timestamp,TCC_HIT_sum\n1,k,8.1E+14,0,8.1E+14,3\n",
     );
-    sandbox.write("w/sysinfo.csv", "gpu_model,gpu_arch,cu_per_gpu\nFuture,gfx1300,64\n");
+    sandbox.write(
+        "w/sysinfo.csv",
+        "gpu_model,gpu_arch,cu_per_gpu\nFuture,gfx1300,64\n",
+    );
     let kernel = kernels(&sandbox.path("w"), "").remove(0);
     assert_eq!(kernel["metrics"], json!({}));
     contains(kernel["absent"]["l2_hit_pct"].as_str().unwrap(), "gfx1300");
-    assert_eq!(kernels(&sandbox.path("w"), "--arch gfx942")[0]["metrics"], json!({"l2_hit_pct": 75.0}));
-    sandbox.write("w/pmc_perf.csv", "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp\n0,k,1,9\n1,k,1");
+    assert_eq!(
+        kernels(&sandbox.path("w"), "--arch gfx942")[0]["metrics"],
+        json!({"l2_hit_pct": 75.0})
+    );
+    sandbox.write(
+        "w/pmc_perf.csv",
+        "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp\n0,k,1,9\n1,k,1",
+    );
     sandbox.run("analyze w").exits(2).says("pmc_perf.csv:3");
     for reformatted in ["9,5", "1.550.151", "1.550,151", "#DIV/0!"] {
         sandbox.write(
             "w/pmc_perf.csv",
             format!("Dispatch_ID;Kernel_Name;Start_Timestamp;End_Timestamp\n0;k;1;{reformatted}\n"),
         );
-        sandbox.run("analyze w").exits(2).says("pmc_perf.csv:2: End_Timestamp");
+        sandbox
+            .run("analyze w")
+            .exits(2)
+            .says("pmc_perf.csv:2: End_Timestamp");
     }
 }
 
@@ -176,22 +252,34 @@ const NCU_TEXT: &str = "==PROF== Disconnected from process 7
 #[test]
 fn ncus_printed_report_is_read_but_never_with_digits_lost() {
     let sandbox = Sandbox::new();
-    for saved in
-        [NCU_TEXT.into(), NCU_TEXT.replace(' ', "\u{a0}"), format!("\u{feff}{}", NCU_TEXT.replace('\n', " \r\n"))]
-    {
+    for saved in [
+        NCU_TEXT.into(),
+        NCU_TEXT.replace(' ', "\u{a0}"),
+        format!("\u{feff}{}", NCU_TEXT.replace('\n', " \r\n")),
+    ] {
         sandbox.write("job.out", saved);
         let analysis = sandbox.ok("analyze job.out --format json").json();
         let (kernel, metrics) = (&analysis["kernels"][0], &analysis["kernels"][0]["metrics"]);
-        assert_eq!((&analysis["device"], &kernel["name"]), (&json!("NVIDIA H200"), &json!("gemm<half, 2>(a, b)")));
         assert_eq!(
-            [&metrics["kernel_time_ns"], &metrics["dram_read_bytes"], &metrics["dram_write_bytes"]],
+            (&analysis["device"], &kernel["name"]),
+            (&json!("NVIDIA H200"), &json!("gemm<half, 2>(a, b)"))
+        );
+        assert_eq!(
+            [
+                &metrics["kernel_time_ns"],
+                &metrics["dram_read_bytes"],
+                &metrics["dram_write_bytes"]
+            ],
             [&json!(183_872.0), &json!(148.25e6), &Value::Null]
         );
     }
     for (damaged, place) in [
         (NCU_TEXT.replace(",872\n", ""), "job.out:11"),
         (NCU_TEXT.replace(".25", ",25"), "job.out:10"),
-        (NCU_TEXT.to_owned() + &NCU_TEXT.replace("Context", "?"), "job.out:15"),
+        (
+            NCU_TEXT.to_owned() + &NCU_TEXT.replace("Context", "?"),
+            "job.out:15",
+        ),
     ] {
         sandbox.write("job.out", damaged);
         sandbox.run("analyze job.out").exits(2).says(place);
@@ -200,13 +288,20 @@ fn ncus_printed_report_is_read_but_never_with_digits_lost() {
 
 #[test]
 fn output_that_is_not_read_is_named_with_the_command_that_converts_it() {
-    let cures =
-        [("7_results.db", "rocpd convert"), ("7_results.json", "--output-format csv"), ("r.ncu-rep", "ncu --import")];
+    let cures = [
+        ("7_results.db", "rocpd convert"),
+        ("7_results.json", "--output-format csv"),
+        ("r.ncu-rep", "ncu --import"),
+    ];
     for (name, cure) in cures {
         let sandbox = Sandbox::new();
         sandbox.write(&format!("out/host/{name}"), b"\0\xff");
         for path in ["out", &format!("out/host/{name}")] {
-            sandbox.run(&format!("analyze {path}")).exits(2).says(name).says(cure);
+            sandbox
+                .run(&format!("analyze {path}"))
+                .exits(2)
+                .says(name)
+                .says(cure);
         }
     }
 }

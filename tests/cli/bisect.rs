@@ -29,22 +29,33 @@ pub fn repository(times: &[&str]) -> Sandbox {
     sandbox
 }
 
-const BISECT: &str = "bisect --repo repo --good c0 --bad HEAD --build 'sh build' --suite suite.yaml --format json";
+const BISECT: &str =
+    "bisect --repo repo --good c0 --bad HEAD --build 'sh build' --suite suite.yaml --format json";
 
 fn hashes(sandbox: &Sandbox, tags: &str) -> Value {
-    sandbox.shell(&format!("git -C repo rev-parse {tags}")).stdout.lines().collect()
+    sandbox
+        .shell(&format!("git -C repo rev-parse {tags}"))
+        .stdout
+        .lines()
+        .collect()
 }
 
 #[test]
 fn it_steps_round_a_commit_that_does_not_build() {
-    let sandbox = repository(&["100", "100", "100", "fail", "fail", "100", "110", "110", "110"]);
+    let sandbox = repository(&[
+        "100", "100", "100", "fail", "fail", "100", "110", "110", "110",
+    ]);
     let found = sandbox.ok(BISECT).json();
     assert_eq!(
         (&found["first_bad"], &found["confirmation"]["against"]),
         (&hashes(&sandbox, "c6")[0], &hashes(&sandbox, "c5")[0])
     );
     assert_eq!(
-        (found["targets"].as_array().unwrap().len(), sandbox.list("repo"), sandbox.list("tmp").len()),
+        (
+            found["targets"].as_array().unwrap().len(),
+            sandbox.list("repo"),
+            sandbox.list("tmp").len()
+        ),
         (1, vec![".git".into(), "build".into()], 0)
     );
 }
@@ -53,11 +64,17 @@ fn it_steps_round_a_commit_that_does_not_build() {
 fn where_it_cannot_tell_it_does_not_guess() {
     let sandbox = repository(&["100", "100", "fail", "110", "110"]);
     let found = sandbox.ok(BISECT).json();
-    assert_eq!((&found["first_bad"], &found["remaining"]), (&json!(null), &hashes(&sandbox, "c2 c3")));
+    assert_eq!(
+        (&found["first_bad"], &found["remaining"]),
+        (&json!(null), &hashes(&sandbox, "c2 c3"))
+    );
     let sandbox = repository(&["100", "120", "100"]);
     assert!(sandbox.ok(BISECT).says("nothing to search for").json()["first_bad"].is_null());
     assert_eq!(sandbox.lines("built"), ["c0", "c2"]);
-    sandbox.run(&BISECT.replace("c0 --bad HEAD", "c2 --bad c0")).exits(2).says("ancestor");
+    sandbox
+        .run(&BISECT.replace("c0 --bad HEAD", "c2 --bad c0"))
+        .exits(2)
+        .says("ancestor");
     let gradual = repository(&["1000", "1006", "1012", "1018"]);
     assert!(gradual.ok(BISECT).json()["first_bad"].is_null());
 }
@@ -71,6 +88,9 @@ fn it_resumes_after_an_interruption() {
     signal(&child, "INT");
     Ran::of(child).exits(130).says("--resume");
     sandbox.shell("rm hang-c3 built");
-    assert_eq!(sandbox.ok(&format!("{BISECT} --resume")).json()["first_bad"], hashes(&sandbox, "c3")[0]);
+    assert_eq!(
+        sandbox.ok(&format!("{BISECT} --resume")).json()["first_bad"],
+        hashes(&sandbox, "c3")[0]
+    );
     assert!(!sandbox.lines("built").contains(&"c4".into()) && sandbox.list("results").len() == 1);
 }

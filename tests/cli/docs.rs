@@ -13,22 +13,31 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 fn pages() -> Vec<String> {
-    let names =
-        std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.ends_with(".md")).map(|name| format!("docs/{name}")).chain(["README.md".into()]).collect()
+    let names = std::fs::read_dir(repository("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names
+        .filter(|name| name.ends_with(".md"))
+        .map(|name| format!("docs/{name}"))
+        .chain(["README.md".into()])
+        .collect()
 }
 
 /// A home with what the pages take for granted.
 fn home() -> Sandbox {
     let mut sandbox = Sandbox::with(&["rocprof-compute", "rocprofv3", "sbatch"]);
     let root = sandbox.root.display().to_string();
-    sandbox.set("HOME", root).link(BINARY.as_ref(), "bin/gemmprof");
+    sandbox
+        .set("HOME", root)
+        .link(BINARY.as_ref(), "bin/gemmprof");
     crate::rocroller::checkout(&sandbox);
     sandbox.shell("mv rr rocRoller");
     sandbox.write("rocRoller/guidepost.yaml", crate::tensile::CONFIG);
     sandbox.standin("Tensile", "Tensile/Tensile/bin/Tensile");
     sandbox.standin("app", "my_gemm");
-    ["tensile_configs", "results/example"].iter().for_each(|dir| sandbox.link(&repository(dir), dir));
+    ["tensile_configs", "results/example"]
+        .iter()
+        .for_each(|dir| sandbox.link(&repository(dir), dir));
     sandbox
 }
 
@@ -38,11 +47,16 @@ fn every_sh_block_runs() {
     for page in pages() {
         let sandbox = home();
         for file in blocks(&page, "yaml") {
-            file.strip_prefix("# ").and_then(|rest| rest.lines().next()).inspect(|name| sandbox.write(name, &file));
+            file.strip_prefix("# ")
+                .and_then(|rest| rest.lines().next())
+                .inspect(|name| sandbox.write(name, &file));
         }
         let commands = blocks(&page, "sh");
         // Real CPU timings may or may not show a regression.
-        sandbox.shell(&format!("gemmprof() {{ command gemmprof \"$@\" || [ $? = 1 ]; }}\n{}", commands.concat()));
+        sandbox.shell(&format!(
+            "gemmprof() {{ command gemmprof \"$@\" || [ $? = 1 ]; }}\n{}",
+            commands.concat()
+        ));
         ran += commands.len();
     }
     assert!(ran >= 15);
@@ -51,14 +65,30 @@ fn every_sh_block_runs() {
 #[test]
 fn the_ci_job_gates_and_posts() {
     let job = blocks("docs/regression.md", "yaml").remove(0);
-    let script = job.split_once("run: |\n").unwrap().1.split_once("      - uses").unwrap().0;
+    let script = job
+        .split_once("run: |\n")
+        .unwrap()
+        .1
+        .split_once("      - uses")
+        .unwrap()
+        .0;
     for (candidate, status, words) in [("100", 0, "No regression"), ("120", 1, "SLOWER")] {
         let mut sandbox = crate::bisect::repository(&["100", candidate]);
         sandbox.link(BINARY.as_ref(), "bin/gemmprof");
-        sandbox.script("bin/gh", "[[ $1$2$3 == prcomment7 ]] && cp \"$5\" ../comment");
-        sandbox.set("BASE", "c0").set("PULL", "7").set("BUILD", "sh build");
+        sandbox.script(
+            "bin/gh",
+            "[[ $1$2$3 == prcomment7 ]] && cp \"$5\" ../comment",
+        );
+        sandbox
+            .set("BASE", "c0")
+            .set("PULL", "7")
+            .set("BUILD", "sh build");
         Ran::of(
-            sandbox.program("bash").args(["-ec", &format!("cp suite.yaml repo; cd repo\n{script}")]).spawn().unwrap(),
+            sandbox
+                .program("bash")
+                .args(["-ec", &format!("cp suite.yaml repo; cd repo\n{script}")])
+                .spawn()
+                .unwrap(),
         )
         .exits(status);
         contains(&sandbox.read("comment"), words);
@@ -72,7 +102,12 @@ fn the_worked_verdict_is_the_products() {
     crate::compare::measure(&sandbox, "b", "1050 1051 1052", "");
     let row = sandbox.run("compare a b --format json").json()["rows"][0].clone();
     let page = read_to_string(repository("docs/verdicts.md")).unwrap();
-    for figure in [&row["ratio"], &row["ci"][0], &row["ci"][1], &row["suite_ci"][0]] {
+    for figure in [
+        &row["ratio"],
+        &row["ci"][0],
+        &row["ci"][1],
+        &row["suite_ci"][0],
+    ] {
         contains(&page, &format!("{:.4}", figure.as_f64().unwrap()));
     }
 }
@@ -81,7 +116,8 @@ fn the_worked_verdict_is_the_products() {
 fn generated_and_listed_things_are_current() {
     let sandbox = Sandbox::new();
     assert!(
-        sandbox.ok("schema").stdout == read_to_string(repository("docs/suite.schema.json")).unwrap(),
+        sandbox.ok("schema").stdout
+            == read_to_string(repository("docs/suite.schema.json")).unwrap(),
         "run `gemmprof schema > docs/suite.schema.json`"
     );
     let header = sandbox.ok("run --format csv -- true").stdout;
@@ -102,21 +138,36 @@ fn generated_and_listed_things_are_current() {
             .skip(1)
             .map(|rest| rest.split([')', '#']).next().unwrap())
             .filter(|target| !target.is_empty());
-        targets
-            .for_each(|target| assert!(repository(&page).with_file_name(target).exists(), "{page} links to {target}"));
+        targets.for_each(|target| {
+            assert!(
+                repository(&page).with_file_name(target).exists(),
+                "{page} links to {target}"
+            )
+        });
     }
 }
 
 #[test]
 fn every_command_has_an_example_a_manual_section_and_completions() {
     let sandbox = Sandbox::new();
-    let (manual, completions) = (sandbox.ok("man").stdout, sandbox.ok("completions zsh").stdout);
-    for command in "profile run ab compare history bisect report analyze ls doctor gemm completions".split(' ') {
-        let help =
-            sandbox.ok(&format!("{command} --help")).says("Example").says(&format!("\n  gemmprof {command}")).stdout;
+    let (manual, completions) = (
+        sandbox.ok("man").stdout,
+        sandbox.ok("completions zsh").stdout,
+    );
+    for command in
+        "profile run ab compare history bisect report analyze ls doctor gemm completions".split(' ')
+    {
+        let help = sandbox
+            .ok(&format!("{command} --help"))
+            .says("Example")
+            .says(&format!("\n  gemmprof {command}"))
+            .stdout;
         assert!(!help.contains('\x1b'));
         contains(&manual, &format!("GEMMPROF {}", command.to_uppercase()));
         contains(&completions, &format!("({command})"));
     }
-    sandbox.ok("--version").says(env!("CARGO_PKG_VERSION")).says("(");
+    sandbox
+        .ok("--version")
+        .says(env!("CARGO_PKG_VERSION"))
+        .says("(");
 }

@@ -11,10 +11,15 @@ fn a_hung_client_dies_with_all_its_descendants_and_is_no_measurement() {
     sandbox.client("1, 2", "echo took 5 us; [[ $1 == 2 ]] && exit; trap '' TERM; setsid sleep 600 & echo $! >> pids; echo $$ >> pids; sleep 600");
     sandbox.run(&format!("{RUN} --timeout 1")).exits(3);
     assert_eq!(
-        (sandbox.statuses("out"), column(&sandbox.items("out").into(), "time_ns")),
+        (
+            sandbox.statuses("out"),
+            column(&sandbox.items("out").into(), "time_ns")
+        ),
         ("timed_out ok".into(), "null 5000.0".into())
     );
-    assert!(sandbox.lines("pids").len() == 2 && !sandbox.lines("pids").iter().any(|pid| is_alive(pid)));
+    assert!(
+        sandbox.lines("pids").len() == 2 && !sandbox.lines("pids").iter().any(|pid| is_alive(pid))
+    );
 }
 
 #[test]
@@ -28,27 +33,55 @@ fn a_descendant_that_holds_the_output_open_neither_stalls_nor_survives() {
 #[test]
 fn a_flood_of_binary_output_costs_bounded_memory_and_disk() {
     let sandbox = Sandbox::new();
-    sandbox.client("1", "head -c 300M /dev/zero | tr '\\0' '\\377' | tee /dev/stderr; printf '\\ntook 5 us\\n'");
-    sandbox.shell(&format!("ulimit -Sd 200000; RAYON_NUM_THREADS=2 '{BINARY}' {RUN} --no_guard"));
+    sandbox.client(
+        "1",
+        "head -c 300M /dev/zero | tr '\\0' '\\377' | tee /dev/stderr; printf '\\ntook 5 us\\n'",
+    );
+    sandbox.shell(&format!(
+        "ulimit -Sd 200000; RAYON_NUM_THREADS=2 '{BINARY}' {RUN} --no_guard"
+    ));
     assert_eq!(sandbox.statuses("out"), "ok");
-    assert!(sandbox.shell("du -sm out | cut -f1").stdout.trim().parse::<u32>().unwrap() < 4);
+    assert!(
+        sandbox
+            .shell("du -sm out | cut -f1")
+            .stdout
+            .trim()
+            .parse::<u32>()
+            .unwrap()
+            < 4
+    );
 }
 
 #[test]
 fn retries_use_a_fresh_place_but_never_rescue_a_wrong_answer() {
     let sandbox = Sandbox::new();
-    sandbox.client("1, 2", "[[ $1 == 1 && ! -e tried ]] && touch tried && exit 1; echo took 5 us");
+    sandbox.client(
+        "1, 2",
+        "[[ $1 == 1 && ! -e tried ]] && touch tried && exit 1; echo took 5 us",
+    );
     sandbox.ok(&format!("{RUN} --retries 2"));
     assert_eq!(
-        (column(&sandbox.items("out").into(), "dir"), column(&sandbox.items("out").into(), "attempts")),
+        (
+            column(&sandbox.items("out").into(), "dir"),
+            column(&sandbox.items("out").into(), "attempts")
+        ),
         ("data_02 data_01".into(), "2 1".into())
     );
     assert_eq!(sandbox.json("out/data_00/result.json")["status"], "failed");
     sandbox.standin("rocroller-gemm", "build/client/rocroller-gemm");
-    sandbox.write("s.yaml", "client: rocroller\nproblems: [{M: [102, 104], N: 8, K: 8}]");
-    sandbox.run("run --suite s.yaml --build_dir build --retries 2").exits(3);
+    sandbox.write(
+        "s.yaml",
+        "client: rocroller\nproblems: [{M: [102, 104], N: 8, K: 8}]",
+    );
+    sandbox
+        .run("run --suite s.yaml --build_dir build --retries 2")
+        .exits(3);
     assert_eq!(
-        ["M=102", "M=104"].map(|size| sandbox.calls("").iter().filter(|call| call.contains(size)).count()),
+        ["M=102", "M=104"].map(|size| sandbox
+            .calls("")
+            .iter()
+            .filter(|call| call.contains(size))
+            .count()),
         [1, 3]
     );
 }
@@ -61,9 +94,15 @@ fn a_fault_of_the_host_stops_the_batch_once() {
         ("hipErrorNoDevice", "driver"),
     ] {
         let sandbox = Sandbox::new();
+        sandbox.client(
+            "1, 2, 3, 4",
+            &format!("[[ $1 == 1 ]] && echo took 5 us && exit; echo '{complaint}' >&2; exit 1"),
+        );
         sandbox
-            .client("1, 2, 3, 4", &format!("[[ $1 == 1 ]] && echo took 5 us && exit; echo '{complaint}' >&2; exit 1"));
-        sandbox.run(&format!("{RUN} --retries 3")).exits(4).says(cure).says("--resume");
+            .run(&format!("{RUN} --retries 3"))
+            .exits(4)
+            .says(cure)
+            .says("--resume");
         assert_eq!(sandbox.statuses("out"), "ok failed missing missing");
     }
     let mut sandbox = Sandbox::with(&["ncu"]);
@@ -83,9 +122,15 @@ fn a_run_directory_that_fills_up_stops_the_batch() {
         "1, 2, 3",
         "echo $1 >> ran; echo took 5 us; [[ $1 == 2 ]] && ln -sf /dev/full out/data_01/client.log; true",
     );
-    sandbox.run("run --suite suite.yaml --output_dir out --repeats 2").exits(4).says("free some space");
+    sandbox
+        .run("run --suite suite.yaml --output_dir out --repeats 2")
+        .exits(4)
+        .says("free some space");
     assert_eq!(
-        (sandbox.statuses("out"), sandbox.lines("ran").contains(&"3".into())),
+        (
+            sandbox.statuses("out"),
+            sandbox.lines("ran").contains(&"3".into())
+        ),
         ("ok missing missing".into(), false)
     );
 }
@@ -94,7 +139,11 @@ fn a_run_directory_that_fills_up_stops_the_batch() {
 fn the_time_budget_ends_a_run_in_good_order() {
     let sandbox = Sandbox::new();
     sandbox.client("1, 2, 3", "[[ $1 == 2 ]] && sleep 600; echo took 5 us");
-    sandbox.run(&format!("{RUN} --time_budget 3s")).exits(3).says("time budget").says("--resume");
+    sandbox
+        .run(&format!("{RUN} --time_budget 3s"))
+        .exits(3)
+        .says("time budget")
+        .says("--resume");
     assert_eq!(sandbox.statuses("out"), "ok missing missing");
 }
 
@@ -111,14 +160,21 @@ fn a_signal_stops_the_children_writes_summaries_and_prints_the_command_that_resu
         signal(&child, name);
         let ran = Ran::of(child).exits(code);
         let dir = format!("results/{}", sandbox.list("results")[0]);
-        assert_eq!((sandbox.statuses(&dir), is_alive(&sandbox.lines("pid")[0])), ("ok missing missing".into(), false));
+        assert_eq!(
+            (sandbox.statuses(&dir), is_alive(&sandbox.lines("pid")[0])),
+            ("ok missing missing".into(), false)
+        );
         sandbox.shell(ran.stderr.lines().last().unwrap());
-        assert_eq!((sandbox.statuses(&dir), sandbox.lines("ran").join("")), ("ok ok ok".into(), "1223".into()));
+        assert_eq!(
+            (sandbox.statuses(&dir), sandbox.lines("ran").join("")),
+            ("ok ok ok".into(), "1223".into())
+        );
     }
 }
 
 #[test]
-fn a_client_that_is_terminated_just_before_gemmprof_is_missing_and_one_terminated_alone_has_failed() {
+fn a_client_that_is_terminated_just_before_gemmprof_is_missing_and_one_terminated_alone_has_failed()
+{
     let sandbox = Sandbox::new();
     sandbox.client("1", "echo $$ > pid; kill -TERM $$");
     let child = sandbox.spawn(RUN);
@@ -151,11 +207,16 @@ fn two_hundred_kills_lose_nothing_and_leave_nothing_running() {
     for _ in 0..10 {
         let sandbox = Sandbox::new();
         let sizes: Vec<_> = (1..=100).map(|size| size.to_string()).collect();
-        sandbox.client(&sizes.join(","), "echo $$ >> pids; sleep 0.004; [[ -e stall ]] && sleep 600; echo took 5 us");
+        sandbox.client(
+            &sizes.join(","),
+            "echo $$ >> pids; sleep 0.004; [[ -e stall ]] && sleep 600; echo took 5 us",
+        );
         let mut finished = std::collections::BTreeMap::new();
         for _ in 0..20 {
-            let (before, mut child) =
-                (sandbox.list("out/plans").len(), sandbox.spawn(&format!("{RUN} --resume --no_guard")));
+            let (before, mut child) = (
+                sandbox.list("out/plans").len(),
+                sandbox.spawn(&format!("{RUN} --resume --no_guard")),
+            );
             // Most kills wait for the plan, so that on any machine they land among the items.
             if random.u8(..5) > 0 {
                 wait_until(|| sandbox.list("out/plans").len() > before);
@@ -166,21 +227,37 @@ fn two_hundred_kills_lose_nothing_and_leave_nothing_running() {
             child.wait().unwrap();
             wait_until(|| !sandbox.lines("pids").iter().any(|pid| is_alive(pid)));
             sandbox.shell("rm -f pids stall");
-            for file in
-                sandbox.list("out").iter().map(|dir| format!("out/{dir}/result.json")).filter(|file| sandbox.has(file))
+            for file in sandbox
+                .list("out")
+                .iter()
+                .map(|dir| format!("out/{dir}/result.json"))
+                .filter(|file| sandbox.has(file))
             {
-                finished.entry(file.clone()).or_insert_with(|| sandbox.json(&file));
+                finished
+                    .entry(file.clone())
+                    .or_insert_with(|| sandbox.json(&file));
             }
             assert!(finished.iter().all(|(file, result)| sandbox.json(file) == *result && result["status"] == "ok"));
         }
-        sandbox.ok(&format!("{RUN} --resume --no_guard")).says("100 ok");
-        let dirs: Vec<_> = sandbox.list("out").into_iter().filter(|dir| dir.starts_with("data_")).collect();
+        sandbox
+            .ok(&format!("{RUN} --resume --no_guard"))
+            .says("100 ok");
+        let dirs: Vec<_> = sandbox
+            .list("out")
+            .into_iter()
+            .filter(|dir| dir.starts_with("data_"))
+            .collect();
         assert_eq!(
-            dirs.iter().filter(|dir| sandbox.has(&format!("out/{dir}/result.json"))).count(),
+            dirs.iter()
+                .filter(|dir| sandbox.has(&format!("out/{dir}/result.json")))
+                .count(),
             100,
             "a finished item ran again"
         );
         interrupted_items += dirs.len() - 100;
     }
-    assert!(interrupted_items > 50, "only {interrupted_items} kills hit an item");
+    assert!(
+        interrupted_items > 50,
+        "only {interrupted_items} kills hit an item"
+    );
 }

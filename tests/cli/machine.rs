@@ -37,14 +37,23 @@ fn devices_share_one_queue_within_what_is_visible() {
     // Each waits until both devices have been used, which only running side by side allows.
     let body = "echo $HIP_VISIBLE_DEVICES >> used; mkdir busy$HIP_VISIBLE_DEVICES || exit 9; until [[ $(sort -u used | wc -l) == 2 ]]; do sleep 0.01; done; rmdir busy$HIP_VISIBLE_DEVICES; echo took 5 us";
     sandbox.client("1, 2, 3, 4, 5, 6", body);
-    sandbox.set("STANDIN_GPUS", "4").set("HIP_VISIBLE_DEVICES", "3,1").ok(&format!("{RUN} --devices 0,1 --timeout 20"));
+    sandbox
+        .set("STANDIN_GPUS", "4")
+        .set("HIP_VISIBLE_DEVICES", "3,1")
+        .ok(&format!("{RUN} --devices 0,1 --timeout 20"));
     assert_eq!(sandbox.shell("sort -u used").stdout, "1\n3\n");
     assert_eq!(
         sandbox.list("locks").join(" "),
         "gemmprof-GPU-0001.lock gemmprof-GPU-0001.queue gemmprof-GPU-0003.lock gemmprof-GPU-0003.queue"
     );
-    assert_eq!(column(&sandbox.items("out").into(), "dir"), "data_00 data_01 data_02 data_03 data_04 data_05");
-    sandbox.run(&format!("{RUN} --devices 2")).exits(4).says("2 devices visible");
+    assert_eq!(
+        column(&sandbox.items("out").into(), "dir"),
+        "data_00 data_01 data_02 data_03 data_04 data_05"
+    );
+    sandbox
+        .run(&format!("{RUN} --devices 2"))
+        .exits(4)
+        .says("2 devices visible");
 }
 
 #[test]
@@ -53,32 +62,65 @@ fn a_throttled_item_is_timed_again_a_bounded_number_of_times() {
     let run = |dir: &str, readings: usize, time: u32, flags: &str| {
         sandbox.client("1", &format!("echo >> {dir}.ran; echo took {time} us"));
         sandbox.write("calls.throttled", "x".repeat(readings));
-        sandbox.ok(&format!("run --suite suite.yaml --repeats 1 --output_dir {dir} {flags}"));
-        (sandbox.lines(&format!("{dir}.ran")).len(), sandbox.items(dir)[0]["disturbed"] == true)
+        sandbox.ok(&format!(
+            "run --suite suite.yaml --repeats 1 --output_dir {dir} {flags}"
+        ));
+        (
+            sandbox.lines(&format!("{dir}.ran")).len(),
+            sandbox.items(dir)[0]["disturbed"] == true,
+        )
     };
     assert_eq!(
-        [run("once", 1, 500, ""), run("always", 99, 900, ""), run("unguarded", 99, 900, "--no_guard")],
+        [
+            run("once", 1, 500, ""),
+            run("always", 99, 900, ""),
+            run("unguarded", 99, 900, "--no_guard")
+        ],
         [(2, false), (3, true), (1, true)]
     );
-    assert_eq!(sandbox.json("once/data_00/result.json")["telemetry"]["after"]["power_w"], 310.0);
-    sandbox.ok("compare once always").says("inconclusive").says("throttled");
+    assert_eq!(
+        sandbox.json("once/data_00/result.json")["telemetry"]["after"]["power_w"],
+        310.0
+    );
+    sandbox
+        .ok("compare once always")
+        .says("inconclusive")
+        .says("throttled");
     sandbox.standin("rocm-smi", "bin/rocm-smi");
     sandbox.link("/bin/false".as_ref(), "bin/amd-smi");
     run("older", 0, 500, "");
-    assert_eq!(sandbox.json("older/data_00/result.json")["telemetry"]["before"]["clock_mhz"], 1700.0);
+    assert_eq!(
+        sandbox.json("older/data_00/result.json")["telemetry"]["before"]["clock_mhz"],
+        1700.0
+    );
 }
 
 #[test]
 fn items_near_a_control_that_moved_are_measured_again() {
     let sandbox = Sandbox::new();
     // The device is slow from item 3 until the control has been confirmed.
-    sandbox.client("1, 2, 3, 4", "echo $1 >> ran; n=$(wc -l < ran); echo took $((n >= 4 && n <= 6 ? 900 : 500)) us");
-    sandbox.ok(&format!("{RUN} --control_interval 0.001ms")).says("control problem moved by +80.0%");
+    sandbox.client(
+        "1, 2, 3, 4",
+        "echo $1 >> ran; n=$(wc -l < ran); echo took $((n >= 4 && n <= 6 ? 900 : 500)) us",
+    );
+    sandbox
+        .ok(&format!("{RUN} --control_interval 0.001ms"))
+        .says("control problem moved by +80.0%");
     assert_eq!(sandbox.lines("ran").join(""), "1213114131");
-    assert_eq!(column(&sandbox.items("out").into(), "time_ns"), "500000.0 500000.0 500000.0 500000.0");
-    sandbox.client("1, 2", "echo >> more; echo took $(($(wc -l < more) > 1 ? 900 : 500)) us");
-    sandbox.ok("run --suite suite.yaml --output_dir lasting --repeats 1 --control_interval 0.001ms");
-    assert_eq!(column(&sandbox.items("lasting").into(), "disturbed"), "false true");
+    assert_eq!(
+        column(&sandbox.items("out").into(), "time_ns"),
+        "500000.0 500000.0 500000.0 500000.0"
+    );
+    sandbox.client(
+        "1, 2",
+        "echo >> more; echo took $(($(wc -l < more) > 1 ? 900 : 500)) us",
+    );
+    sandbox
+        .ok("run --suite suite.yaml --output_dir lasting --repeats 1 --control_interval 0.001ms");
+    assert_eq!(
+        column(&sandbox.items("lasting").into(), "disturbed"),
+        "false true"
+    );
 }
 
 #[test]
@@ -88,7 +130,10 @@ fn clocks_change_only_on_request_and_are_restored_on_every_way_out() {
         let sandbox = Sandbox::with(&["rocminfo", "rocm-smi"]);
         sandbox.ok("run -- true");
         assert_eq!(settings(&sandbox), "");
-        sandbox.client("1", &format!("echo took 5 us; echo > started; {way_out}; sleep 600"));
+        sandbox.client(
+            "1",
+            &format!("echo took 5 us; echo > started; {way_out}; sleep 600"),
+        );
         let child = sandbox.spawn(&format!("{RUN} --pin_clocks"));
         sandbox.wait_for("started");
         if !way_out.starts_with("exit") {

@@ -5,13 +5,24 @@ use serde_json::json;
 
 fn sandbox(version: &str) -> Sandbox {
     let mut sandbox = Sandbox::with(&["rocminfo", "app"]);
-    sandbox.standin("rocprof-compute", if version < "3" { "bin/omniperf" } else { "bin/rocprof-compute" });
+    sandbox.standin(
+        "rocprof-compute",
+        if version < "3" {
+            "bin/omniperf"
+        } else {
+            "bin/rocprof-compute"
+        },
+    );
     sandbox.set("STANDIN_VERSION", version);
     sandbox
 }
 
 fn profile_calls(sandbox: &Sandbox) -> Vec<String> {
-    sandbox.calls("").into_iter().filter(|call| call.contains(" profile -n")).collect()
+    sandbox
+        .calls("")
+        .into_iter()
+        .filter(|call| call.contains(" profile -n"))
+        .collect()
 }
 
 #[test]
@@ -35,19 +46,39 @@ fn every_version_is_profiled_and_analysed_on_one_warm_call() {
         sandbox.write("my out/keep", "");
         sandbox.ok("profile --suite s.yaml --output_dir 'my out' --repeats 1");
         for item in sandbox.items("my out") {
-            assert_eq!(item["kernels"], json!(["my_kernel<half, 4>", "splitKreduce_kernel"]), "{version}");
             assert_eq!(
-                ["kernel_time_ns", "l2_hit_pct", "registers"].map(|key| item["metrics"][key].as_f64()),
+                item["kernels"],
+                json!(["my_kernel<half, 4>", "splitKreduce_kernel"]),
+                "{version}"
+            );
+            assert_eq!(
+                ["kernel_time_ns", "l2_hit_pct", "registers"]
+                    .map(|key| item["metrics"][key].as_f64()),
                 [Some(106_000.0), Some(75.0), Some(128.0)]
             );
-            assert!(item["metrics"].get("l1_hit_pct").is_none() && item["absent"]["l1_hit_pct"].is_string());
+            assert!(
+                item["metrics"].get("l1_hit_pct").is_none()
+                    && item["absent"]["l1_hit_pct"].is_string()
+            );
         }
         let reading = sandbox.read("my out/results_01.txt");
-        assert!(reading.find("roofline benchmark").unwrap() < reading.find("vendor report").unwrap());
-        contains(&reading, if version == "3.10.0" { "-b 2 7 -d 8 9" } else { "-b 2 7 -d 7 8" });
+        assert!(
+            reading.find("roofline benchmark").unwrap() < reading.find("vendor report").unwrap()
+        );
+        contains(
+            &reading,
+            if version == "3.10.0" {
+                "-b 2 7 -d 8 9"
+            } else {
+                "-b 2 7 -d 7 8"
+            },
+        );
         let calls = profile_calls(&sandbox);
         contains(&calls[0], flags);
-        assert_eq!([0, 1].map(|item| calls[item].contains("--no-roof")), [false, true]);
+        assert_eq!(
+            [0, 1].map(|item| calls[item].contains("--no-roof")),
+            [false, true]
+        );
         assert!(
             sandbox
                 .lines("calls")
@@ -61,7 +92,10 @@ fn every_version_is_profiled_and_analysed_on_one_warm_call() {
         } else {
             "my out/data_00/profile_00/sysinfo.csv"
         }));
-        assert_eq!(sandbox.ok("analyze 'my out' --format json").json()["kernels"][0]["dispatches"], 4);
+        assert_eq!(
+            sandbox.ok("analyze 'my out' --format json").json()["kernels"][0]["dispatches"],
+            4
+        );
     }
 }
 
@@ -75,9 +109,20 @@ fn items_are_timed_profiled_and_analysed_strictly_in_turn() {
             .find(|word| ["rocroller-gemm", "profile", "analyze"].contains(word))
             .map(|word| word[..1].to_owned())
     };
-    assert_eq!(sandbox.calls("").iter().filter_map(step).collect::<String>(), "rprrarprra");
     assert_eq!(
-        sandbox.calls("rocroller").iter().filter(|call| !call.contains("--noCheck")).count(),
+        sandbox
+            .calls("")
+            .iter()
+            .filter_map(step)
+            .collect::<String>(),
+        "rprrarprra"
+    );
+    assert_eq!(
+        sandbox
+            .calls("rocroller")
+            .iter()
+            .filter(|call| !call.contains("--noCheck"))
+            .count(),
         2,
         "one check for each item"
     );
@@ -98,9 +143,17 @@ fn a_flawed_profile_is_partial_and_keeps_its_time() {
     for (version, variable, value, words) in faults {
         let mut sandbox = sandbox(version);
         let timeout = if value == "hang" { 2 } else { 60 };
-        sandbox.set(variable, value).run(&format!("profile --output_dir out --timeout {timeout} -- app")).exits(3);
+        sandbox
+            .set(variable, value)
+            .run(&format!(
+                "profile --output_dir out --timeout {timeout} -- app"
+            ))
+            .exits(3);
         let item = &sandbox.items("out")[0];
-        assert!(item["status"] == "partial" && item["time_ns"].is_number(), "{item}");
+        assert!(
+            item["status"] == "partial" && item["time_ns"].is_number(),
+            "{item}"
+        );
         contains(item["error"].as_str().unwrap(), words);
     }
 }
@@ -109,8 +162,13 @@ fn a_flawed_profile_is_partial_and_keeps_its_time() {
 fn without_timing_the_profiled_client_is_still_judged() {
     let sandbox = sandbox("2.0.1");
     sandbox.standin("rocroller-gemm", "build/client/rocroller-gemm");
-    sandbox.write("s.yaml", "client: rocroller\nproblems: [{M: [100, 102, 103, 104], N: 64, K: 64}]");
-    sandbox.run("profile --suite s.yaml --build_dir build --output_dir out --no_timing").exits(3);
+    sandbox.write(
+        "s.yaml",
+        "client: rocroller\nproblems: [{M: [100, 102, 103, 104], N: 64, K: 64}]",
+    );
+    sandbox
+        .run("profile --suite s.yaml --build_dir build --output_dir out --no_timing")
+        .exits(3);
     assert_eq!(sandbox.statuses("out"), "ok incorrect unsupported failed");
     assert!(sandbox.items("out")[0]["time_ns"].is_null());
 }
@@ -124,7 +182,8 @@ fn launch_numbers_mean_the_same_in_every_version() {
         ("3.10.0", "--kernel-iteration-range 2:3"),
     ] {
         let sandbox = sandbox(version);
-        sandbox.ok("profile --output_dir out --kernel my_k --dispatch 2:3 --profiler_arg=-v -- app");
+        sandbox
+            .ok("profile --output_dir out --kernel my_k --dispatch 2:3 --profiler_arg=-v -- app");
         contains(&profile_calls(&sandbox)[0], flags);
         contains(&profile_calls(&sandbox)[0], " -v -- ");
         assert_eq!(
@@ -132,7 +191,10 @@ fn launch_numbers_mean_the_same_in_every_version() {
             102_500.0,
             "{version}: the stand-in ignores filters"
         );
-        sandbox.run("profile --output_dir late --dispatch 9 -- app").exits(3).says("partial");
+        sandbox
+            .run("profile --output_dir late --dispatch 9 -- app")
+            .exits(3)
+            .says("partial");
     }
 }
 
@@ -144,6 +206,9 @@ fn options_are_checked_against_the_installed_version() {
         .says("3.0.0 has no --iteration-multiplexing");
     let sandbox = sandbox("3.5.0");
     sandbox.ok("profile --attach_pid 77 --attach_duration_msec 200 --roof_only --output_dir out");
-    assert!(profile_calls(&sandbox)[0].ends_with("--roof-only --attach-pid 77 --attach-duration-msec 200"));
+    assert!(
+        profile_calls(&sandbox)[0]
+            .ends_with("--roof-only --attach-pid 77 --attach-duration-msec 200")
+    );
     assert_eq!(sandbox.items("out")[0]["kernels"][0], "attached_gemm");
 }

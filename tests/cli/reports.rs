@@ -2,13 +2,16 @@
 
 use crate::support::*;
 
-const HOSTILE: &str = "=cmd|' /C calc'!A0 <script>alert(1)</script> [x](http://example.com) @all \"*_&";
+const HOSTILE: &str =
+    "=cmd|' /C calc'!A0 <script>alert(1)</script> [x](http://example.com) @all \"*_&";
 
 #[test]
 fn reports_are_rebuilt_byte_for_byte_anywhere() {
     let mut sandbox = Sandbox::new();
     sandbox.client("1, 2", "[[ $1 == 2 ]] && exit 1; echo took 5 us");
-    sandbox.run("profile --suite suite.yaml --output_dir out").exits(3);
+    sandbox
+        .run("profile --suite suite.yaml --output_dir out")
+        .exits(3);
     sandbox.shell("cp -r out moved; rm moved/{summary.*,report.*,junit.xml} client");
     sandbox.set("TZ", "Asia/Tokyo").ok("report moved");
     sandbox.shell("diff -r out moved");
@@ -19,7 +22,10 @@ fn reports_are_rebuilt_byte_for_byte_anywhere() {
         ("html", "report.html"),
         ("junit", "junit.xml"),
     ] {
-        assert_eq!(sandbox.ok(&format!("report out --format {format}")).stdout, sandbox.read(&format!("out/{file}")));
+        assert_eq!(
+            sandbox.ok(&format!("report out --format {format}")).stdout,
+            sandbox.read(&format!("out/{file}"))
+        );
     }
 }
 
@@ -33,17 +39,31 @@ fn users_text_stays_text() {
     let problem = serde_json::json!({"M": 1, "N": 1, "K": 1, "name": HOSTILE});
     sandbox.write(
         "s.yaml",
-        serde_json::json!({"name": HOSTILE, "command": ["./client"], "problems": [problem]}).to_string(),
+        serde_json::json!({"name": HOSTILE, "command": ["./client"], "problems": [problem]})
+            .to_string(),
     );
     sandbox.ok("run --suite s.yaml --output_dir a");
     sandbox.write("fail", "");
     sandbox.run("run --suite s.yaml --output_dir b").exits(3);
     sandbox.run("compare a b --output_dir c").exits(3);
     assert_eq!(sandbox.items("a")[0]["name"], HOSTILE);
-    for (dir, stem, failures) in [("a", "summary", 0), ("b", "summary", 1), ("c", "comparison", 1)] {
+    for (dir, stem, failures) in [
+        ("a", "summary", 0),
+        ("b", "summary", 1),
+        ("c", "comparison", 1),
+    ] {
         let markdown = sandbox.read(&format!("{dir}/report.md"));
-        assert!(!["<script", "[x]", "@all", "cmd|"].iter().any(|markup| markdown.contains(markup)), "{markdown}");
-        assert!(!sandbox.read(&format!("{dir}/report.html")).contains("<script>alert"));
+        assert!(
+            !["<script", "[x]", "@all", "cmd|"]
+                .iter()
+                .any(|markup| markdown.contains(markup)),
+            "{markdown}"
+        );
+        assert!(
+            !sandbox
+                .read(&format!("{dir}/report.html"))
+                .contains("<script>alert")
+        );
         let sheet = csv::Reader::from_path(sandbox.path(&format!("{dir}/{stem}.csv")))
             .unwrap()
             .into_records()
@@ -54,9 +74,17 @@ fn users_text_stays_text() {
         let read = format!(
             "import xml.etree.ElementTree as x; r = x.parse('{dir}/junit.xml'); print(len(r.findall('.//failure')), r.find('.//testcase').get('name'))"
         );
-        assert_eq!(sandbox.shell(&format!("python3 -c \"{read}\"")).stdout, format!("{failures} {HOSTILE}\n"));
+        assert_eq!(
+            sandbox.shell(&format!("python3 -c \"{read}\"")).stdout,
+            format!("{failures} {HOSTILE}\n")
+        );
     }
-    assert!(!sandbox.ok("history a --format html").stdout.contains("<script>alert"));
+    assert!(
+        !sandbox
+            .ok("history a --format html")
+            .stdout
+            .contains("<script>alert")
+    );
 }
 
 /// Copies the first item of a real run until it has 3,000, of which the last has failed.
@@ -64,10 +92,15 @@ fn enlarge(sandbox: &Sandbox, run: &str, factor: f64) {
     let result = sandbox.json(&format!("{run}/data_00/result.json"));
     for number in 1..3000_u64 {
         let mut copy = result.clone();
-        (copy["key"], copy["log_tail"]) = (number.to_string().into(), "a <long> line of output\n".repeat(16).into());
+        (copy["key"], copy["log_tail"]) = (
+            number.to_string().into(),
+            "a <long> line of output\n".repeat(16).into(),
+        );
         let found = &mut copy["measurements"][0];
-        (found["subject"]["name"], found["subject"]["problem"]["M"]) =
-            (format!("layer_{number}_4096x4096x4096_half_NT").into(), (number * 7).into());
+        (found["subject"]["name"], found["subject"]["problem"]["M"]) = (
+            format!("layer_{number}_4096x4096x4096_half_NT").into(),
+            (number * 7).into(),
+        );
         found["processes"]
             .as_array_mut()
             .unwrap()
@@ -76,7 +109,10 @@ fn enlarge(sandbox: &Sandbox, run: &str, factor: f64) {
         if number == 2999 && factor > 1.0 {
             found["status"] = "failed".into();
         }
-        sandbox.write(&format!("{run}/data_{number:02}/result.json"), copy.to_string());
+        sandbox.write(
+            &format!("{run}/data_{number:02}/result.json"),
+            copy.to_string(),
+        );
     }
 }
 
@@ -84,9 +120,14 @@ fn enlarge(sandbox: &Sandbox, run: &str, factor: f64) {
 fn large_runs() -> Sandbox {
     let sandbox = Sandbox::with(&["rocprofv3", "rocminfo"]);
     sandbox.standin("rocroller-gemm", "build/client/rocroller-gemm");
-    sandbox.write("s.yaml", "client: rocroller\nproblems: [{M: 4096, N: 4096, K: 4096, numInner: 60}]");
+    sandbox.write(
+        "s.yaml",
+        "client: rocroller\nproblems: [{M: 4096, N: 4096, K: 4096, numInner: 60}]",
+    );
     for (run, factor) in [("a", 1.0), ("b", 1.5)] {
-        sandbox.ok(&format!("profile --suite s.yaml --build_dir build --profiler rocprofv3 --output_dir {run}"));
+        sandbox.ok(&format!(
+            "profile --suite s.yaml --build_dir build --profiler rocprofv3 --output_dir {run}"
+        ));
         enlarge(&sandbox, run, factor);
         sandbox.ok(&format!("report {run}"));
     }
@@ -98,18 +139,31 @@ fn large_runs() -> Sandbox {
 fn three_thousand_problems_fit_a_comment_and_a_mail() {
     let sandbox = large_runs();
     for dir in ["b", "c"] {
-        let (markdown, html) = (sandbox.read(&format!("{dir}/report.md")), sandbox.read(&format!("{dir}/report.html")));
-        assert!(markdown.len() <= 60_000 && html.len() < 5_000_000, "{} {}", markdown.len(), html.len());
+        let (markdown, html) = (
+            sandbox.read(&format!("{dir}/report.md")),
+            sandbox.read(&format!("{dir}/report.html")),
+        );
+        assert!(
+            markdown.len() <= 60_000 && html.len() < 5_000_000,
+            "{} {}",
+            markdown.len(),
+            html.len()
+        );
         contains(&markdown, "Left out to fit");
         assert!(
-            [&markdown, &html].iter().all(|page| page.find("layer_2999_") == page.find("layer_")),
+            [&markdown, &html]
+                .iter()
+                .all(|page| page.find("layer_2999_") == page.find("layer_")),
             "the worst comes first"
         );
         assert_eq!(html.matches("<summary>").count(), 3000);
     }
     if installed("chromium") {
         let laid_out = "return [...document.querySelectorAll('tbody')].filter(row => row.offsetHeight).length;";
-        assert_eq!(crate::browser::evaluate(&sandbox, "b/report.html", 1200, laid_out), "3000");
+        assert_eq!(
+            crate::browser::evaluate(&sandbox, "b/report.html", 1200, laid_out),
+            "3000"
+        );
     }
 }
 
@@ -117,16 +171,36 @@ fn three_thousand_problems_fit_a_comment_and_a_mail() {
 fn an_export_for_rrperf_reads_back_as_the_same_run() {
     let sandbox = Sandbox::new();
     sandbox.standin("rocroller-gemm", "build/client/rocroller-gemm");
-    sandbox.write("s.yaml", "client: rocroller\nproblems: [{M: [64, 104, 128], N: 64, K: 64}]");
-    sandbox.run("run --suite s.yaml --build_dir build --output_dir out").exits(3);
+    sandbox.write(
+        "s.yaml",
+        "client: rocroller\nproblems: [{M: [64, 104, 128], N: 64, K: 64}]",
+    );
+    sandbox
+        .run("run --suite s.yaml --build_dir build --output_dir out")
+        .exits(3);
     sandbox.ok("report out --format rrperf --output_dir theirs");
     let read = sandbox.ok("report theirs --format json").json();
     assert_eq!(
-        (column(&read["items"], "status"), &read["items"][0]["time_ns"]),
+        (
+            column(&read["items"], "status"),
+            &read["items"][0]["time_ns"]
+        ),
         ("ok failed ok".into(), &sandbox.items("out")[0]["time_ns"])
     );
-    assert_eq!(column(&sandbox.ok("compare out theirs --format json").json()["rows"], "changed_fields"), "{} {} {}");
-    sandbox.run("report out --format rrperf --output_dir theirs").exits(2).says("not empty");
+    assert_eq!(
+        column(
+            &sandbox.ok("compare out theirs --format json").json()["rows"],
+            "changed_fields"
+        ),
+        "{} {} {}"
+    );
+    sandbox
+        .run("report out --format rrperf --output_dir theirs")
+        .exits(2)
+        .says("not empty");
     sandbox.ok("run --output_dir other -- true");
-    sandbox.run("report other --format rrperf").exits(2).says("rocRoller");
+    sandbox
+        .run("report other --format rrperf")
+        .exits(2)
+        .says("rocRoller");
 }

@@ -9,10 +9,18 @@ fn shards_write_one_directory_at_once_and_a_lost_one_is_missing() {
     sandbox.client(&sizes.join(","), "echo $1 >> ran; echo took 5 us");
     let start = |shard: u32| {
         let line = format!("run --suite suite.yaml --output_dir out --repeats 1 --shard {shard}/3");
-        sandbox.program(BINARY).env("GEMMPROF_LOCK_DIR", format!("locks{shard}")).args(line.split(' ')).spawn().unwrap()
+        sandbox
+            .program(BINARY)
+            .env("GEMMPROF_LOCK_DIR", format!("locks{shard}"))
+            .args(line.split(' '))
+            .spawn()
+            .unwrap()
     };
     drop([start(0), start(2)].map(|child| Ran::of(child).exits(0)));
-    assert_eq!(sandbox.json("out/summary.json")["counts"], serde_json::json!({"ok": 20, "missing": 10}));
+    assert_eq!(
+        sandbox.json("out/summary.json")["counts"],
+        serde_json::json!({"ok": 20, "missing": 10})
+    );
     sandbox.run("report out --strict").exits(3);
     Ran::of(start(1)).exits(0);
     sandbox.ok("report out --strict").says("30 ok");
@@ -22,10 +30,16 @@ fn shards_write_one_directory_at_once_and_a_lost_one_is_missing() {
 #[test]
 fn shards_are_balanced_by_cost() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("s.yaml", "command: ['true']\nproblems: [{M: [1, 2, 3], N: 1, K: 1}, {M: 16384, N: 16384, K: 16384}]");
+    sandbox.write(
+        "s.yaml",
+        "command: ['true']\nproblems: [{M: [1, 2, 3], N: 1, K: 1}, {M: 16384, N: 16384, K: 16384}]",
+    );
     let items = |shard: &str| {
-        sandbox.ok(&format!("run --suite s.yaml --dry_run --shard {shard}")).stdout.matches("# data_").count()
+        sandbox
+            .ok(&format!("run --suite s.yaml --dry_run --shard {shard}"))
+            .stdout
+            .matches("# data_")
+            .count()
     };
     assert_eq!(["0/2", "1/2", "5/6"].map(items), [1, 3, 0]);
 }
@@ -36,10 +50,19 @@ fn slurm_gets_an_array_that_resumes_and_a_dependent_report() {
     sandbox.client("1, 2", "echo $1 >> ran; echo took 5 us");
     sandbox.ok("run --suite suite.yaml --repeats 1 --output_dir 'o ut' --slurm 2 --slurm_partition mi300 --gpus 1 --slurm-time 8:00:00").says("job 41");
     let calls = sandbox.calls("sbatch");
-    contains(&calls[0], "--partition=mi300 --array=0-1 --gpus=1 --time=8:00:00");
+    contains(
+        &calls[0],
+        "--partition=mi300 --array=0-1 --gpus=1 --time=8:00:00",
+    );
     assert!(calls[1].contains("--dependency=afterany:41") && !calls[1].contains("--gpus"));
     let script = sandbox.shell("cat o*t/slurm/shards-*.sh").stdout;
-    assert_eq!(["--output_dir", "--resume", "--slurm "].map(|flag| script.matches(flag).count()), [1, 1, 0]);
+    assert_eq!(
+        ["--output_dir", "--resume", "--slurm "].map(|flag| script.matches(flag).count()),
+        [1, 1, 0]
+    );
     sandbox.shell("for task in 1 1; do SLURM_ARRAY_TASK_ID=$task o*t/slurm/shards-*.sh; done; ! o*t/slurm/report-*.sh");
-    assert_eq!((sandbox.statuses("o ut"), sandbox.lines("ran").len()), ("missing ok".into(), 1));
+    assert_eq!(
+        (sandbox.statuses("o ut"), sandbox.lines("ran").len()),
+        ("missing ok".into(), 1)
+    );
 }

@@ -16,9 +16,14 @@ pub fn repository(path: &str) -> PathBuf {
 
 /// A path in the recordings of outside tools, which are not part of this repository.
 pub fn recorded(path: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("GEMMPROF_TEST_DATA").map_or_else(|| repository("../shared/data"), PathBuf::from);
+    let root = std::env::var_os("GEMMPROF_TEST_DATA")
+        .map_or_else(|| repository("../shared/data"), PathBuf::from);
     if !root.is_dir() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs the recordings in {}", root.display());
+        assert!(
+            std::env::var("CI").as_deref() != Ok("true"),
+            "CI needs the recordings in {}",
+            root.display()
+        );
         skip(&format!("there are no recordings in {}", root.display()));
         return None;
     }
@@ -28,14 +33,22 @@ pub fn recorded(path: &str) -> Option<PathBuf> {
 /// Says so past the test harness, which hides the output of a test that passes.
 pub fn skip(reason: &str) {
     use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap_or_default());
+    let _ = writeln!(
+        std::io::stderr(),
+        "skipped {}: {reason}",
+        std::thread::current().name().unwrap_or_default()
+    );
 }
 
 /// Whether a program that only some tests need is there. CI installs them all.
 pub fn installed(program: &str) -> bool {
-    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|dir| dir.join(program).is_file());
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|dir| dir.join(program).is_file());
     if !found {
-        assert!(std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(), "{program} is not installed");
+        assert!(
+            std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(),
+            "{program} is not installed"
+        );
         skip(&format!("{program} is not installed"));
     }
     found
@@ -55,22 +68,37 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let dir = tempfile::Builder::new().prefix("gemmprof-test-").tempdir().unwrap();
+        let dir = tempfile::Builder::new()
+            .prefix("gemmprof-test-")
+            .tempdir()
+            .unwrap();
         let root = dir.path().canonicalize().unwrap();
-        ["bin", "tmp"].iter().for_each(|name| fs::create_dir(root.join(name)).unwrap());
+        ["bin", "tmp"]
+            .iter()
+            .for_each(|name| fs::create_dir(root.join(name)).unwrap());
         let at = |name: &str| root.join(name).display().to_string();
         let env = [
-            ("PATH", format!("{}:{}", at("bin"), std::env::var("PATH").unwrap())),
+            (
+                "PATH",
+                format!("{}:{}", at("bin"), std::env::var("PATH").unwrap()),
+            ),
             ("TMPDIR", at("tmp")),
             ("GEMMPROF_LOCK_DIR", at("locks")),
             ("ROCM_PATH", at("rocm")),
             ("STANDIN_LOG", at("calls")),
-            ("GIT_CEILING_DIRECTORIES", root.parent().unwrap().display().to_string()),
+            (
+                "GIT_CEILING_DIRECTORIES",
+                root.parent().unwrap().display().to_string(),
+            ),
             // The tests use no real GPU, whatever the machine has.
             ("CUDA_VISIBLE_DEVICES", String::new()),
             ("HIP_VISIBLE_DEVICES", "0,1,2,3".into()),
         ];
-        let sandbox = Self { env: env.map(|(name, value)| (name.into(), value)).into(), root, _dir: dir };
+        let sandbox = Self {
+            env: env.map(|(name, value)| (name.into(), value)).into(),
+            root,
+            _dir: dir,
+        };
         ["rocminfo", "amd-smi", "rocm-smi"]
             .iter()
             .for_each(|tool| sandbox.link(Path::new("/bin/false"), &format!("bin/{tool}")));
@@ -80,7 +108,9 @@ impl Sandbox {
     /// With these stand-ins on its PATH.
     pub fn with(standins: &[&str]) -> Self {
         let sandbox = Self::new();
-        standins.iter().for_each(|name| sandbox.standin(name, &format!("bin/{name}")));
+        standins
+            .iter()
+            .for_each(|name| sandbox.standin(name, &format!("bin/{name}")));
         sandbox
     }
 
@@ -116,7 +146,14 @@ impl Sandbox {
     pub fn script(&self, name: &str, body: &str) {
         self.write("script.draft", format!("#!/usr/bin/env bash\n{body}\n"));
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        assert!(Command::new("cp").arg(self.path("script.draft")).arg(self.path(name)).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg(self.path("script.draft"))
+                .arg(self.path(name))
+                .status()
+                .unwrap()
+                .success()
+        );
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -128,11 +165,17 @@ impl Sandbox {
 
     pub fn suite(&self, sizes: &str) {
         let head = "command: [./client, '{M}']\ntime: {pattern: 'took (\\S+) us', unit: us}";
-        self.write("suite.yaml", format!("{head}\nproblems: [{{M: [{sizes}], N: 64, K: 64}}]\n"));
+        self.write(
+            "suite.yaml",
+            format!("{head}\nproblems: [{{M: [{sizes}], N: 64, K: 64}}]\n"),
+        );
     }
 
     pub fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}"))).into()
+        String::from_utf8_lossy(
+            &fs::read(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}")),
+        )
+        .into()
     }
 
     pub fn json(&self, name: &str) -> Value {
@@ -141,27 +184,40 @@ impl Sandbox {
 
     pub fn list(&self, dir: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(dir)).into_iter().flatten();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned())
+            .collect();
         names.sort();
         names
     }
 
     /// The lines of a log that the test's scripts keep; none if there is none.
     pub fn lines(&self, name: &str) -> Vec<String> {
-        fs::read_to_string(self.path(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.path(name))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The logged calls of stand-ins that start with `start`, with spaces between their words.
     pub fn calls(&self, start: &str) -> Vec<String> {
-        let calls = self.lines("calls").into_iter().map(|call| call.replace('\t', " "));
+        let calls = self
+            .lines("calls")
+            .into_iter()
+            .map(|call| call.replace('\t', " "));
         calls
-            .filter(|call| call.starts_with(start) && !call.ends_with("--help") && !call.ends_with("--version"))
+            .filter(|call| {
+                call.starts_with(start) && !call.ends_with("--help") && !call.ends_with("--version")
+            })
             .collect()
     }
 
     pub fn items(&self, run: &str) -> Vec<Value> {
-        self.json(&format!("{run}/summary.json"))["items"].as_array().unwrap().clone()
+        self.json(&format!("{run}/summary.json"))["items"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn statuses(&self, run: &str) -> String {
@@ -170,14 +226,23 @@ impl Sandbox {
 
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.root).env_remove("ROCROLLER_BUILD_DIR").envs(&self.env);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(&self.root)
+            .env_remove("ROCROLLER_BUILD_DIR")
+            .envs(&self.env);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     /// `line` is split as a shell would.
     pub fn spawn(&self, line: &str) -> Child {
-        self.program(BINARY).args(shlex::split(line).unwrap()).spawn().unwrap()
+        self.program(BINARY)
+            .args(shlex::split(line).unwrap())
+            .spawn()
+            .unwrap()
     }
 
     pub fn run(&self, line: &str) -> Ran {
@@ -203,8 +268,13 @@ impl Sandbox {
 impl Ran {
     pub fn of(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -221,7 +291,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}\n{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|cause| panic!("{cause}\n{}\n{}", self.stdout, self.stderr))
     }
 }
 
@@ -232,14 +303,26 @@ pub fn contains(text: &str, words: &str) {
 
 /// One key of each element, joined by spaces.
 pub fn column(array: &Value, key: &str) -> String {
-    let cell = |element: &Value| element[key].as_str().map_or_else(|| element[key].to_string(), str::to_owned);
-    array.as_array().unwrap().iter().map(cell).collect::<Vec<_>>().join(" ")
+    let cell = |element: &Value| {
+        element[key]
+            .as_str()
+            .map_or_else(|| element[key].to_string(), str::to_owned)
+    };
+    array
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(cell)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[track_caller]
 pub fn near(value: &Value, expected: f64, tolerance: f64) {
     assert!(
-        value.as_f64().is_some_and(|value| (value - expected).abs() <= tolerance),
+        value
+            .as_f64()
+            .is_some_and(|value| (value - expected).abs() <= tolerance),
         "{value} is not within {tolerance} of {expected}"
     );
 }
@@ -259,9 +342,17 @@ pub fn is_alive(pid: &str) -> bool {
 }
 
 pub fn signal(child: &Child, name: &str) {
-    assert!(Command::new("bash").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
+    assert!(
+        Command::new("bash")
+            .args(["-c", &format!("kill -{name} {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 pub fn quoted(path: &Path) -> String {
-    shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned()
+    shlex::try_quote(path.to_str().unwrap())
+        .unwrap()
+        .into_owned()
 }

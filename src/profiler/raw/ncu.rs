@@ -11,14 +11,29 @@ use std::path::PathBuf;
 const RENAMED: [(&str, &str); 12] = [
     ("gpu__time_duration.sum", "duration"),
     ("Duration", "duration"),
-    ("Achieved Occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active"),
-    ("Executed Ipc Active", "sm__inst_executed.avg.per_cycle_active"),
+    (
+        "Achieved Occupancy",
+        "sm__warps_active.avg.pct_of_peak_sustained_active",
+    ),
+    (
+        "Executed Ipc Active",
+        "sm__inst_executed.avg.per_cycle_active",
+    ),
     ("L1/TEX Hit Rate", "l1tex__t_sector_hit_rate.pct"),
     ("L2 Hit Rate", "lts__t_sector_hit_rate.pct"),
     ("Registers Per Thread", "launch__registers_per_thread"),
-    ("Static Shared Memory Per Block", "launch__shared_mem_per_block_static"),
-    ("Dynamic Shared Memory Per Block", "launch__shared_mem_per_block_dynamic"),
-    ("Driver Shared Memory Per Block", "launch__shared_mem_per_block_driver"),
+    (
+        "Static Shared Memory Per Block",
+        "launch__shared_mem_per_block_static",
+    ),
+    (
+        "Dynamic Shared Memory Per Block",
+        "launch__shared_mem_per_block_dynamic",
+    ),
+    (
+        "Driver Shared Memory Per Block",
+        "launch__shared_mem_per_block_driver",
+    ),
     ("Grid Size", "launch__grid_size"),
     ("# SMs", "device__attribute_multiprocessor_count"),
 ];
@@ -35,7 +50,10 @@ const ATTRIBUTES: [&str; 4] = [
 pub(super) fn read(paths: &[PathBuf]) -> Result<Option<Profile>> {
     let mut tables = open_all(paths)?;
     tables.retain(|table| table.column(&["Kernel Name"]).is_some());
-    if tables.iter().any(|table| table.column(&["Metric Name"]).is_none()) {
+    if tables
+        .iter()
+        .any(|table| table.column(&["Metric Name"]).is_none())
+    {
         // The details page repeats the raw one.
         tables.retain(|table| table.column(&["Metric Name"]).is_none());
     }
@@ -51,7 +69,10 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Option<Profile>> {
 }
 
 pub(super) fn counter(label: &str) -> Option<&str> {
-    let name = RENAMED.iter().find(|(known, _)| *known == label).map_or(label, |(_, name)| name);
+    let name = RENAMED
+        .iter()
+        .find(|(known, _)| *known == label)
+        .map_or(label, |(_, name)| name);
     (Formulas::reads(name) || ATTRIBUTES.contains(&name)).then_some(name)
 }
 
@@ -62,41 +83,69 @@ pub(super) fn scale(unit: &str) -> f64 {
         "ms" | "msecond" => 1e6,
         "s" | "second" => 1e9,
         unit => match (unit.chars().next(), unit.get(1..)) {
-            (Some(prefix), Some("byte" | "cycle" | "inst" | "")) => {
-                "KMGT".find(prefix).map_or(1.0, |power| 1e3_f64.powi(power as i32 + 1))
-            }
+            (Some(prefix), Some("byte" | "cycle" | "inst" | "")) => "KMGT"
+                .find(prefix)
+                .map_or(1.0, |power| 1e3_f64.powi(power as i32 + 1)),
             _ => 1.0,
         },
     }
 }
 
 fn read_table(mut table: Table) -> Result<Profile> {
-    let [id, kernel, capability, model, name, unit, value] =
-        ["ID", "Kernel Name", "CC", MODEL, "Metric Name", "Metric Unit", "Metric Value"]
-            .map(|name| table.column(&[name]));
-    let columns = table.header.iter().enumerate().filter(|(_, label)| name.is_none() && label.contains("__"));
-    let mut columns: Vec<_> =
-        columns.filter_map(|(column, label)| Some((counter(label)?.to_owned(), Some(column), 1.0))).collect();
+    let [id, kernel, capability, model, name, unit, value] = [
+        "ID",
+        "Kernel Name",
+        "CC",
+        MODEL,
+        "Metric Name",
+        "Metric Unit",
+        "Metric Value",
+    ]
+    .map(|name| table.column(&[name]));
+    let columns = table
+        .header
+        .iter()
+        .enumerate()
+        .filter(|(_, label)| name.is_none() && label.contains("__"));
+    let mut columns: Vec<_> = columns
+        .filter_map(|(column, label)| Some((counter(label)?.to_owned(), Some(column), 1.0)))
+        .collect();
     let mut found: IndexMap<u64, Dispatch> = IndexMap::new();
     let (mut device, mut generation) = (None, None);
-    table.for_each(value.map_or(table.header.len(), |column| column + 1), |row| {
-        let Some(id) = row.number(id).map(|id| id as u64) else {
-            let units = columns.iter_mut().filter(|(_, column, _)| !row.text(*column).is_empty());
-            return units.for_each(|(_, column, factor)| *factor = scale(row.text(*column)));
-        };
-        let dispatch =
-            found.entry(id).or_insert_with(|| Dispatch { id, kernel: row.text(kernel).into(), ..Dispatch::default() });
-        let own = counter(row.text(name)).map(|name| (name.to_owned(), value, scale(row.text(unit))));
-        for (name, column, factor) in columns.iter().chain(&own) {
-            dispatch.counters.extend(row.number(*column).map(|value| (name.clone(), value * factor)));
-        }
-        device = Some(row.text(model).to_owned()).filter(|model| !model.is_empty());
-        generation = row.number(capability);
-    })?;
+    table.for_each(
+        value.map_or(table.header.len(), |column| column + 1),
+        |row| {
+            let Some(id) = row.number(id).map(|id| id as u64) else {
+                let units = columns
+                    .iter_mut()
+                    .filter(|(_, column, _)| !row.text(*column).is_empty());
+                return units.for_each(|(_, column, factor)| *factor = scale(row.text(*column)));
+            };
+            let dispatch = found.entry(id).or_insert_with(|| Dispatch {
+                id,
+                kernel: row.text(kernel).into(),
+                ..Dispatch::default()
+            });
+            let own =
+                counter(row.text(name)).map(|name| (name.to_owned(), value, scale(row.text(unit))));
+            for (name, column, factor) in columns.iter().chain(&own) {
+                dispatch.counters.extend(
+                    row.number(*column)
+                        .map(|value| (name.clone(), value * factor)),
+                );
+            }
+            device = Some(row.text(model).to_owned()).filter(|model| !model.is_empty());
+            generation = row.number(capability);
+        },
+    )?;
     Ok(profile(found.into_values().collect(), device, generation))
 }
 
-pub(super) fn profile(dispatches: Vec<Dispatch>, model: Option<String>, capability: Option<f64>) -> Profile {
+pub(super) fn profile(
+    dispatches: Vec<Dispatch>,
+    model: Option<String>,
+    capability: Option<f64>,
+) -> Profile {
     let [units, clock_khz, memory_khz, bus_bits] =
         ATTRIBUTES.map(|name| dispatches.first()?.counters.get(name).copied());
     let hardware = Hardware {
@@ -105,10 +154,16 @@ pub(super) fn profile(dispatches: Vec<Dispatch>, model: Option<String>, capabili
         units,
         clock_mhz: clock_khz.map(|khz| khz / 1e3),
         // Two transfers a clock, eight bits a byte.
-        bandwidth_gbps: memory_khz.zip(bus_bits).map(|(khz, bits)| 2.0 * khz * bits / 8e6),
+        bandwidth_gbps: memory_khz
+            .zip(bus_bits)
+            .map(|(khz, bits)| 2.0 * khz * bits / 8e6),
         ..Hardware::default()
     };
-    Profile { dispatches, hardware, passes: Vec::new() }
+    Profile {
+        dispatches,
+        hardware,
+        passes: Vec::new(),
+    }
 }
 
 /// The metrics that describe the device. The raw page always has them; the details page, only if asked.

@@ -27,26 +27,46 @@ struct Cells(HashMap<String, String>);
 
 pub(super) fn read(all: &[PathBuf]) -> Result<Hardware> {
     let find = |suffix: &str| all.iter().find(|path| files::name(path).ends_with(suffix));
-    let own = find(DEVICE_FILE)
-        .map(|path| serde_json::from_str(&files::read_text(path)?).map_err(|cause| Error::in_file(path, cause)));
+    let own = find(DEVICE_FILE).map(|path| {
+        serde_json::from_str(&files::read_text(path)?).map_err(|cause| Error::in_file(path, cause))
+    });
     let mut hardware: Hardware = own.transpose()?.unwrap_or_default();
     if let Some(path) = find("sysinfo.csv").or(find("agent_info.csv")) {
         let is_gpu = |row: &Cells| row.text(&["agent_type"]).is_none_or(|kind| kind == "GPU");
-        hardware = rows(path)?.into_iter().find(is_gpu).map(|row| row.hardware()).unwrap_or_default().or(hardware);
+        hardware = rows(path)?
+            .into_iter()
+            .find(is_gpu)
+            .map(|row| row.hardware())
+            .unwrap_or_default()
+            .or(hardware);
     }
-    if let Some(row) = find("roofline.csv").map(|path| rows(path)).transpose()?.as_deref().and_then(<[_]>::first) {
-        hardware.measured =
-            CEILINGS.iter().filter_map(|(key, column)| Some(((*key).into(), row.positive(&[column])?))).collect();
+    if let Some(row) = find("roofline.csv")
+        .map(|path| rows(path))
+        .transpose()?
+        .as_deref()
+        .and_then(<[_]>::first)
+    {
+        hardware.measured = CEILINGS
+            .iter()
+            .filter_map(|(key, column)| Some(((*key).into(), row.positive(&[column])?)))
+            .collect();
     }
     Ok(hardware)
 }
 
 fn rows(path: &Path) -> Result<Vec<Cells>> {
     let mut table = Table::open(path)?;
-    let names: Vec<_> = table.header.iter().map(|name| name.to_lowercase()).collect();
+    let names: Vec<_> = table
+        .header
+        .iter()
+        .map(|name| name.to_lowercase())
+        .collect();
     let mut rows = Vec::new();
     table.for_each(2, |row| {
-        let cells = names.iter().enumerate().map(|(column, name)| (name.clone(), row.text(Some(column)).to_owned()));
+        let cells = names
+            .iter()
+            .enumerate()
+            .map(|(column, name)| (name.clone(), row.text(Some(column)).to_owned()));
         rows.push(Cells(cells.collect()));
     })?;
     Ok(rows)
@@ -54,7 +74,11 @@ fn rows(path: &Path) -> Result<Vec<Cells>> {
 
 impl Cells {
     fn text(&self, names: &[&str]) -> Option<String> {
-        names.iter().find_map(|name| self.0.get(*name)).filter(|text| !text.is_empty()).cloned()
+        names
+            .iter()
+            .find_map(|name| self.0.get(*name))
+            .filter(|text| !text.is_empty())
+            .cloned()
     }
 
     /// The tools write 0 for what they could not find out.
@@ -64,7 +88,10 @@ impl Cells {
 
     fn hardware(&self) -> Hardware {
         let channels = self.positive(&["num_hbm_channels", "num_memory_channels"]);
-        let derived = self.positive(&["max_mclk"]).zip(channels).map(|(mhz, channels)| mhz / 1e3 * 32.0 * channels);
+        let derived = self
+            .positive(&["max_mclk"])
+            .zip(channels)
+            .map(|(mhz, channels)| mhz / 1e3 * 32.0 * channels);
         Hardware {
             model: self.text(&["gpu_model", "product_name", "name"]),
             arch: self.text(&["gpu_arch", "gpu_soc", "name"]),

@@ -14,7 +14,14 @@ const MAX_HEADER_BYTES: u64 = 4 << 20;
 /// ncu's live output has log lines, and the program's own, above its table.
 const MAX_LINES_ABOVE: usize = 10_000;
 const NO_VALUE: [&str; 6] = ["", "n/a", "(!) n/a", "na", "none", "no data"];
-const KNOWN_COLUMNS: [&str; 6] = ["kernel", "name", "gpu_", "hbmbw", "dispatch_id", "agent_type"];
+const KNOWN_COLUMNS: [&str; 6] = [
+    "kernel",
+    "name",
+    "gpu_",
+    "hbmbw",
+    "dispatch_id",
+    "agent_type",
+];
 
 pub struct Table {
     pub path: PathBuf,
@@ -32,13 +39,21 @@ pub struct Row<'a> {
 
 /// The name of a CSV file without `.csv` or `.csv.gz`.
 pub fn stem(path: &Path) -> Option<String> {
-    Some(files::name(path).trim_end_matches(".gz").strip_suffix(".csv")?.to_owned())
+    Some(
+        files::name(path)
+            .trim_end_matches(".gz")
+            .strip_suffix(".csv")?
+            .to_owned(),
+    )
 }
 
 /// Takes commas only between thousands, as ncu writes them.
 pub fn number(cell: &str) -> Option<f64> {
-    let is_grouped =
-        || cell.split('.').next().is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3));
+    let is_grouped = || {
+        cell.split('.')
+            .next()
+            .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3))
+    };
     cell.parse().ok().or_else(|| {
         cell.replace(',', "")
             .parse()
@@ -56,7 +71,9 @@ fn open_bytes(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
     let bytes: Box<dyn Read> = match file.fill_buf().map_err(unreadable)? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file).take(MAX_BYTES)),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Box::new(Cursor::new(files::read_text_within(path, 256 << 20)?)),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            Box::new(Cursor::new(files::read_text_within(path, 256 << 20)?))
+        }
         _ => Box::new(file.take(MAX_BYTES)),
     };
     Ok(BufReader::with_capacity(64 << 10, bytes))
@@ -69,12 +86,20 @@ impl Table {
         let mut delimiter = b',';
         for _ in 0..MAX_LINES_ABOVE {
             line.clear();
-            let read = bytes.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut line);
+            let read = bytes
+                .by_ref()
+                .take(MAX_HEADER_BYTES)
+                .read_until(b'\n', &mut line);
             read.map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
             let count = |byte: &u8| line.iter().filter(|found| *found == byte).count();
-            delimiter = [b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b',');
+            delimiter = [b'\t', b';', b',']
+                .into_iter()
+                .max_by_key(count)
+                .unwrap_or(b',');
             let lower = String::from_utf8_lossy(&line).to_lowercase();
-            let mut cells = lower.split(char::from(delimiter)).map(|cell| cell.trim_matches([' ', '"', '\u{feff}']));
+            let mut cells = lower
+                .split(char::from(delimiter))
+                .map(|cell| cell.trim_matches([' ', '"', '\u{feff}']));
             let is_header = count(&delimiter) >= 2
                 && !lower.starts_with("==")
                 && cells.any(|cell| KNOWN_COLUMNS.iter().any(|known| cell.starts_with(known)));
@@ -84,34 +109,75 @@ impl Table {
             lines_above += 1;
         }
         let source: Box<dyn Read> = Box::new(Cursor::new(line).chain(bytes));
-        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(source);
-        let header = reader.byte_headers().map_err(|cause| Error::in_file(path, cause))?;
-        let header = header.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect();
-        Ok(Self { path: path.into(), header, reader, lines_above })
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .flexible(true)
+            .from_reader(source);
+        let header = reader
+            .byte_headers()
+            .map_err(|cause| Error::in_file(path, cause))?;
+        let header = header
+            .iter()
+            .map(|name| String::from_utf8_lossy(name).trim().to_owned())
+            .collect();
+        Ok(Self {
+            path: path.into(),
+            header,
+            reader,
+            lines_above,
+        })
     }
 
     /// The first of these names that is a column, in any letter case.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| self.header.iter().position(|column| column.eq_ignore_ascii_case(name)))
+        names.iter().find_map(|name| {
+            self.header
+                .iter()
+                .position(|column| column.eq_ignore_ascii_case(name))
+        })
     }
 
     /// A row with fewer than `least` cells was cut short, and its last number may have been too.
     pub fn for_each(&mut self, least: usize, mut visit: impl FnMut(Row)) -> Result<()> {
         let (mut cells, garbled) = (ByteRecord::new(), Cell::new(None));
-        while self.reader.read_byte_record(&mut cells).map_err(|cause| Error::in_file(&self.path, cause))? {
-            let row = Row { cells: &cells, garbled: &garbled };
-            let is_header_again =
-                || self.header.iter().enumerate().all(|(column, name)| row.text(Some(column)) == name);
-            if cells.as_slice().trim_ascii().is_empty() || cells.as_slice().starts_with(b"==") || is_header_again() {
+        while self
+            .reader
+            .read_byte_record(&mut cells)
+            .map_err(|cause| Error::in_file(&self.path, cause))?
+        {
+            let row = Row {
+                cells: &cells,
+                garbled: &garbled,
+            };
+            let is_header_again = || {
+                self.header
+                    .iter()
+                    .enumerate()
+                    .all(|(column, name)| row.text(Some(column)) == name)
+            };
+            if cells.as_slice().trim_ascii().is_empty()
+                || cells.as_slice().starts_with(b"==")
+                || is_header_again()
+            {
                 continue;
             }
             let flaw = if cells.len() < least {
-                format!("the row has {} of {least} cells; if the file was cut, profile again", cells.len())
+                format!(
+                    "the row has {} of {least} cells; if the file was cut, profile again",
+                    cells.len()
+                )
             } else {
                 visit(row);
-                let Some(column) = garbled.get() else { continue };
-                let (name, cell) = (&self.header[column], crate::text::clip(row.text(Some(column)), 40));
-                format!("{name} is `{cell}`, which is no plain number; give the file as the profiler wrote it")
+                let Some(column) = garbled.get() else {
+                    continue;
+                };
+                let (name, cell) = (
+                    &self.header[column],
+                    crate::text::clip(row.text(Some(column)), 40),
+                );
+                format!(
+                    "{name} is `{cell}`, which is no plain number; give the file as the profiler wrote it"
+                )
             };
             let line = self.lines_above + cells.position().map_or(0, csv::Position::line);
             return Err(Mistake::new(line as usize, flaw).in_file(&self.path));
@@ -122,7 +188,10 @@ impl Table {
 
 impl<'a> Row<'a> {
     pub fn text(self, column: Option<usize>) -> &'a str {
-        column.and_then(|column| str::from_utf8(self.cells.get(column)?).ok()).unwrap_or_default().trim()
+        column
+            .and_then(|column| str::from_utf8(self.cells.get(column)?).ok())
+            .unwrap_or_default()
+            .trim()
     }
 
     /// Absent where the tool had no value. Any other text fails the whole file.
