@@ -4,7 +4,7 @@ use super::{Client, Launch, Setup, unsupported};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::{Machine, Vendor};
-use crate::problem::{DataType, Fields};
+use crate::problem::{DataType, Fields, Problem};
 use crate::process::{self, End, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step};
 use crate::rrperf::{self, Dialect, Request};
@@ -107,9 +107,11 @@ fn refusal(item: &Item) -> Option<String> {
     let kind = [&problem.type_a, &problem.type_b, &problem.type_d]
         .into_iter()
         .find(lacks);
+    let plain = Problem::new(1, 1, 1).fields();
     let field = problem
-        .variant
-        .keys()
+        .fields()
+        .into_keys()
+        .filter(|name| !plain.contains_key(name))
         .find(|name| !name.starts_with("scale") || item.option(name).is_none());
     let batches = (problem.batch > 1).then(|| "batches".to_owned());
     let lacking = batches

@@ -1,8 +1,19 @@
 //! What a GEMM is, whichever client runs it.
 
 mod data_type;
+mod extra;
+mod groups;
+mod scale;
+mod stored;
+mod wording;
 
 pub use data_type::DataType;
+#[allow(unused_imports)]
+pub use extra::{Activation, Extra, Padding};
+#[allow(unused_imports)]
+pub use groups::{Dimension, Groups, Sizes};
+pub use scale::{Block, Factor, Scale};
+
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -33,35 +44,36 @@ impl Transpose {
     }
 }
 
-/// `D = alpha * op(A) * op(B) + beta * C`, column-major, `batch` times.
+/// `D = activation(alpha * op(A) * op(B) + beta * C + bias)`, column-major, `batch` times.
+/// A and B are first multiplied by their scales.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "stored::Stored", into = "stored::Stored")]
 pub struct Problem {
-    #[serde(rename = "M")]
     pub m: u64,
-    #[serde(rename = "N")]
     pub n: u64,
-    #[serde(rename = "K")]
     pub k: u64,
     pub batch: u64,
-    #[serde(rename = "trans_A")]
     pub trans_a: Transpose,
-    #[serde(rename = "trans_B")]
     pub trans_b: Transpose,
-    #[serde(rename = "type_A")]
     pub type_a: DataType,
-    #[serde(rename = "type_B")]
     pub type_b: DataType,
-    #[serde(rename = "type_C")]
     pub type_c: DataType,
-    #[serde(rename = "type_D")]
     pub type_d: DataType,
     pub type_acc: DataType,
     /// Unknown where the client chooses, as Tensile does.
     pub alpha: Option<f64>,
     pub beta: Option<f64>,
-    /// Whatever else makes this another computation: scaling, an epilogue, padded storage.
-    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub scale_a: Option<Scale>,
+    pub scale_b: Option<Scale>,
+    /// The type of a vector of M values that is added to every column.
+    pub bias: Option<DataType>,
+    pub activation: Option<Activation>,
+    pub padding: Padding,
+    pub groups: Option<Groups>,
+    /// Whatever else makes this another computation, in the words of the client that knows it.
     pub variant: Fields,
+    /// The vendor's words that the typed fields above were read from. They are no part of its identity.
+    pub wording: Fields,
 }
 
 impl Problem {
@@ -81,31 +93,66 @@ impl Problem {
             type_acc: DataType::Float,
             alpha: Some(2.0),
             beta: Some(0.5),
+            scale_a: None,
+            scale_b: None,
+            bias: None,
+            activation: None,
+            padding: Padding::default(),
+            groups: None,
             variant: Fields::new(),
+            wording: Fields::new(),
         }
     }
 
+    /// The sizes of each product in one batch: only its own, unless it is grouped.
+    pub fn members(&self) -> Vec<Sizes> {
+        let whole = Sizes {
+            m: self.m,
+            n: self.n,
+            k: self.k,
+        };
+        match &self.groups {
+            Some(groups) => groups.members(whole),
+            None => vec![whole],
+        }
+    }
+
+    /// The products' multiplications and additions. As is the custom, scaling and the epilogue add none.
     pub fn flops(&self) -> f64 {
-        2.0 * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
+        let one_batch: f64 = self.members().into_iter().map(Sizes::flops).sum();
+        one_batch * self.batch as f64
     }
 
     pub fn tflops(&self, time_ns: f64) -> f64 {
         self.flops() / time_ns / 1e3
     }
 
-    /// The least memory traffic that computes it: each operand once.
+    /// The least memory traffic that computes it: each operand, scale and bias once, and no padding.
     pub fn bytes(&self) -> Option<f64> {
-        let (m, n, k) = (self.m as f64, self.n as f64, self.k as f64);
-        let bits = |kind: &DataType| kind.bits().map(f64::from);
-        let c_bits = if self.beta == Some(0.0) {
-            0.0
-        } else {
-            bits(&self.type_c)?
-        };
-        let one = m * k * bits(&self.type_a)?
-            + k * n * bits(&self.type_b)?
-            + m * n * (c_bits + bits(&self.type_d)?);
-        Some(one / 8.0 * self.batch as f64)
+        let members = self.members().into_iter();
+        let one_batch: Option<f64> = members.map(|sizes| self.member_bytes(sizes)).sum();
+        Some(one_batch? * self.batch as f64)
+    }
+
+    fn member_bytes(&self, sizes: Sizes) -> Option<f64> {
+        let (m, n, k) = (sizes.m as f64, sizes.n as f64, sizes.k as f64);
+        let width = |kind: &DataType| Some(f64::from(kind.bits()?) / 8.0);
+        let mut bytes = m * k * width(&self.type_a)?
+            + k * n * width(&self.type_b)?
+            + m * n * width(&self.type_d)?;
+        if self.beta != Some(0.0) {
+            bytes += m * n * width(&self.type_c)?;
+        }
+        if let Some(kind) = &self.bias {
+            bytes += m * width(kind)?;
+        }
+        if let Some(scale) = self.scale_a {
+            bytes += scale.bytes(sizes.m, sizes.k);
+        }
+        if let Some(scale) = self.scale_b {
+            bytes += scale.bytes(sizes.n, sizes.k);
+        }
+        Some(bytes)
     }
 
     /// The rows of A and of B as stored, which are their least leading dimensions.
@@ -123,17 +170,29 @@ impl Problem {
         (a, b)
     }
 
-    /// Notes any of `[lda, ldb, ldc, ldd]` that is above its minimum.
-    pub fn set_leading_dimensions(&mut self, given: [u64; 4]) {
-        let (a, b) = self.stored_rows();
-        for ((name, least), given) in [("lda", a), ("ldb", b), ("ldc", self.m), ("ldd", self.m)]
-            .into_iter()
-            .zip(given)
-        {
-            if given > least {
-                self.variant.insert(name.into(), given.to_string());
-            }
-        }
+    /// `[lda, ldb, ldc, ldd]`, padded or not.
+    #[allow(dead_code)]
+    pub fn leading_dimensions(&self) -> [u64; 4] {
+        let (rows_a, rows_b) = self.stored_rows();
+        let Padding { lda, ldb, ldc, ldd } = self.padding;
+        [
+            lda.unwrap_or(rows_a),
+            ldb.unwrap_or(rows_b),
+            ldc.unwrap_or(self.m),
+            ldd.unwrap_or(self.m),
+        ]
+    }
+
+    /// Notes those that are above their minimum. Set the sizes and transposes first.
+    pub fn set_leading_dimensions(&mut self, [lda, ldb, ldc, ldd]: [u64; 4]) {
+        let (rows_a, rows_b) = self.stored_rows();
+        let above = |given: u64, least: u64| (given > least).then_some(given);
+        self.padding = Padding {
+            lda: above(lda, rows_a),
+            ldb: above(ldb, rows_b),
+            ldc: above(ldc, self.m),
+            ldd: above(ldd, self.m),
+        };
     }
 
     /// A short name such as `4096x4096x1024_half_NT`.
@@ -164,7 +223,7 @@ impl Problem {
             self.label(),
             self.type_c,
             self.type_acc,
-            self.variant
+            self.extra_fields()
         )
     }
 
@@ -189,7 +248,7 @@ impl Problem {
             ("type_D", self.type_d.name()),
             ("type_acc", self.type_acc.name()),
         ];
-        let mut fields = self.variant.clone();
+        let mut fields = self.extras_as_text();
         fields.extend(sizes.map(|(name, size)| (name.into(), size.to_string())));
         fields.extend(names.map(|(name, value)| (name.into(), value.into())));
         for (name, scalar) in [("alpha", self.alpha), ("beta", self.beta)] {

@@ -184,7 +184,6 @@ fn take_problem(fields: &mut Fields) -> Option<Problem> {
         trans_b,
         alpha,
         beta,
-        variant,
         ..
     } = &mut problem;
     for (name, kind) in [
@@ -215,11 +214,12 @@ fn take_problem(fields: &mut Fields) -> Option<Problem> {
         ("scaleValue_A", "1"),
         ("scaleValue_B", "1"),
     ];
-    variant.extend(scaling.into_iter().filter_map(|(name, neutral)| {
+    let given = scaling.into_iter().filter_map(|(name, neutral)| {
         fields
             .remove_entry(name)
             .filter(|(_, value)| value != neutral)
-    }));
+    });
+    problem.read_extras(given.collect());
     Some(problem)
 }
 

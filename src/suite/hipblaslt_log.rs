@@ -207,12 +207,11 @@ fn subject(argv: &[String]) -> Option<Subject> {
         (problem.type_a, problem.type_b, problem.type_acc) =
             (DataType::Tf32, DataType::Tf32, DataType::Float);
     }
-    problem.set_leading_dimensions(leading);
     let epilogue = EPILOGUE
         .into_iter()
         .filter_map(|name| fields.remove_entry(name))
         .filter(|(_, value)| value != "none" && value != "0");
-    problem.variant.extend(epilogue.map(|(name, value)| {
+    let words = epilogue.map(|(name, value)| {
         (
             name,
             if value.is_empty() {
@@ -221,7 +220,9 @@ fn subject(argv: &[String]) -> Option<Subject> {
                 value
             },
         )
-    }));
+    });
+    problem.read_extras(words.collect());
+    problem.set_leading_dimensions(leading);
     Some(Subject {
         name: problem.label(),
         client: "hipblaslt".into(),

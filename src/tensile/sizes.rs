@@ -230,8 +230,9 @@ fn steps(entry: &Node) -> Result<impl Iterator<Item = i64>, Mistake> {
         [start, step, last] => (start, step, 0, last),
         [start, step, growth, last] => (start, step, growth, last),
         _ => {
-            return Err(entry
-                .mistake("an index of a Range has 1 to 4 numbers: [start, step, growth, maximum]"));
+            return Err(entry.mistake(
+                "an index of a Range has 1 to 4 numbers: [start, step, growth, maximum]",
+            ));
         }
     };
     if start <= last && step <= 0 && growth <= 0 {

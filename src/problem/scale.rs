@@ -1,0 +1,110 @@
+//! The factors that restore the range of a narrow operand.
+
+use std::fmt;
+
+/// How many elements of A or of B share one factor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    /// One float for the whole operand.
+    Tensor,
+    /// One float for each row of op(A), or for each column of op(B).
+    Row,
+    Block(Block),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Block {
+    /// The rows of op(A), or the columns of op(B), that one factor covers.
+    pub rows: u64,
+    /// The steps of K that it covers.
+    pub depth: u64,
+    pub factor: Factor,
+}
+
+/// The type of a block's factor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Factor {
+    Float,
+    E8m0,
+    E4m3,
+}
+
+impl Block {
+    /// A block with the factor that is usual for its size: MX's for 1x32, NVFP4's for 1x16.
+    pub fn new(rows: u64, depth: u64) -> Self {
+        let factor = match (rows, depth) {
+            (1, 32) => Factor::E8m0,
+            (1, 16) => Factor::E4m3,
+            _ => Factor::Float,
+        };
+        Self {
+            rows,
+            depth,
+            factor,
+        }
+    }
+
+    /// Reads `1x32`, or `1x16_e8m0` where the factor is not the usual one.
+    fn named(name: &str) -> Option<Self> {
+        let (size, factor) = match name.split_once('_') {
+            Some((size, factor)) => (size, Some(factor.parse().ok()?)),
+            None => (name, None),
+        };
+        let (rows, depth) = size.split_once('x')?;
+        let usual = Self::new(rows.parse().ok()?, depth.parse().ok()?);
+        if usual.rows == 0 || usual.depth == 0 {
+            return None;
+        }
+        Some(Self {
+            factor: factor.unwrap_or(usual.factor),
+            ..usual
+        })
+    }
+}
+
+impl Scale {
+    /// The microscaling formats' block: one E8M0 factor for 32 steps of K.
+    pub const MX: Self = Self::Block(Block {
+        rows: 1,
+        depth: 32,
+        factor: Factor::E8m0,
+    });
+
+    pub fn named(name: &str) -> Option<Self> {
+        match name.trim().to_ascii_lowercase().as_str() {
+            "tensor" => Some(Self::Tensor),
+            "row" => Some(Self::Row),
+            "block" => Some(Self::MX),
+            other => Block::named(other).map(Self::Block),
+        }
+    }
+
+    /// The size of all the factors of an operand that has `rows` along M or N.
+    pub fn bytes(self, rows: u64, k: u64) -> f64 {
+        match self {
+            Self::Tensor => 4.0,
+            Self::Row => 4.0 * rows as f64,
+            Self::Block(block) => {
+                let width = match block.factor {
+                    Factor::Float => 4.0,
+                    Factor::E8m0 | Factor::E4m3 => 1.0,
+                };
+                width * rows.div_ceil(block.rows) as f64 * k.div_ceil(block.depth) as f64
+            }
+        }
+    }
+}
+
+impl fmt::Display for Scale {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Tensor => f.write_str("tensor"),
+            Self::Row => f.write_str("row"),
+            Self::Block(block) if block == Block::new(block.rows, block.depth) => {
+                write!(f, "{}x{}", block.rows, block.depth)
+            }
+            Self::Block(block) => write!(f, "{}x{}_{}", block.rows, block.depth, block.factor),
+        }
+    }
+}
