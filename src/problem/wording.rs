@@ -171,7 +171,7 @@ mod tests {
             r#"{"scaleBlockSize":"32","scaleType_A":"e8m0","scaleValue_B":"2","scale_A":"separate"}"#,
             r#"{"activation_type":"relu","bias_vector":"true","lda":"80","scaleA":"v","use_e":"true"}"#,
             r#"{"grouped_gemm":"true","scaleA":"1001"}"#,
-            r#"{"bias":"half","bias_vector":"true","groups":"64x32x128,8x8x128","grouped_gemm":"true"}"#,
+            r#"{"bias":"half","bias_vector":"true","grouped_gemm":"true","groups":"64x32x128,8x8x128"}"#,
             r#"{"groups":"N/4","scale_A":"1x16_e8m0","scale_B":"row"}"#,
         ];
         for variant in variants {
