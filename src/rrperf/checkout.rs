@@ -16,7 +16,7 @@ pub struct Checkout {
 }
 
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct Listed {
     /// `GEMMRun`, `CodeGenRun` or `TensileRun`.
     pub kind: String,
     pub argv: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Entry {
 
 #[derive(Deserialize)]
 struct Answer {
-    entries: Option<Vec<Entry>>,
+    entries: Option<Vec<Listed>>,
     #[serde(default)]
     suites: Vec<String>,
 }
@@ -83,7 +83,7 @@ impl Checkout {
     }
 
     /// `None` if the checkout has no such suite.
-    pub fn entries(&self, suite: &str, env: &Env) -> Result<Option<Vec<Entry>>> {
+    pub fn entries(&self, suite: &str, env: &Env) -> Result<Option<Vec<Listed>>> {
         Ok(self.ask(Some(suite), env)?.entries)
     }
 

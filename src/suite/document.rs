@@ -6,7 +6,7 @@ use super::sweep::{Sweep, Written};
 use crate::error::Mistake;
 use crate::process::Env;
 use crate::text;
-use crate::yaml::{self, Entry, Node};
+use crate::yaml::{self, Node, Pair};
 use indexmap::IndexMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ pub(super) fn read(source: &str, suite_dir: &Path, clients: &[&str]) -> Result<W
         return Err(root.mistake("this is a Tensile config; give it to --config"));
     }
     // A key that only holds an anchor for later use is nobody's misspelling.
-    let is_aside = |entry: &Entry| {
+    let is_aside = |entry: &Pair| {
         entry.value.anchored || entry.key.starts_with("x-") || &*entry.key == "$schema"
     };
     let top = mapping(&root, "a suite", |entry| {
@@ -137,12 +137,12 @@ pub(super) fn read(source: &str, suite_dir: &Path, clients: &[&str]) -> Result<W
 fn mapping<'a>(
     node: &'a Node,
     what: &str,
-    name_of: impl Fn(&Entry) -> Result<Option<String>, Mistake>,
+    name_of: impl Fn(&Pair) -> Result<Option<String>, Mistake>,
 ) -> Result<IndexMap<String, &'a Node>, Mistake> {
     let entries = node
         .entries()
         .ok_or_else(|| node.mistake(format!("{what} must be a mapping of `key: value` lines")))?;
-    let mut found: IndexMap<String, &Entry> = IndexMap::new();
+    let mut found: IndexMap<String, &Pair> = IndexMap::new();
     for entry in entries {
         let Some(name) = name_of(entry)? else {
             continue;
@@ -163,7 +163,7 @@ fn mapping<'a>(
         .collect())
 }
 
-fn one_of(entry: &Entry, keys: &[&str]) -> Result<String, Mistake> {
+fn one_of(entry: &Pair, keys: &[&str]) -> Result<String, Mistake> {
     let known = keys
         .iter()
         .find(|key| field::fold(key) == field::fold(&entry.key));
@@ -267,7 +267,7 @@ fn words(node: &Node, name: &str) -> Result<Vec<String>, Mistake> {
 }
 
 fn variables(node: &Node) -> Result<Env, Mistake> {
-    let name_of = |entry: &Entry| {
+    let name_of = |entry: &Pair| {
         let valid = !entry.key.is_empty() && !entry.key.contains(['=', '\0']);
         valid
             .then(|| Some(entry.key.to_string()))

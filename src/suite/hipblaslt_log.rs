@@ -133,7 +133,7 @@ fn record_options(entry: &str, line: usize) -> Result<IndexMap<String, String>, 
         .list()
         .and_then(|list| list.first()?.entries())
         .unwrap_or_default();
-    let option = |entry: &yaml::Entry| {
+    let option = |entry: &yaml::Pair| {
         let name = if entry.key.len() == 1 {
             entry.key.to_lowercase()
         } else {

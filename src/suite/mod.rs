@@ -263,7 +263,7 @@ fn starts_as_log(path: &Path) -> bool {
         && hipblaslt_log::is_log(&String::from_utf8_lossy(&start))
 }
 
-fn checkout_items(entry: rrperf::Entry) -> Vec<Item> {
+fn checkout_items(entry: rrperf::Listed) -> Vec<Item> {
     match entry.argv.get(1).filter(|_| entry.kind == "TensileRun") {
         Some(config) => tensile::Selection::of_entry(Path::new(config), entry.argv.clone())
             .into_iter()
