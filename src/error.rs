@@ -4,15 +4,19 @@ use std::{fmt, io, path::Path};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// Bad usage or input.
+    #[error("{0}")]
     Input(String),
     /// The machine cannot do the job.
+    #[error("{0}")]
     Machine(String),
     /// Work that everything else depends on failed, such as the build of one side of `ab`.
+    #[error("{0}")]
     Failed(String),
     /// A signal or the end of the time budget cut the work short.
+    #[error("stopped before the end")]
     Stopped,
 }
 
@@ -37,15 +41,6 @@ impl Error {
             _ => "choose a place that you can write to",
         };
         Self::Machine(format!("cannot write {}: {cause}; {cure}", path.display()))
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Input(text) | Self::Machine(text) | Self::Failed(text) => f.write_str(text),
-            Self::Stopped => f.write_str("stopped before the end"),
-        }
     }
 }
 

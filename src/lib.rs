@@ -1,6 +1,7 @@
 //! Times, profiles and compares GEMM kernels. The supported interface is the `gemmprof` command;
 //! `docs/architecture.md` describes what is behind it.
 
+mod abilities;
 mod batch;
 mod cli;
 mod client;

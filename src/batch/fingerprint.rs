@@ -1,9 +1,12 @@
 //! What must be unchanged for `--resume` to keep a result. The device's model is compared apart.
 
-use super::{Task, Work};
-use crate::client::{self, Launch};
+use super::Options;
+use super::agenda::Topic;
+use super::task::Profiling;
+use crate::client::{self, Purpose};
 use crate::error::{Error, Result};
 use crate::process::{self, Job};
+use crate::profiler;
 use crate::{files, text};
 use std::collections::HashMap;
 use std::io::Read;
@@ -15,46 +18,65 @@ const MOST_HASHED_BYTES: u64 = 64 << 20;
 const INTERPRETERS: [&str; 5] = ["python", "bash", "sh", "perl", "julia"];
 
 /// Remembers programs, since thousands of items share a few.
-#[derive(Default)]
-pub(super) struct Fingerprints(HashMap<Vec<String>, String>);
+pub(super) struct Fingerprints {
+    programs: HashMap<Vec<String>, String>,
+    pin_clocks: bool,
+    /// A digest of what the profiler is asked for.
+    profiler: String,
+}
 
 impl Fingerprints {
-    /// Also the check that the task's program is there.
-    pub fn of(&mut self, work: &Work, task: &Task) -> Result<String> {
-        let sources = task.client.sources(&task.item)?;
-        let launch = Launch {
-            output: Path::new("OUTPUT"),
-            check: task.item.wants_check(),
-            one_call: false,
-            device: None,
+    pub fn new(options: &Options, asked: &profiler::Options) -> Result<Self> {
+        let counter_files = [&asked.counters, &asked.extra_counters]
+            .into_iter()
+            .flatten();
+        let counter_files = counter_files
+            .map(|path| files::read_text(path))
+            .collect::<Result<Vec<_>>>()?;
+        // Each task has its own profiler and preset, which are added to its fingerprint.
+        let flags = profiler::Options {
+            profiler: None,
+            preset: None,
+            ..asked.clone()
         };
-        let command = match work.job(task, launch) {
+        Ok(Self {
+            programs: HashMap::new(),
+            pin_clocks: options.pin_clocks,
+            profiler: text::digest_of(&(flags, counter_files)),
+        })
+    }
+
+    /// Also the check that the topic's program is there.
+    pub fn of(
+        &mut self,
+        topic: &Topic,
+        samples: usize,
+        profiling: Option<&Profiling>,
+    ) -> Result<String> {
+        let builder = topic.client.builder();
+        let sources = builder
+            .map(|builder| builder.sources(&topic.item))
+            .transpose()?;
+        let command = match topic.show(Purpose::first_for(&topic.item), Path::new("OUTPUT")) {
             Ok(job) if sources.is_some() || job.argv.is_empty() => Ok((sources, job.argv, job.env)),
             Ok(mut job) => Ok((
-                Some(self.program(task, &job)?),
+                Some(self.program(topic, &job)?),
                 job.argv.split_off(1),
                 job.env,
             )),
             Err(failure) => Err(failure.message),
         };
-        let profiling = task
-            .tool
-            .as_ref()
-            .map(|tool| (tool.kind.name, task.preset, &work.profiler_digest));
-        let measuring = (
-            work.timing_processes(task),
-            work.options.pin_clocks,
-            task.client.version(),
-        );
+        let profiling = profiling.map(|how| (how.tool.kind.name, how.preset, &self.profiler));
+        let measuring = (samples, self.pin_clocks, topic.client.version());
         Ok(text::digest_of(&(
-            &task.item.key,
+            &topic.item.key,
             command,
             measuring,
             profiling,
         )))
     }
 
-    fn program(&mut self, task: &Task, job: &Job) -> Result<String> {
+    fn program(&mut self, topic: &Topic, job: &Job) -> Result<String> {
         let is_interpreter = INTERPRETERS.contains(
             &files::name(Path::new(&job.argv[0]))
                 .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
@@ -69,7 +91,7 @@ impl Fingerprints {
                 .chain(loader)
                 .map(|part| part.map_or("", String::as_str)),
         );
-        if let Some(known) = self.0.get(&key) {
+        if let Some(known) = self.programs.get(&key) {
             return Ok(known.clone());
         }
         let dir = job.dir.clone().unwrap_or_default();
@@ -78,7 +100,7 @@ impl Fingerprints {
                 "there is no program {} in {} or on PATH; {}",
                 job.argv[0],
                 dir.display(),
-                task.client.cure()
+                topic.client.program().cure()
             ))
         })?;
         let parts = [program.clone()]
@@ -86,7 +108,7 @@ impl Fingerprints {
             .chain(script.map(|script| dir.join(script)))
             .chain(libraries(&program, job));
         let digest = text::digest_of(&parts.map(|path| identify(&path)).collect::<Vec<_>>());
-        Ok(self.0.entry(key).or_insert(digest).clone())
+        Ok(self.programs.entry(key).or_insert(digest).clone())
     }
 }
 

@@ -1,11 +1,12 @@
-//! The control problem: one item, repeated through a long run, that shows when the device itself has changed.
+//! The control problem: one item, repeated between the groups of a long run, that shows when the device itself has
+//! changed.
 
-use super::attempt::measure;
-use super::{Events, Task, Work};
-use crate::client::Launch;
+use super::group::Recorded;
+use super::{Event, Events, Group, Task, Work};
+use crate::client::{CpuTime, Purpose};
 use crate::error::Result;
 use crate::process::Scratch;
-use crate::record::{Control, Halt, ItemResult, Status};
+use crate::record::{Control, Halt, Measurement, Status};
 use crate::stats::estimate::assumed_noise;
 use crate::store::Directory;
 use std::time::Instant;
@@ -14,21 +15,35 @@ use std::time::Instant;
 pub(super) struct Guard<'a> {
     work: &'a Work,
     slot: usize,
-    /// The first item that succeeded, and its time.
-    control: Option<(&'a Task, f64)>,
+    events: Events<'a>,
+    reference: Option<Reference<'a>>,
     last_check: Instant,
     has_checked: bool,
-    /// Tasks and their directories: those that a control has vouched for, and those measured since.
-    vouched: Vec<(usize, String)>,
-    recent: Vec<(usize, String)>,
+    /// The items that a control has vouched for.
+    vouched: Vec<Measured>,
+    /// The items measured since the last control.
+    recent: Vec<Measured>,
+}
+
+/// The first item that succeeded, and the time that it should keep.
+#[derive(Clone, Copy)]
+struct Reference<'a> {
+    task: &'a Task,
+    time_ns: f64,
+}
+
+struct Measured {
+    position: usize,
+    dir: String,
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(work: &'a Work, slot: usize) -> Self {
+    pub fn new(work: &'a Work, slot: usize, events: Events<'a>) -> Self {
         Self {
             work,
             slot,
-            control: None,
+            events,
+            reference: None,
             last_check: Instant::now(),
             has_checked: false,
             vouched: Vec::new(),
@@ -36,106 +51,112 @@ impl<'a> Guard<'a> {
         }
     }
 
-    pub fn observe(&mut self, position: usize, dir: String, result: &ItemResult) {
-        let task = &self.work.tasks[position];
-        let time = result
-            .measurements
-            .first()
-            .and_then(|measurement| measurement.trusted_time_ns());
-        let Some(time) =
-            time.filter(|_| !self.work.options.no_guard && result.status <= Status::Partial)
-        else {
+    /// Takes note of the result of the task at `position`.
+    pub fn observe(&mut self, position: usize, Recorded { dir, result, .. }: Recorded) {
+        if self.work.options.no_guard || result.status > Status::Partial {
+            return;
+        }
+        let Some(time_ns) = first_time(&result.measurements) else {
             return;
         };
-        match self.control {
-            None if !task.is_tensile() && result.telemetry.disturbance.is_none() => {
-                (self.control, self.last_check) = (Some((task, time)), Instant::now());
-                self.vouched.push((position, dir));
+        let task = &self.work.tasks[position];
+        match self.reference {
+            None if !task.topic.abilities.sweeps && result.telemetry.disturbance.is_none() => {
+                self.reference = Some(Reference { task, time_ns });
+                self.last_check = Instant::now();
+                self.vouched.push(Measured { position, dir });
             }
-            Some((control, _)) if control.devices[self.slot].id == result.device.id => {
-                self.recent.push((position, dir))
+            Some(reference) if reference.task.devices[self.slot].id == result.device.id => {
+                self.recent.push(Measured { position, dir });
             }
             _ => {}
         }
     }
 
-    /// Repeats the control if it is due. Returns the tasks whose times it casts doubt on.
-    pub fn check(
-        &mut self,
-        is_last: bool,
-        directory: &Directory,
-        events: Events,
-    ) -> Result<Vec<usize>> {
+    /// Repeats the control if it is due. Returns the positions of the tasks whose times it casts doubt on.
+    pub fn check(&mut self, is_last: bool, directory: &Directory) -> Result<Vec<usize>> {
         let is_due = self.last_check.elapsed() >= self.work.options.control_interval
             || (is_last && self.has_checked);
-        let Some((task, reference)) = self.control.filter(|_| is_due && !self.recent.is_empty())
-        else {
+        let Some(reference) = self.reference else {
             return Ok(Vec::new());
         };
-        let has_moved = |ratio: &Option<f64>| {
-            ratio.is_none_or(|ratio| ratio.ln().abs() > assumed_noise(reference))
-        };
-        let hold = self.work.hold(task, self.slot, events)?;
-        let mut ratio = self.time(task)?.map(|time| time / reference);
-        if has_moved(&ratio) {
-            // One odd process is only noise.
-            ratio = self.time(task)?.map(|time| time / reference);
+        if !is_due || self.recent.is_empty() {
+            return Ok(Vec::new());
         }
-        drop(hold);
+        let ratio = self.ratio(reference)?;
+        let doubted = self.doubted(reference, ratio);
+        let control = Control {
+            at: chrono::Utc::now(),
+            name: reference.task.subject().name.clone(),
+            device: reference.task.devices[self.slot].id.clone(),
+            ratio,
+            disturbed: doubted.iter().map(|item| item.dir.clone()).collect(),
+        };
+        directory.add_control(&control)?;
+        if !doubted.is_empty() {
+            (self.events)(Event::ControlMoved(&control));
+        }
+        (self.last_check, self.has_checked) = (Instant::now(), true);
+        Ok(doubted.iter().map(|item| item.position).collect())
+    }
+
+    /// The control's time now over its time at first; absent if it no longer runs.
+    fn ratio(&self, reference: Reference) -> Result<Option<f64>> {
+        let _hold = Group::hold(reference.task, self.slot, &self.work.options, self.events)?;
+        let mut ratio = None;
+        // One odd process is only noise, so it gets a second.
+        for _ in 0..2 {
+            ratio = self
+                .time(reference.task)?
+                .map(|time| time / reference.time_ns);
+            if reference.holds_at(ratio) {
+                break;
+            }
+        }
+        Ok(ratio)
+    }
+
+    fn doubted(&mut self, reference: Reference<'a>, ratio: Option<f64>) -> Vec<Measured> {
         let mut doubted = Vec::new();
         match ratio {
-            _ if !has_moved(&ratio) => self.vouched.append(&mut self.recent),
+            _ if reference.holds_at(ratio) => self.vouched.append(&mut self.recent),
             // It was the start that was slow, so the new level is the one to keep.
             Some(faster @ ..1.0) => {
-                self.control = Some((task, reference * faster));
-                doubted = [
-                    std::mem::take(&mut self.vouched),
-                    std::mem::take(&mut self.recent),
-                ]
-                .concat();
+                let time_ns = reference.time_ns * faster;
+                self.reference = Some(Reference {
+                    time_ns,
+                    ..reference
+                });
+                doubted.append(&mut self.vouched);
+                doubted.append(&mut self.recent);
             }
             _ => doubted.append(&mut self.recent),
         }
-        let (positions, disturbed) = doubted.into_iter().unzip();
-        let device = task.devices[self.slot].id.clone();
-        let control = Control {
-            at: chrono::Utc::now(),
-            name: task.item.subject.name.clone(),
-            device,
-            ratio,
-            disturbed,
-        };
-        directory.add_control(&control)?;
-        if !control.disturbed.is_empty() {
-            events(super::Event::Note(format!(
-                "{}, so {} marked as disturbed",
-                control.describe(),
-                crate::text::count(control.disturbed.len(), "item")
-            )));
-        }
-        (self.last_check, self.has_checked) = (Instant::now(), true);
-        Ok(positions)
+        doubted
     }
 
     fn time(&self, task: &Task) -> Result<Option<f64>> {
         let scratch = Scratch::new("control")?;
         let output = scratch.path().join("control");
-        let launch = Launch {
-            output: &output,
-            check: false,
-            one_call: false,
-            device: Some(&task.devices[self.slot]),
-        };
-        let step = self
-            .work
-            .located_job(task, launch)
-            .map_err(Halt::from)
-            .and_then(|job| measure(task, &job, launch, &[]));
+        let order = task.topic.order(Purpose::Time, &output);
+        let used = CpuTime::default();
+        let mut runner = task.topic.client.start(&used);
+        let step = task.at_site(scratch.path(), self.slot, self.events, |site| {
+            runner.measure(order, site, &[])
+        });
         match Halt::settle(step)? {
-            Ok((found, _)) => Ok(found
-                .first()
-                .and_then(|measurement| measurement.trusted_time_ns())),
+            Ok(sample) => Ok(first_time(&sample.measurements)),
             Err(failure) => super::host_fault(&failure).map_or(Ok(None), Err),
         }
     }
+}
+
+impl Reference<'_> {
+    fn holds_at(self, ratio: Option<f64>) -> bool {
+        ratio.is_some_and(|ratio| ratio.ln().abs() <= assumed_noise(self.time_ns))
+    }
+}
+
+fn first_time(measurements: &[Measurement]) -> Option<f64> {
+    measurements.first()?.trusted_time_ns()
 }

@@ -78,6 +78,7 @@ impl Inputs {
             checkout: side.checkout.clone(),
             env: side.env.clone(),
             backend: options.backend,
+            pin_clocks: options.pin_clocks,
             build_timeout: options.build_timeout,
             tensile: Builder {
                 repo: files::absolute(&self.tensile_repo),

@@ -1,6 +1,7 @@
 //! The flags of the measuring commands.
 
 use super::shard::Shard;
+use crate::abilities::Abilities;
 use crate::error::Error;
 use crate::kernel::Backend;
 use serde::Serialize;
@@ -125,34 +126,44 @@ impl Options {
         self.repeats.unwrap_or(3) as usize
     }
 
-    /// Tensile's client runs every solution on every size, as its build does.
-    pub(super) fn timeout_for(&self, profiled: bool, is_tensile: bool) -> Duration {
-        let usual = if profiled {
-            PROFILER_TIMEOUT
-        } else {
-            CLIENT_TIMEOUT
-        };
-        self.timeout.unwrap_or(if is_tensile {
-            usual.max(self.build_timeout)
-        } else {
-            usual
-        })
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let distinct: std::collections::HashSet<_> = self.devices.iter().collect();
+        if distinct.len() < self.devices.len() {
+            return Err(Error::input(
+                "--devices names a device twice; name each once",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn client_timeout(&self, client: &Abilities) -> Duration {
+        self.timeout_or(CLIENT_TIMEOUT, client)
+    }
+
+    pub(super) fn profiler_timeout(&self, client: &Abilities) -> Duration {
+        self.timeout_or(PROFILER_TIMEOUT, client)
+    }
+
+    fn timeout_or(&self, usual: Duration, client: &Abilities) -> Duration {
+        match self.timeout {
+            Some(given) => given,
+            // It runs every solution on every size, as its build does.
+            None if client.sweeps => usual.max(self.build_timeout),
+            None => usual,
+        }
     }
 }
 
-fn duration(written: &str) -> Result<Duration, String> {
-    let units = [
-        ("ms", 1e-3),
-        ("s", 1.0),
-        ("m", 60.0),
-        ("h", 3600.0),
-        ("", 1.0),
-    ];
-    let seconds = units.iter().find_map(|(unit, scale)| {
-        Some(written.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
-    });
-    let seconds = seconds
-        .filter(|&seconds| seconds > 0.0)
-        .ok_or("give seconds above 0, or a time such as 90m or 8h")?;
-    Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS)))
+fn duration(written: &str) -> Result<Duration, &'static str> {
+    // A number without a unit is seconds.
+    let seconds = match written.trim().parse::<f64>() {
+        Ok(seconds) => Some(seconds),
+        Err(_) => humantime::parse_duration(written)
+            .ok()
+            .map(|time| time.as_secs_f64()),
+    };
+    match seconds {
+        Some(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS))),
+        _ => Err("give seconds above 0, or a time such as 90m or 8h"),
+    }
 }

@@ -1,107 +1,84 @@
-//! The commands that a run would start, for `--dry_run` and `ls`.
+//! The commands that a run would start, for `--dry_run`.
 
 use super::{Task, Work};
-use crate::client::Launch;
+use crate::client::Purpose;
+use crate::error::Result;
 use crate::process::Job;
+use crate::record::Failure;
 use crate::store::Place;
-use crate::suite::Recipe;
 use crate::{files, text};
 use std::path::Path;
 
 pub(super) fn shell_line(job: &Job) -> String {
-    let change_dir = job
-        .dir
-        .as_ref()
-        .map(|dir| format!("cd {} && ", text::shell_join([files::word(dir)])));
-    format!("{}{}", change_dir.unwrap_or_default(), job.command_line())
+    match &job.dir {
+        Some(dir) => format!(
+            "cd {} && {}",
+            text::shell_join([files::word(dir)]),
+            job.command_line()
+        ),
+        None => job.command_line(),
+    }
 }
 
-impl Work {
-    /// The client's arguments as rrperf would list them, or why the client cannot run the item.
-    pub fn listed_argv(&self, position: usize) -> Result<Vec<String>, String> {
-        let task = &self.tasks[position];
-        match &task.item.recipe {
-            Recipe::Tensile(selection) if !selection.entry_argv.is_empty() => {
-                Ok(selection.entry_argv.clone())
-            }
-            _ => {
-                let output = format!("$RUN/gemm-{position:06}");
-                let launch = Launch {
-                    output: Path::new(&output),
-                    check: task.item.wants_check(),
-                    one_call: false,
-                    device: None,
-                };
-                self.job(task, launch)
-                    .map(|job| job.argv)
-                    .map_err(|failure| failure.message)
+/// Each step of a run into `dir` as a line of shell, under a comment that names its item.
+pub fn steps(work: &Work, dir: &Path) -> Result<Vec<String>> {
+    let dir = files::absolute(dir);
+    let (mut for_suites, mut for_configs) = (free_places(&dir, false), free_places(&dir, true));
+    let mut lines = Vec::new();
+    for (task, done) in work.tasks.iter().zip(work.already_done(&dir)?) {
+        let name = text::one_line(&task.subject().name);
+        if done.is_some() {
+            lines.push(format!("# already done: {name}"));
+            continue;
+        }
+        let places = if task.topic.from_config {
+            &mut for_configs
+        } else {
+            &mut for_suites
+        };
+        let place = places.next().expect("the numbers do not end");
+        lines.push(format!("# {}: {name}", place.name()));
+        match commands(task, &place) {
+            Ok(commands) => lines.extend(commands),
+            Err(Failure {
+                status, message, ..
+            }) => {
+                lines.push(format!("# {}: {}", status.name(), text::one_line(&message)));
             }
         }
     }
+    Ok(lines)
+}
 
-    /// Each step of a task as a line of shell, under a comment that names it.
-    pub fn steps(&self, task: &Task, place: &Place) -> Vec<String> {
-        let mut lines = vec![format!(
-            "# {}: {}",
-            place.name(),
-            text::one_line(&task.item.subject.name)
-        )];
-        let output = place.dir.join("timing_0");
-        let launch = Launch {
-            output: &output,
-            check: task.item.wants_check(),
-            one_call: false,
-            device: None,
-        };
-        let placed = |launch| {
-            let mut job = self.job(task, launch)?;
-            job.env.extend(
-                task.devices
-                    .first()
-                    .iter()
-                    .flat_map(|device| device.placement.clone()),
-            );
-            Ok::<_, crate::record::Failure>(job)
-        };
-        let job = match placed(launch) {
-            Ok(job) => job,
-            Err(failure) => {
-                return [
-                    lines,
-                    vec![format!(
-                        "# {}: {}",
-                        failure.status.name(),
-                        text::one_line(&failure.message)
-                    )],
-                ]
-                .concat();
-            }
-        };
-        lines.extend(task.client.build_command(&task.item).map(text::shell_join));
-        let processes = self.timing_processes(task);
-        lines.extend((processes > 0).then(|| {
-            format!(
-                "{}  # {}",
-                shell_line(&job),
-                text::count(processes, "process")
-            )
-        }));
-        let output = place.dir.join("profiled");
-        let launch = Launch {
-            output: &output,
-            check: launch.check && processes == 0,
-            one_call: self.wants_one_call(task),
-            device: None,
-        };
-        if let (Some(tool), Some(device), Ok(job)) =
-            (&task.tool, task.devices.first(), placed(launch))
-        {
-            lines.extend(
-                tool.commands(self.target(task, job, place, device))
-                    .iter()
-                    .map(shell_line),
-            );
-        }
-        lines
+fn free_places(dir: &Path, for_config: bool) -> impl Iterator<Item = Place> {
+    (0..)
+        .map(move |number| Place::new(dir, for_config, number))
+        .filter(|place| !place.dir.exists() && !place.analysis().exists())
+}
+
+fn commands(task: &Task, place: &Place) -> Result<Vec<String>, Failure> {
+    let topic = &task.topic;
+    let shown = |purpose, output: &str| -> Result<Job, Failure> {
+        let mut job = topic.show(purpose, &place.dir.join(output))?;
+        job.env.extend(task.devices[0].placement.clone());
+        Ok(job)
+    };
+    let timed = shown(Purpose::first_for(&topic.item), "timing_0")?;
+    let mut lines = Vec::new();
+    if let Some(builder) = topic.client.builder() {
+        lines.push(text::shell_join(builder.build_command(&topic.item)));
     }
+    if task.samples > 0 {
+        let processes = text::count(task.samples, "process");
+        lines.push(format!("{}  # {processes}", shell_line(&timed)));
+    }
+    if let Some(profiling) = &task.profiling {
+        let purpose = Purpose::Profile {
+            check: task.samples == 0 && topic.item.wants_check(),
+            launches: profiling.launches,
+        };
+        let target = task.target(profiling, shown(purpose, "profiled")?, place, 0);
+        lines.extend(profiling.tool.commands(target).iter().map(shell_line));
+    }
+    Ok(lines)
 }

@@ -1,303 +1,235 @@
 //! An attempt's profile, and the metrics of each of its problems.
 
-use super::{Attempt, Task, Work};
-use crate::client::{Launch, Stretch};
+use super::task::Profiling;
+use super::{Attempt, Stage};
+use crate::client::{Order, Purpose, Stretch};
 use crate::error::Result;
-use crate::machine::Device;
 use crate::metrics::{Dispatch, Hardware, Metrics, Reading};
-use crate::process::Job;
 use crate::profiler::raw::{self, Profile};
-use crate::profiler::{self, Choice, Collected, Session, Target, Tool, Yield};
+use crate::profiler::{self, Choice, Collected, Session, Yield};
 use crate::record::{Failure, Halt, Measurement, Status, Step};
-use crate::store::Place;
-use std::sync::LazyLock;
+use crate::{files, text};
+use std::collections::BTreeSet;
 
-static UNFILTERED: LazyLock<Choice> = LazyLock::new(Choice::default);
+const OUTPUT: &str = "profiled";
 
-impl Work {
-    /// Launch numbers, multiplexing and traces all need the program's usual launches.
-    pub(super) fn wants_one_call(&self, task: &Task) -> bool {
-        self.choice.is_default()
-            && !self.multiplexed
-            && task
-                .tool
-                .as_ref()
-                .is_some_and(|tool| tool.kind.yields == Yield::Dispatches)
-    }
-
-    pub(super) fn target<'a>(
-        &'a self,
-        task: &Task,
-        job: Job,
-        place: &Place,
-        device: &'a Device,
-    ) -> Target<'a> {
-        Target {
-            job,
-            dir: place.profile(),
-            device,
-            preset: task.preset,
-            // Tensile's dispatches are tied to sizes by counting, so all are needed.
-            choice: if task.is_tensile() {
-                &UNFILTERED
-            } else {
-                &self.choice
-            },
-            marked: self.is_marked(task),
-            log: place.dir.join("profiler.log"),
-            timeout: self.options.timeout_for(true, task.is_tensile()),
-        }
-    }
-
-    fn is_marked(&self, task: &Task) -> bool {
-        self.wants_one_call(task)
-            && task.client.marks_its_call()
-            && task
-                .tool
-                .as_ref()
-                .is_some_and(|tool| tool.profiler.follows_marks())
-    }
+/// One GEMM call in a profile.
+struct Call {
+    /// For each of its kernels, the positions of the dispatches whose mean stands for it.
+    kernels: Vec<Vec<usize>>,
 }
 
-impl Attempt<'_> {
-    pub fn profile(&mut self) -> Result<()> {
-        let statuses = || {
-            self.result
-                .measurements
-                .iter()
-                .map(|measurement| measurement.status)
-        };
-        let is_timed = !self.result.measurements.is_empty();
-        let is_worthwhile =
-            self.is_alive() && (!is_timed || statuses().any(|status| status == Status::Ok));
-        let Some(tool) = self.task.tool.as_deref().filter(|_| is_worthwhile) else {
-            return Ok(());
-        };
-        self.announce("profiling");
-        self.result.profiler = Some(tool.kind.name.into());
+pub(super) fn profile(attempt: &mut Attempt) -> Result<()> {
+    let measurements = &attempt.result.measurements;
+    let is_timed = !measurements.is_empty();
+    let has_nothing_to_explain =
+        is_timed && measurements.iter().all(|own| own.status != Status::Ok);
+    let Some(profiling) = &attempt.task.profiling else {
+        return Ok(());
+    };
+    if !attempt.is_alive() || has_nothing_to_explain {
+        return Ok(());
+    }
+    attempt.announce(Stage::Profiling);
+    let kind = profiling.tool.kind;
+    attempt.result.profiler = Some(kind.name.into());
+    let purpose = Purpose::Profile {
+        check: !is_timed && attempt.task.topic.item.wants_check(),
+        launches: profiling.launches,
+    };
+    let mut step = take(attempt, profiling, purpose);
+    if let Err(Halt::Item(failure)) = &mut step {
         // Without a wrapper the exit status may be the profiler's own, and so accuses the client of nothing.
-        let is_wrong =
-            |failure: &Failure| failure.status == Status::Incorrect && tool.kind.needs_wrapper;
-        let step = self
-            .take_profile(tool, is_timed)
-            .map_err(|halt| match halt {
-                Halt::Item(failure)
-                    if !self.result.measurements.is_empty() && !is_wrong(&failure) =>
-                {
-                    Failure {
-                        status: Status::Partial,
-                        message: format!("while profiling, {}", failure.message),
-                        ..failure
-                    }
-                    .into()
-                }
-                other => other,
-            });
-        self.settle(step)
-    }
-
-    fn take_profile(&mut self, tool: &Tool, is_timed: bool) -> Step<()> {
-        let (work, task, output) = (self.work, self.task, self.place.dir.join("profiled"));
-        let check = !is_timed && task.item.wants_check();
-        let launch = Launch {
-            output: &output,
-            check,
-            one_call: work.wants_one_call(task),
-            device: Some(self.device),
-        };
-        let job = work.located_job(task, launch)?;
-        self.note_command(&job);
-        let session = Session::new(tool, work.target(task, job, &self.place, self.device))?;
-        let collected = session.collect(&|outcome| task.client.judge(outcome));
-        let step = collected.and_then(|collected| match tool.kind.yields {
-            Yield::Dispatches => self.read_dispatches(tool, &session, &collected),
-            Yield::Usage => self.read_usage(launch, &collected),
-            Yield::Files => {
-                let text = format!(
-                    "gemmprof reads no metrics from {}; its files are in {}.",
-                    tool.kind.name,
-                    crate::files::name(&collected.dir)
-                );
-                self.profiled().iter_mut().for_each(|measurement| {
-                    measurement.reading = Some(Reading {
-                        bound: None,
-                        text: text.clone(),
-                    })
-                });
-                Ok(())
-            }
-        });
-        session.close()?;
-        step
-    }
-
-    /// The measurements that a profile describes. Under `--no_timing` this is where the one is made.
-    fn profiled(&mut self) -> &mut Vec<Measurement> {
-        if self.result.measurements.is_empty() {
-            self.result.measurements.push(Measurement {
-                subject: self.task.item.subject.clone(),
-                status: Status::Ok,
-                ..Measurement::default()
-            });
+        let is_wrong = failure.status == Status::Incorrect && kind.needs_wrapper;
+        if !attempt.result.measurements.is_empty() && !is_wrong {
+            failure.status = Status::Partial;
+            failure.message = format!("while profiling, {}", failure.message);
         }
-        &mut self.result.measurements
     }
+    attempt.settle(step)
+}
 
-    fn read_usage(&mut self, launch: Launch, collected: &Collected) -> Step<()> {
-        let observed = self.task.client.read(
-            &self.task.item,
-            launch,
-            &collected.outcome,
-            &self.result.measurements,
-        )?;
-        for (measurement, observed) in self.profiled().iter_mut().zip(observed) {
-            let metrics = profiler::host_metrics(
-                collected,
-                measurement.subject.problem.as_ref(),
-                observed.time_ns(),
-            )?;
-            measurement.checked |= observed.checked;
-            measurement.profile.absorb(metrics);
-        }
-        Ok(())
+fn take(attempt: &mut Attempt, profiling: &Profiling, purpose: Purpose) -> Step<()> {
+    let (task, tool) = (attempt.task, &*profiling.tool);
+    let job = attempt.job(purpose, OUTPUT)?;
+    if attempt.result.command.is_empty() {
+        attempt.result.command = job.command_line();
     }
-
-    fn read_dispatches(
-        &mut self,
-        tool: &Tool,
-        session: &Session,
-        collected: &Collected,
-    ) -> Step<()> {
-        self.announce("analysing");
-        let unreadable = |error: crate::error::Error| {
-            Failure::new(Status::Failed, error.to_string()).with_tail(&collected.outcome)
-        };
-        let mut profile = raw::read(&collected.dir).map_err(unreadable)?;
-        profile.hardware = std::mem::take(&mut profile.hardware).or(Hardware::from(self.device));
-        let calls = self.calls(tool, &profile);
-        let mut ids = Vec::new();
-        for (measurement, call) in self
-            .profiled()
-            .iter_mut()
-            .zip(calls)
-            .filter(|(measurement, _)| measurement.status == Status::Ok)
-        {
-            ids.extend(
-                call.iter()
-                    .flatten()
-                    .flatten()
-                    .map(|&position| profile.dispatches[position].id),
+    let output = attempt.place.dir.join(OUTPUT);
+    let order = task.topic.order(purpose, &output);
+    let target = task.target(profiling, job, &attempt.place, attempt.slot);
+    let session = Session::new(tool, target)?;
+    let collected = session.collect(&|outcome| task.topic.client.program().judge(order, outcome));
+    let step = collected.and_then(|collected| match tool.kind.yields {
+        Yield::Dispatches => read_dispatches(attempt, profiling, &session, &collected),
+        Yield::Usage => read_usage(attempt, order, &collected),
+        Yield::Files => {
+            let text = format!(
+                "gemmprof reads no metrics from {}; its files are in {}.",
+                tool.kind.name,
+                files::name(&collected.dir)
             );
-            let gap = call
-                .and_then(|call| describe(measurement, &profile, &call, &collected.lost_passes));
-            if let Err(reason) = gap {
-                (measurement.status, measurement.error) = (Status::Partial, Some(reason));
+            for measurement in profiled(attempt) {
+                measurement.reading = Some(Reading {
+                    bound: None,
+                    text: text.clone(),
+                });
             }
+            Ok(())
         }
-        ids.sort_unstable();
-        ids.dedup();
-        self.vendor_report = session.report(&ids)?;
-        Ok(())
-    }
+    });
+    session.close()?;
+    step
+}
 
-    /// For each measurement: for each kernel of its call, the positions of its dispatches.
-    fn calls(&self, tool: &Tool, profile: &Profile) -> Vec<Result<Vec<Vec<usize>>, String>> {
-        let (choice, dispatches) = (&self.work.choice, &profile.dispatches);
-        if self.work.is_marked(self.task) {
-            return vec![Ok((0..dispatches.len())
-                .map(|position| vec![position])
-                .collect())];
-        }
-        let accepted = choice.accepted(
-            dispatches,
-            tool.profiler.filters_launches() && !self.task.is_tensile(),
-        );
-        let kernels: Vec<&str> = dispatches
-            .iter()
-            .map(|dispatch| dispatch.kernel.as_str())
-            .collect();
-        let stretches = self.at_site(|site| {
-            self.task
-                .client
-                .stretches(site, &kernels, &self.result.measurements)
+/// The measurements that a profile describes. Under `--no_timing` this is where the one is made.
+fn profiled<'b>(attempt: &'b mut Attempt) -> &'b mut [Measurement] {
+    if attempt.result.measurements.is_empty() {
+        attempt.result.measurements.push(Measurement {
+            subject: attempt.task.subject().clone(),
+            status: Status::Ok,
+            ..Measurement::default()
         });
-        let call_in = |stretch: Stretch| {
-            let range = &stretch[usize::from(!choice.is_default())];
-            let [start, end] = [range.start, range.end]
-                .map(|bound| accepted.partition_point(|&position| position < bound));
-            match choice.call(dispatches, accepted[start..end].to_vec()) {
-                call if !call.is_empty() => Ok(call),
-                _ => {
-                    let names: Vec<_> = profiler::by_kernel(dispatches, range.clone())
-                        .into_keys()
-                        .take(5)
-                        .map(|name| crate::text::clip(name, 60))
-                        .collect();
-                    let wanted = if choice.is_default() {
-                        "GEMM; choose a kernel with --kernel"
-                    } else {
-                        "dispatch that --kernel and --dispatch accept"
-                    };
-                    Err(format!(
-                        "the profile holds no {wanted}. It has {}",
-                        names.join(", ")
-                    ))
-                }
-            }
-        };
-        let whole = || vec![Ok([0..dispatches.len(), 0..dispatches.len()])];
-        stretches
-            .unwrap_or_else(whole)
-            .into_iter()
-            .map(|stretch| stretch.and_then(call_in))
-            .collect()
     }
+    &mut attempt.result.measurements
+}
+
+fn read_usage(attempt: &mut Attempt, order: Order, collected: &Collected) -> Step<()> {
+    let (program, earlier) = (
+        attempt.task.topic.client.program(),
+        &attempt.result.measurements,
+    );
+    let observed =
+        attempt.at_site(|site| program.read(order, site, &collected.outcome, earlier))?;
+    for (measurement, observed) in profiled(attempt).iter_mut().zip(observed) {
+        let problem = measurement.subject.problem.as_ref();
+        let metrics = profiler::host_metrics(collected, problem, observed.time_ns())?;
+        measurement.checked |= observed.checked;
+        measurement.profile.absorb(metrics);
+    }
+    Ok(())
+}
+
+fn read_dispatches(
+    attempt: &mut Attempt,
+    profiling: &Profiling,
+    session: &Session,
+    collected: &Collected,
+) -> Step<()> {
+    attempt.announce(Stage::Analysing);
+    let mut profile = raw::read(&collected.dir).map_err(|error| {
+        Failure::new(Status::Failed, error.to_string()).with_tail(&collected.outcome)
+    })?;
+    profile.hardware = std::mem::take(&mut profile.hardware).or(Hardware::from(attempt.device()));
+    let calls = find_calls(attempt, profiling, &profile.dispatches);
+    let mut ids = BTreeSet::new();
+    for (measurement, call) in profiled(attempt).iter_mut().zip(calls) {
+        if measurement.status != Status::Ok {
+            continue;
+        }
+        let described = call.and_then(|call| {
+            let positions = call.kernels.iter().flatten();
+            ids.extend(positions.map(|&position| profile.dispatches[position].id));
+            describe(measurement, &profile, &call, &collected.lost_passes)
+        });
+        if let Err(reason) = described {
+            (measurement.status, measurement.error) = (Status::Partial, Some(reason));
+        }
+    }
+    attempt.vendor_report = session.report(&Vec::from_iter(ids))?;
+    Ok(())
+}
+
+/// For each of the attempt's problems: its call, or why the profile holds none.
+fn find_calls(
+    attempt: &Attempt,
+    profiling: &Profiling,
+    dispatches: &[Dispatch],
+) -> Vec<Result<Call, String>> {
+    let (task, choice) = (attempt.task, &*profiling.choice);
+    if task.is_marked(profiling) {
+        let kernels = (0..dispatches.len())
+            .map(|position| vec![position])
+            .collect();
+        return vec![Ok(Call { kernels })];
+    }
+    let was_filtered = profiling.tool.profiler.filters_launches() && !task.topic.abilities.sweeps;
+    let accepted = choice.accepted(dispatches, was_filtered);
+    let kernels: Vec<&str> = dispatches.iter().map(|own| own.kernel.as_str()).collect();
+    let (program, found) = (task.topic.client.program(), &attempt.result.measurements);
+    let stretches = attempt.at_site(|site| program.stretches(site, &kernels, found));
+    stretches
+        .into_iter()
+        .map(|stretch| call_in(stretch?, choice, dispatches, &accepted))
+        .collect()
+}
+
+/// `accepted` holds the positions of the dispatches that pass the user's filters, in order.
+fn call_in(
+    stretch: Stretch,
+    choice: &Choice,
+    dispatches: &[Dispatch],
+    accepted: &[usize],
+) -> Result<Call, String> {
+    let (range, wanted) = if choice.is_default() {
+        (stretch.winner, "GEMM; choose a kernel with --kernel")
+    } else {
+        (stretch.all, "dispatch that --kernel and --dispatch accept")
+    };
+    let start = accepted.partition_point(|&position| position < range.start);
+    let end = accepted.partition_point(|&position| position < range.end);
+    let kernels = choice.call(dispatches, accepted[start..end].to_vec());
+    if kernels.is_empty() {
+        let present = profiler::by_kernel(dispatches, range).into_keys();
+        let names: Vec<_> = present.take(5).map(|name| text::clip(name, 60)).collect();
+        return Err(format!(
+            "the profile holds no {wanted}. It has {}",
+            names.join(", ")
+        ));
+    }
+    Ok(Call { kernels })
 }
 
 /// Fills in a measurement from its call. The error says what the profile lacks.
 fn describe(
     measurement: &mut Measurement,
     profile: &Profile,
-    call: &[Vec<usize>],
+    call: &Call,
     lost_passes: &[String],
 ) -> Result<(), String> {
-    let mut launches: Vec<Vec<&Dispatch>> = call
-        .iter()
-        .map(|kernel| kernel.iter().map(|&at| &profile.dispatches[at]).collect())
-        .collect();
+    let hardware = &profile.hardware;
+    let mut launches: Vec<Vec<&Dispatch>> = Vec::new();
+    for positions in &call.kernels {
+        launches.push(
+            positions
+                .iter()
+                .map(|&at| &profile.dispatches[at])
+                .collect(),
+        );
+    }
     launches.sort_by(|a, b| b[0].duration().total_cmp(&a[0].duration()));
-    let metrics = Metrics::of_call(
-        &launches
-            .iter()
-            .map(|kernel| Metrics::mean(kernel, &profile.hardware))
-            .collect::<Vec<_>>(),
-    );
+    let means: Vec<_> = launches
+        .iter()
+        .map(|kernel| Metrics::mean(kernel, hardware))
+        .collect();
+    let metrics = Metrics::of_call(&means);
     let problem = measurement.subject.problem.as_ref();
-    measurement.reading = Some(Reading::of(&metrics, problem, &profile.hardware));
-    measurement.peaks = Some(
-        profile
-            .hardware
-            .peaks(problem.map(|problem| &problem.type_a)),
-    )
-    .filter(|peaks| !peaks.sources.is_empty());
+    let peaks = hardware.peaks(problem.map(|problem| &problem.type_a));
+    measurement.reading = Some(Reading::of(&metrics, problem, hardware));
+    measurement.peaks = (!peaks.sources.is_empty()).then_some(peaks);
     measurement.kernels = launches
         .iter()
         .map(|kernel| kernel[0].kernel.clone())
         .collect();
     measurement.profile.absorb(metrics);
-    let absent = launches
-        .iter()
-        .flatten()
-        .flat_map(|dispatch| profile.missing_passes(dispatch));
-    let missing: std::collections::BTreeSet<&str> = absent
-        .chain(lost_passes.iter().map(String::as_str))
-        .collect();
-    if missing.is_empty() {
-        Ok(())
-    } else {
-        Err(format!(
-            "the profile lacks the counters of pass {}",
-            Vec::from_iter(missing).join(", ")
-        ))
+
+    let mut missing: BTreeSet<&str> = lost_passes.iter().map(String::as_str).collect();
+    for dispatch in launches.iter().flatten() {
+        missing.extend(profile.missing_passes(dispatch));
     }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let passes = Vec::from_iter(missing).join(", ");
+    Err(format!("the profile lacks the counters of pass {passes}"))
 }

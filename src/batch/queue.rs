@@ -1,14 +1,13 @@
-//! One queue of tasks, and a worker for each device.
+//! One queue of tasks, which hands groups to a thread for each device.
 
+use super::group::Recorded;
 use super::guard::Guard;
-use super::{Attempt, Event, Events, Task, Work};
+use super::{Event, Events, Group, Work};
 use crate::error::{Error, Result};
 use crate::process;
-use crate::record::{ItemResult, Status};
-use crate::store::{self, Directory, Place};
-use crate::text;
-use std::collections::{HashMap, VecDeque};
-use std::path::Path;
+use crate::record::Status;
+use crate::store::{Directory, Place};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
@@ -18,17 +17,25 @@ pub struct Ending {
     pub error: Option<Error>,
 }
 
+/// What has happened to a task so far.
 #[derive(Default, Clone)]
-struct Progress {
+struct Tally {
     status: Status,
     attempts: u32,
     retries: u32,
     was_doubted: bool,
 }
 
+/// The right to make one attempt at a task.
+struct Ticket {
+    position: usize,
+    number: u32,
+    place: Place,
+}
+
 struct State {
     waiting: VecDeque<usize>,
-    tasks: Vec<Progress>,
+    tallies: Vec<Tally>,
 }
 
 struct Queue<'a> {
@@ -38,133 +45,101 @@ struct Queue<'a> {
     state: Mutex<State>,
 }
 
-impl Work {
-    /// For each task, the status of a result in `dir` that `--resume` keeps.
-    pub fn already_done(&self, dir: &Path) -> Result<Vec<Option<Status>>> {
-        let results = if self.options.resume {
-            store::results(dir, &mut Vec::new())?
-        } else {
-            Vec::new()
-        };
-        let latest: HashMap<&str, &ItemResult> = results
-            .iter()
-            .map(|(_, result)| (result.fingerprint.as_str(), result))
-            .collect();
-        let done = |task: &Task| {
-            let result = latest.get(task.fingerprint.as_deref()?)?;
-            let same_model = task
-                .devices
-                .iter()
-                .any(|device| device.name() == result.device.name());
-            (same_model && result.status.is_settled()).then_some(result.status)
-        };
-        Ok(self.tasks.iter().map(done).collect())
-    }
-}
-
-/// Calls `turn` on each slot's own thread until it says that it is done. The first error stops all after their turns.
+/// Calls `turn` on each slot's own thread until it returns false. The first error stops all after their turns.
 pub fn on_each_device<S>(
     slots: usize,
     start: impl Fn(usize) -> S + Sync,
     turn: impl Fn(usize, &mut S) -> Result<bool> + Sync,
 ) -> Result<()> {
     let halted = AtomicBool::new(false);
-    let serve = |slot| {
+    let take_turns = |slot| {
         let mut state = start(slot);
         while !halted.load(SeqCst) {
-            let went = if process::stopped().is_some() {
-                Err(Error::Stopped)
-            } else {
-                turn(slot, &mut state)
-            };
-            if !went.inspect_err(|_| halted.store(true, SeqCst))? {
+            if process::stopped().is_some() {
+                return Err(Error::Stopped);
+            }
+            if !turn(slot, &mut state)? {
                 break;
             }
         }
         Ok(())
     };
+    let serve = |slot| take_turns(slot).inspect_err(|_| halted.store(true, SeqCst));
     std::thread::scope(|scope| {
         let others: Vec<_> = (1..slots)
             .map(|slot| scope.spawn(move || serve(slot)))
             .collect();
-        let own = serve(0);
-        others
-            .into_iter()
-            .map(|worker| worker.join().expect("workers do not panic"))
-            .fold(own, Result::and)
+        let mut ended = serve(0);
+        for thread in others {
+            ended = ended.and(thread.join().expect("no thread panics"));
+        }
+        ended
     })
 }
 
 pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending> {
     let done = work.already_done(directory.absolute())?;
     work.record(directory, None)?;
-    let own: Vec<usize> = (0..work.tasks.len())
-        .filter(|&position| work.tasks[position].fingerprint.is_some())
-        .collect();
-    let waiting: VecDeque<usize> = own
-        .iter()
-        .copied()
-        .filter(|&position| done[position].is_none())
-        .collect();
-    if waiting.len() < own.len() {
-        events(Event::Note(format!(
-            "skipping {} already done",
-            text::count(own.len() - waiting.len(), "item")
-        )));
+    let waiting: VecDeque<usize> = (0..done.len()).filter(|&at| done[at].is_none()).collect();
+    if waiting.len() < done.len() {
+        events(Event::Skipped(done.len() - waiting.len()));
     }
     events(Event::Queued(waiting.len()));
-    let tasks = done
-        .into_iter()
-        .map(|status| Progress {
-            status: status.unwrap_or_default(),
-            ..Progress::default()
-        })
-        .collect();
+    let tally = |status: Option<Status>| Tally {
+        status: status.unwrap_or_default(),
+        ..Tally::default()
+    };
+    let tallies = done.into_iter().map(tally).collect();
     let queue = Queue {
         work,
         directory,
         events,
-        state: Mutex::new(State { waiting, tasks }),
+        state: Mutex::new(State { waiting, tallies }),
     };
-    let error = on_each_device(
+    let ended = on_each_device(
         work.slots(),
-        |slot| Guard::new(work, slot),
+        |slot| Guard::new(work, slot, events),
         |slot, guard| queue.turn(slot, guard),
-    )
-    .err();
-    let state = queue.state();
-    let statuses: Vec<_> = own
-        .into_iter()
-        .map(|position| state.tasks[position].status)
+    );
+    let statuses: Vec<_> = queue
+        .state()
+        .tallies
+        .iter()
+        .map(|tally| tally.status)
         .collect();
-    // A budget that runs out with nothing left to do has cut nothing short.
-    let was_in_time = matches!(error, Some(Error::Stopped))
-        && process::stopped() == Some(process::Stop::Budget)
-        && !statuses.contains(&Status::Missing);
-    Ok(Ending {
-        statuses,
-        error: error.filter(|_| !was_in_time),
-    })
+    let error = match ended {
+        // A budget that runs out with nothing left to do has cut nothing short.
+        Err(Error::Stopped)
+            if process::stopped() == Some(process::Stop::Budget)
+                && !statuses.contains(&Status::Missing) =>
+        {
+            None
+        }
+        other => other.err(),
+    };
+    Ok(Ending { statuses, error })
 }
 
 impl Queue<'_> {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("workers do not panic")
+        self.state.lock().expect("no thread panics")
     }
 
-    /// Claims in the queue's order, so that in a fresh directory an item's number is its position.
-    fn take(&self) -> Result<Option<(usize, u32, Place)>> {
+    /// The next group; empty once nothing waits. Directories are claimed in the queue's order, so that in a fresh run
+    /// an item's number is its position.
+    fn take(&self) -> Result<Vec<Ticket>> {
         let mut state = self.state();
         let Some(position) = state.waiting.pop_front() else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
-        state.tasks[position].attempts += 1;
-        Ok(Some((
+        state.tallies[position].attempts += 1;
+        Ok(vec![Ticket {
             position,
-            state.tasks[position].attempts,
-            self.directory
-                .claim(self.work.tasks[position].from_config)?,
-        )))
+            number: state.tallies[position].attempts,
+            place: self
+                .directory
+                .claim(self.work.tasks[position].topic.from_config)?,
+        }])
     }
 
     /// Further attempts wait until every item has had its first, in case the night runs out.
@@ -173,50 +148,50 @@ impl Queue<'_> {
         (self.events)(Event::Queued(1));
     }
 
+    /// Measures one group, and then the control if it is due. False when nothing is left to do.
     fn turn(&self, slot: usize, guard: &mut Guard) -> Result<bool> {
-        let taken = self.take()?;
-        let is_last = taken.is_none();
-        if let Some((position, number, place)) = taken {
-            let dir = place.name();
-            let (result, fault) = self.attempt(&self.work.tasks[position], slot, place, number)?;
-            let mut state = self.state();
-            let progress = &mut state.tasks[position];
-            progress.status = result.status;
-            fault.map_or(Ok(()), Err)?;
-            if result.status.is_worth_retrying() && progress.retries < self.work.options.retries {
-                progress.retries += 1;
-                self.put_back(&mut state, position);
+        let tickets = self.take()?;
+        let is_last = tickets.is_empty();
+        if !is_last {
+            let positions: Vec<_> = tickets.iter().map(|ticket| ticket.position).collect();
+            for (position, recorded) in positions.into_iter().zip(self.measure(tickets, slot)?) {
+                self.tally(position, &recorded)?;
+                guard.observe(position, recorded);
             }
-            guard.observe(position, dir, &result);
         }
-        for position in guard.check(is_last, self.directory, self.events)? {
+        for position in guard.check(is_last, self.directory)? {
             let mut state = self.state();
-            let progress = &mut state.tasks[position];
-            if progress.status == Status::Ok && !std::mem::replace(&mut progress.was_doubted, true)
-            {
+            let tally = &mut state.tallies[position];
+            if tally.status == Status::Ok && !tally.was_doubted {
+                tally.was_doubted = true;
                 self.put_back(&mut state, position);
             }
         }
         Ok(!is_last || !self.state().waiting.is_empty())
     }
 
-    fn attempt(
-        &self,
-        task: &Task,
-        slot: usize,
-        place: Place,
-        number: u32,
-    ) -> Result<(ItemResult, Option<Error>)> {
-        let _hold = self.work.hold(task, slot, self.events)?;
-        let mut attempt = Attempt::begin(self.work, task, slot, place, number, self.events);
-        attempt.build()?;
-        let wanted = self.work.timing_processes(task);
-        if attempt.is_alive() && wanted > 0 {
-            Attempt::time_undisturbed(std::slice::from_mut(&mut attempt), |alone| {
-                (alone[0].samples()..wanted).try_for_each(|_| alone[0].time(None))
-            })?;
+    fn measure(&self, tickets: Vec<Ticket>, slot: usize) -> Result<Vec<Recorded>> {
+        let Work { tasks, options, .. } = self.work;
+        let mut group = Group::hold(&tasks[tickets[0].position], slot, options, self.events)?;
+        for ticket in tickets {
+            group.join(&tasks[ticket.position], ticket.place, ticket.number)?;
         }
-        attempt.profile()?;
-        attempt.record()
+        group.time()?;
+        group.profile()?;
+        group.record()
+    }
+
+    fn tally(&self, position: usize, recorded: &Recorded) -> Result<()> {
+        let mut state = self.state();
+        let tally = &mut state.tallies[position];
+        tally.status = recorded.result.status;
+        if let Some(fault) = &recorded.fault {
+            return Err(fault.clone());
+        }
+        if tally.status.is_worth_retrying() && tally.retries < self.work.options.retries {
+            tally.retries += 1;
+            self.put_back(&mut state, position);
+        }
+        Ok(())
     }
 }

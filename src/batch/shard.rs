@@ -1,6 +1,6 @@
 //! Splits a suite from nothing but its contents, so that every machine splits it alike.
 
-use crate::suite::{Item, Recipe};
+use super::agenda::Topic;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -25,22 +25,17 @@ impl std::str::FromStr for Shard {
 }
 
 /// In microseconds: a start-up, plus launches and a check that grow with the problem.
-fn estimated_cost(item: &Item) -> u64 {
-    match (&item.recipe, &item.subject.problem) {
-        (Recipe::Tensile(_), _) => 1_800_000_000,
-        (_, problem) => {
-            1_000_000
-                + problem
-                    .as_ref()
-                    .map_or(0.0, |problem| (problem.flops() / 1e5).min(1e12))
-                    as u64
-        }
+fn estimated_cost(topic: &Topic) -> u64 {
+    if topic.abilities.sweeps {
+        return 1_800_000_000;
     }
+    let problem = topic.item.subject.problem.as_ref();
+    1_000_000 + problem.map_or(0.0, |problem| (problem.flops() / 1e5).min(1e12)) as u64
 }
 
 impl Shard {
     /// For each item, whether it is this shard's. The costliest goes first, to the shard with least so far.
-    pub(super) fn owns(self, items: &[Item]) -> Vec<bool> {
+    pub(super) fn owns(self, items: &[Topic]) -> Vec<bool> {
         let mut order: Vec<usize> = (0..items.len()).collect();
         order.sort_by_cached_key(|&position| Reverse(estimated_cost(&items[position])));
         let mut loads: BinaryHeap<_> = (0..self.count.min(items.len()))

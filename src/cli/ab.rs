@@ -4,7 +4,7 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::{measure, publish};
-use crate::batch::{Event, Inputs, Mode, Options, Side, Work};
+use crate::batch::{self, Event, Inputs, Intent, Options, Side, Work};
 use crate::compare::{self, DEFAULT_THRESHOLD};
 use crate::error::{Error, Result};
 use crate::experiment::{Repository, ab};
@@ -180,13 +180,13 @@ impl Ab {
     }
 
     fn measure(&self, sides: &[Side; 2], options: &Options) -> Result<Exit> {
-        let mode = Mode {
+        let intent = Intent {
             profiling: self.explain.then_some(&self.profiling),
-            ..Mode::default()
+            ..Intent::default()
         };
         let works = [
-            Work::plan(&self.inputs, options, &sides[0], mode)?,
-            Work::plan(&self.inputs, options, &sides[1], mode)?,
+            Work::plan(&self.inputs, options, &sides[0], intent)?,
+            Work::plan(&self.inputs, options, &sides[1], intent)?,
         ];
         works[0]
             .notes
@@ -194,7 +194,7 @@ impl Ab {
             .for_each(|note| output::say(note));
         if options.dry_run {
             let steps = |side: usize| {
-                measure::steps(
+                batch::steps(
                     &works[side],
                     &works[1].likely_dir().join(compare::SIDES[side]),
                 )

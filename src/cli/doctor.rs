@@ -193,8 +193,7 @@ fn profilers() -> Vec<Check> {
 }
 
 fn clients(setup: &Setup, machine: &Machine) -> Vec<Check> {
-    let builtin = client::open(
-        "builtin",
+    let builtin = client::default_kind().open(
         &Setup {
             listing: false,
             ..setup.clone()

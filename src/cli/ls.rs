@@ -2,8 +2,9 @@
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::batch::{Inputs, Mode, Options, Side, Work};
+use crate::batch::{Agenda, Inputs, Options, Side};
 use crate::error::Result;
+use crate::machine::Machine;
 use crate::report::page::{Cell, Line, Page, Section, Tone};
 use crate::report::{Format, Listing};
 use crate::suite::{self, Filter};
@@ -98,26 +99,19 @@ impl Ls {
             config: Vec::new(),
             ..self.inputs.clone()
         };
-        let work = Work::plan(
-            &inputs,
-            &Options::default(),
-            &Side::default(),
-            Mode {
-                listing: true,
-                ..Mode::default()
-            },
-        )?;
+        let setup = inputs.setup(&Options::default(), &Side::default(), true)?;
+        let topics = Agenda::gather(&inputs, &setup, &Machine::default(), None)?.topics;
         let (mut lines, mut items) = (Vec::new(), Vec::new());
-        for (position, task) in work.tasks.iter().enumerate() {
-            let (subject, argv) = (&task.item.subject, work.listed_argv(position));
+        for (position, topic) in topics.iter().enumerate() {
+            let (subject, argv) = (&topic.item.subject, topic.listed_argv(position));
             if self.format == Format::Json {
                 items.push(json!({
                     "name": subject.name, "client": subject.client, "problem": subject.problem, "fields": subject.fields,
-                    "argv": argv.as_deref().unwrap_or_default(), "env": task.item.env, "calls": task.item.calls,
+                    "argv": argv.as_deref().unwrap_or_default(), "env": topic.item.env, "calls": topic.item.calls,
                     "refusal": argv.as_ref().err(),
                 }));
             } else {
-                let calls = Cell::number(task.item.calls.map(|calls| calls as f64), |calls| {
+                let calls = Cell::number(topic.item.calls.map(|calls| calls as f64), |calls| {
                     calls.to_string()
                 });
                 lines.push(Line::new([
@@ -135,7 +129,7 @@ impl Ls {
         ));
         found
             .remarks
-            .push(format!("{}.", text::count(work.tasks.len(), "item")));
+            .push(format!("{}.", text::count(topics.len(), "item")));
         found.data.insert("items".into(), items.into());
         Ok(())
     }

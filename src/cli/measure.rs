@@ -4,11 +4,11 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::publish;
-use crate::batch::{self, Inputs, Invocation, Mode, Options, Scale, Side, Work};
+use crate::batch::{self, Inputs, Intent, Invocation, Options, Scale, Share, Side, Work};
 use crate::error::{Error, Result};
 use crate::record::Status;
 use crate::report::{self, Format};
-use crate::store::{self, Place};
+use crate::store;
 use crate::{files, process, profiler, text};
 use std::path::Path;
 
@@ -45,35 +45,36 @@ pub struct Run {
 
 impl Profile {
     pub fn run(&self) -> Result<Exit> {
-        self.run.measure(Mode {
+        self.run.measure(Intent {
             profiling: Some(&self.profiling),
             no_timing: self.no_timing,
-            ..Mode::default()
+            ..Intent::default()
         })
     }
 }
 
 impl Run {
     pub fn run(&self) -> Result<Exit> {
-        self.measure(Mode::default())
+        self.measure(Intent::default())
     }
 
-    fn measure(&self, mode: Mode) -> Result<Exit> {
+    fn measure(&self, intent: Intent) -> Result<Exit> {
         begin(&self.options);
         self.scale.check()?;
-        let mode = Mode {
-            shard: self.scale.shard,
-            listing: self.scale.slurm.is_some(),
-            ..mode
+        let share = match (self.scale.slurm, self.scale.shard) {
+            (Some(_), _) => Share::Nothing,
+            (None, Some(shard)) => Share::Shard(shard),
+            (None, None) => Share::All,
         };
-        let work = Work::plan(&self.inputs, &self.options, &Side::default(), mode)?;
+        let intent = Intent { share, ..intent };
+        let work = Work::plan(&self.inputs, &self.options, &Side::default(), intent)?;
         work.notes.iter().for_each(|note| output::say(note));
         store::check_writable(&work.likely_dir())?;
         if let Some(shards) = self.scale.slurm {
             return self.submit(&work, shards);
         }
         if self.options.dry_run {
-            return print_steps(&steps(&work, &work.likely_dir())?, self.format);
+            return print_steps(&batch::steps(&work, &work.likely_dir())?, self.format);
         }
         let directory = work.open_dir()?;
         let progress = Progress::new();
@@ -130,40 +131,6 @@ pub fn begin(options: &Options) {
         .time_budget
         .into_iter()
         .for_each(process::set_budget);
-}
-
-/// The commands of a run into `dir`.
-pub fn steps(work: &Work, dir: &Path) -> Result<Vec<String>> {
-    let (dir, mut cursors, mut lines) = (files::absolute(dir), [0, 0], Vec::new());
-    for (task, done) in work
-        .tasks
-        .iter()
-        .zip(work.already_done(&dir)?)
-        .filter(|(task, _)| task.fingerprint.is_some())
-    {
-        if done.is_some() {
-            lines.push(format!(
-                "# already done: {}",
-                text::one_line(&task.item.subject.name)
-            ));
-            continue;
-        }
-        let cursor = &mut cursors[usize::from(task.from_config)];
-        let places = std::iter::repeat_with(|| {
-            Place::new(
-                &dir,
-                task.from_config,
-                std::mem::replace(cursor, *cursor + 1),
-            )
-        });
-        lines.extend(
-            places
-                .filter(|place| !place.dir.exists() && !place.analysis().exists())
-                .take(1)
-                .flat_map(|place| work.steps(task, &place)),
-        );
-    }
-    Ok(lines)
 }
 
 pub fn print_steps(lines: &[String], format: Format) -> Result<Exit> {

@@ -22,10 +22,24 @@ impl Progress {
         let line = match event {
             Event::Queued(count) => return bar.inc_length(count as u64),
             Event::Started { .. } if bar.is_hidden() => return,
-            Event::Started { name, step } => {
-                return bar.set_message(text::one_line(&format!("{step} {name}")));
+            Event::Started { name, stage } => {
+                return bar.set_message(text::one_line(&format!("{stage} {name}")));
             }
-            Event::Note(note) => note,
+            Event::Skipped(count) => {
+                format!("skipping {} already done", text::count(count, "item"))
+            }
+            Event::Waiting { device, holder } => format!(
+                "waiting for {} ({}), held by {holder}",
+                device.id,
+                device.name()
+            ),
+            Event::Building(note) => note.to_owned(),
+            Event::ControlMoved(control) => format!(
+                "{}, so {} marked as disturbed",
+                control.describe(),
+                text::count(control.disturbed.len(), "item")
+            ),
+            Event::Judged { commit, mark } => format!("{} is {mark}", &commit[..8]),
             Event::Finished { dir, result } => {
                 bar.inc(1);
                 bar.set_prefix(self.estimate());

@@ -1,14 +1,31 @@
 //! `gemmprof gemm`, on cuBLAS or the CPU.
 
-use super::{Client, Launch, Setup, job_in, plain_problem, unsupported};
+use super::{Client, Kind, Order, Program, Setup, Site, job_in, plain_problem, unsupported};
+use crate::abilities::Abilities;
 use crate::error::{Error, Result};
 use crate::kernel::{Answer, Backend};
 use crate::machine::{Machine, Vendor};
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::Item;
+
 use crate::text;
 use std::path::PathBuf;
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities {
+        acts_on: |field| field == "threads",
+        harnessed: true,
+        library: |vendor| {
+            Some(if vendor == Vendor::Cpu {
+                "cpu"
+            } else {
+                "cublas"
+            })
+        },
+        ..Abilities::plain("builtin")
+    },
+    open,
+};
 
 struct Builtin {
     program: String,
@@ -28,7 +45,7 @@ pub fn choose_backend(machine: &Machine) -> Backend {
     }
 }
 
-pub(super) fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
     let backend = setup.backend.unwrap_or_else(|| choose_backend(machine));
     let mut client = Builtin {
         program: process::own_program()?,
@@ -68,7 +85,8 @@ impl Client for Builtin {
         }
     }
 
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        let item = order.item;
         let problem = plain_problem(item, "the built-in client")?;
         let backend = if self.backend == Backend::Cublas {
             "--backend=cublas"
@@ -88,7 +106,7 @@ impl Client for Builtin {
         };
         let launches = count("numInner").or(count("numOuter").map(|_| 10));
         let launches = launches.map(|inner| inner.saturating_mul(count("numOuter").unwrap_or(1)));
-        let marked = launch.one_call && self.marks_its_call();
+        let marked = order.purpose.wants_one_call() && self.marks_its_call();
         let counts = [
             ("warmup", count("numWarmUp")),
             ("launches", if marked { Some(1) } else { launches }),
@@ -99,7 +117,7 @@ impl Client for Builtin {
                 .into_iter()
                 .filter_map(|(flag, count)| Some(format!("--{flag}={}", count?))),
         );
-        argv.extend((!launch.check).then(|| "--no_check".into()));
+        argv.extend((!order.purpose.checks()).then(|| "--no_check".into()));
         argv.extend(marked.then(|| "--mark".into()));
         Ok(Job {
             capture: Capture::All,
@@ -107,7 +125,21 @@ impl Client for Builtin {
         })
     }
 
-    fn judge(&self, outcome: &Outcome) -> Step<()> {
+    fn program(&self) -> &dyn Program {
+        self
+    }
+
+    fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+}
+
+impl Program for Builtin {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        self.show(order)
+    }
+
+    fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
         match answer(outcome) {
             Some(Answer::Incorrect { reason }) => {
                 Err(Failure::new(Status::Incorrect, reason).into())
@@ -123,11 +155,12 @@ impl Client for Builtin {
 
     fn read(
         &self,
-        item: &Item,
-        _: Launch,
+        order: Order,
+        _: &Site,
         outcome: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
+        let item = order.item;
         let Some(Answer::Ok {
             backend,
             launches_ns,
@@ -151,10 +184,6 @@ impl Client for Builtin {
             checked: relative_error.is_some(),
             ..measurement
         }])
-    }
-
-    fn version(&self) -> Option<&str> {
-        self.version.as_deref()
     }
 
     fn marks_its_call(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Any program, timed by what it prints or by the wall clock.
 
-use super::{Client, Launch, Setup, job_in};
+use super::{Client, Kind, Order, Program, Setup, Site, job_in};
+use crate::abilities::{Abilities, Needs};
 use crate::error::Result;
 use crate::machine::{Machine, Vendor};
 use crate::process::{Capture, Job, Outcome};
@@ -9,12 +10,21 @@ use crate::suite::{Item, Recipe, TimePattern};
 use crate::text;
 use std::path::{Path, PathBuf};
 
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities {
+        needs: Needs::Command,
+        acts_on: |_| true,
+        ..Abilities::plain("command")
+    },
+    open,
+};
+
 struct Command {
     dir: PathBuf,
     vendor: Vendor,
 }
 
-pub(super) fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
     Ok(Box::new(Command {
         dir: setup.dir(),
         vendor: machine.main_vendor(),
@@ -86,20 +96,30 @@ impl Client for Command {
         self.vendor
     }
 
-    fn command(&self, item: &Item, _: Launch) -> Result<Job, Failure> {
+    fn show(&self, Order { item, .. }: Order) -> Result<Job, Failure> {
         let Recipe::Program { argv, .. } = &item.recipe else {
             unreachable!("a suite gives this client a program")
         };
         Ok(program_job(&self.dir, argv.clone(), item))
     }
 
+    fn program(&self) -> &dyn Program {
+        self
+    }
+}
+
+impl Program for Command {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        self.show(order)
+    }
+
     fn read(
         &self,
-        item: &Item,
-        _: Launch,
+        order: Order,
+        _: &Site,
         outcome: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
-        read_times(item, outcome)
+        read_times(order.item, outcome)
     }
 }

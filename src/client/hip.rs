@@ -1,6 +1,7 @@
 //! A HIP source, compiled once and then run as a command.
 
-use super::{Client, Launch, Setup, Site, command};
+use super::{Admission, Build, Client, Kind, Order, Program, Setup, Site, command};
+use crate::abilities::{Abilities, Needs};
 use crate::error::{Error, Result};
 use crate::machine::{Machine, Vendor};
 use crate::process::{self, Job, Outcome};
@@ -10,6 +11,15 @@ use crate::{files, text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities {
+        needs: Needs::Source,
+        acts_on: |_| true,
+        ..Abilities::plain("hip")
+    },
+    open,
+};
 
 const PROGRAM: &str = "program";
 
@@ -37,7 +47,7 @@ pub fn find_compiler() -> Result<String> {
     }
 }
 
-pub(super) fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
     let compiler = find_compiler().or_else(|error| {
         if setup.listing {
             Ok("hipcc".into())
@@ -139,17 +149,43 @@ impl Client for Hip {
         Vendor::Amd
     }
 
-    fn admit(&self, item: &mut Item) -> Result<()> {
+    fn admit(&self, item: &mut Item) -> Result<Admission> {
         let source = source(item);
         if !self.setup.listing && source.arch.is_none() && self.gpu_arch.is_none() {
             return Err(Error::machine(
                 "rocminfo names no GPU to compile for; add `arch: gfx942` to the suite",
             ));
         }
-        Ok(())
+        Ok(Admission::default())
     }
 
-    fn sources(&self, item: &Item) -> Result<Option<String>> {
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        Ok(command::program_job(
+            &self.setup.dir(),
+            vec![PROGRAM.into()],
+            order.item,
+        ))
+    }
+
+    fn program(&self) -> &dyn Program {
+        self
+    }
+
+    fn builder(&self) -> Option<&dyn Build> {
+        Some(self)
+    }
+
+    fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+}
+
+impl Build for Hip {
+    fn build_command(&self, item: &Item) -> Vec<String> {
+        self.compile_command(item, Path::new(PROGRAM))
+    }
+
+    fn sources(&self, item: &Item) -> Result<String> {
         let path = self.source_path(source(item));
         let is_header = |file: &PathBuf| {
             file.extension()
@@ -161,19 +197,15 @@ impl Client for Hip {
         let texts: Vec<_> = headers
             .filter_map(|header| files::read_text(&header).ok())
             .collect();
-        Ok(Some(text::digest_of(&(
+        Ok(text::digest_of(&(
             files::read_text(&path)?,
             texts,
             self.build_command(item),
-        ))))
-    }
-
-    fn build_command(&self, item: &Item) -> Option<Vec<String>> {
-        Some(self.compile_command(item, Path::new(PROGRAM)))
+        )))
     }
 
     fn build(&self, item: &Item, site: &Site) -> Step<Vec<Measurement>> {
-        let key = self.compile_command(item, Path::new(PROGRAM));
+        let key = self.build_command(item);
         let mut compiled = self.compiled.lock().expect("no holder panics");
         if !compiled.contains_key(&key) {
             compiled.insert(key.clone(), self.compile(item, site)?);
@@ -181,35 +213,28 @@ impl Client for Hip {
         compiled[&key].clone()?;
         Ok(Vec::new())
     }
+}
 
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
-        let key = self.compile_command(item, Path::new(PROGRAM));
-        let built = launch.device.and_then(|_| {
-            self.compiled
-                .lock()
-                .expect("no holder panics")
-                .get(&key)
-                .cloned()
-        });
-        let program = built.transpose()?.unwrap_or_else(|| PROGRAM.into());
+impl Program for Hip {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        let compiled = self.compiled.lock().expect("no holder panics");
+        let Some(built) = compiled.get(&self.build_command(order.item)) else {
+            return self.show(order);
+        };
         Ok(command::program_job(
             &self.setup.dir(),
-            vec![files::word(program)],
-            item,
+            vec![files::word(built.clone()?)],
+            order.item,
         ))
     }
 
     fn read(
         &self,
-        item: &Item,
-        _: Launch,
+        order: Order,
+        _: &Site,
         outcome: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
-        command::read_times(item, outcome)
-    }
-
-    fn version(&self) -> Option<&str> {
-        self.version.as_deref()
+        command::read_times(order.item, outcome)
     }
 }

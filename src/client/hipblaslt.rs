@@ -1,16 +1,22 @@
 //! `hipblaslt-bench`, which exits 0 whether or not it found a solution or the right answer.
 
-use super::{Client, Launch, Setup, job_in, plain_problem, unsupported};
+use super::{Client, Kind, Order, Program, Setup, Site, job_in, plain_problem, unsupported};
+use crate::abilities::Abilities;
 use crate::error::Result;
 use crate::machine::{Machine, Vendor};
 use crate::problem::{DataType, Problem};
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
+use crate::suite::Recipe;
 use crate::suite::hipblaslt_log::{self, PROGRAM};
-use crate::suite::{Item, Recipe};
 use crate::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities::plain("hipblaslt"),
+    open,
+};
 
 struct Hipblaslt {
     program: String,
@@ -27,7 +33,7 @@ pub fn find_bench(dir: &Path) -> Option<String> {
         .or_else(|| process::find_tool(PROGRAM))
 }
 
-pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
     let dir = setup.dir();
     Ok(Box::new(Hipblaslt {
         program: find_bench(&dir).unwrap_or_else(|| PROGRAM.into()),
@@ -101,7 +107,8 @@ impl Client for Hipblaslt {
         Vendor::Amd
     }
 
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        let item = order.item;
         let mut argv = vec![self.program.clone()];
         match &item.recipe {
             Recipe::Argv(logged) => argv.extend(logged[1..].iter().cloned()),
@@ -119,7 +126,7 @@ impl Client for Hipblaslt {
         if lacks(&["i", "iters", "adaptive"]) {
             argv.extend([
                 "-i".into(),
-                if launch.one_call {
+                if order.purpose.wants_one_call() {
                     launches.min(3)
                 } else {
                     launches
@@ -131,14 +138,24 @@ impl Client for Hipblaslt {
             argv.extend(["-j".into(), count("numWarmUp").unwrap_or(2).to_string()]);
         }
         argv.extend(lacks(&["use_gpu_timer"]).then(|| "--use_gpu_timer".into()));
-        argv.extend((launch.check && lacks(&["v", "verify"])).then(|| "-v".into()));
+        argv.extend((order.purpose.checks() && lacks(&["v", "verify"])).then(|| "-v".into()));
         Ok(Job {
             capture: Capture::All,
             ..job_in(&self.dir, argv, item)
         })
     }
 
-    fn judge(&self, outcome: &Outcome) -> Step<()> {
+    fn program(&self) -> &dyn Program {
+        self
+    }
+}
+
+impl Program for Hipblaslt {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        self.show(order)
+    }
+
+    fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
         let rows = rows(&outcome.stdout);
         let said = format!("{}\n{}", outcome.stdout_tail, outcome.stderr_tail).to_lowercase();
         let none_fits = ["is supported 0 ", "no solution found", "no valid solution"]
@@ -164,11 +181,12 @@ impl Client for Hipblaslt {
 
     fn read(
         &self,
-        item: &Item,
-        launch: Launch,
+        order: Order,
+        _: &Site,
         outcome: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
+        let item = order.item;
         let invalid = |message: &str| {
             Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome)
         };
@@ -183,8 +201,7 @@ impl Client for Hipblaslt {
         }
         let row = rows.last().ok_or_else(|| invalid("printed no result"))?;
         let time = microseconds(row).ok_or_else(|| invalid("printed no time"))?;
-        let given =
-            hipblaslt_log::options(self.command(item, launch)?.argv.iter().map(String::as_str));
+        let given = hipblaslt_log::options(self.show(order)?.argv.iter().map(String::as_str));
         let timing = Timing::new(
             "gpu_events",
             Some(given.get("initialization").map_or("hpl", String::as_str)),

@@ -1,119 +1,70 @@
-//! Programs that run a GEMM. Each file forms one client's command and reads its output.
+//! What runs a GEMM. Each client is one file, and one line in `KINDS`.
 
 mod builtin;
 mod command;
 mod hip;
 mod hipblaslt;
+mod program;
 mod rocroller;
+mod runner;
+mod setup;
 mod tensile;
 
 pub use builtin::choose_backend;
 pub use hip::find_compiler;
 pub use hipblaslt::find_bench;
+pub use program::{Program, Stretch, locate};
+pub use runner::{CpuTime, Launches, Order, Purpose, Runner, Sample, Site};
+pub use setup::Setup;
 
+use crate::abilities::{Abilities, Needs};
 use crate::error::Result;
-use crate::kernel::Backend;
-use crate::machine::{Device, Machine, Vendor};
-use crate::process::{self, Env, Job, Outcome};
+use crate::machine::{Machine, Vendor};
+use crate::process::Job;
 use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::Item;
-use crate::{files, rrperf};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use program::{job_in, plain_problem};
+use std::path::PathBuf;
 
-type Open = fn(&Setup, &Machine) -> Result<Box<dyn Client>>;
-
-const CLIENTS: [(&str, Open); 6] = [
-    ("builtin", builtin::open),
-    ("rocroller", rocroller::open),
-    ("hipblaslt", hipblaslt::open),
-    ("hip", hip::open),
-    ("command", command::open),
-    ("tensile", tensile::open),
+/// The first is the client of a suite that names none and gives only problems.
+const KINDS: [&Kind; 6] = [
+    &builtin::KIND,
+    &rocroller::KIND,
+    &hipblaslt::KIND,
+    &hip::KIND,
+    &command::KIND,
+    &tensile::KIND,
 ];
 
-/// Where clients are found, and how they are built.
-#[derive(Clone)]
-pub struct Setup {
-    pub build_dir: Option<PathBuf>,
-    /// The root of a checkout that gemmprof built, which stands in for the current directory.
-    pub checkout: Option<PathBuf>,
-    /// Set for every process; an item's own variables win.
-    pub env: Env,
-    pub backend: Option<Backend>,
-    pub build_timeout: Duration,
-    pub tensile: crate::tensile::Builder,
-    /// Commands are only to be shown, so a missing tool is no error.
-    pub listing: bool,
+/// A client before it has been looked for on the machine.
+pub struct Kind {
+    pub abilities: Abilities,
+    open: fn(&Setup, &Machine) -> Result<Box<dyn Client>>,
 }
-
-/// What one process is for.
-#[derive(Clone, Copy)]
-pub struct Launch<'a> {
-    /// Where the client may write its results, without an extension.
-    pub output: &'a Path,
-    pub check: bool,
-    /// A profiler wants one warm call, so the client may make fewer launches than it was asked for.
-    pub one_call: bool,
-    /// Absent where the command is only shown.
-    pub device: Option<&'a Device>,
-}
-
-/// Where an item is being measured.
-pub struct Site<'a> {
-    pub dir: &'a Path,
-    pub device: &'a Device,
-    pub env: &'a Env,
-    pub note: &'a dyn Fn(String),
-}
-
-/// A problem's dispatches: those of its own kernel, and all that ran on its size.
-pub type Stretch = [Range<usize>; 2];
 
 pub trait Client: Send + Sync {
     fn vendor(&self) -> Vendor;
 
-    /// Its arguments, directory, variables and capture. A failure here needs no process to be known.
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure>;
-
-    /// Reads a process that `judge` has passed. `earlier` is what the item's processes before it found.
-    fn read(
-        &self,
-        item: &Item,
-        launch: Launch,
-        outcome: &Outcome,
-        earlier: &[Measurement],
-    ) -> Step<Vec<Measurement>>;
-
-    /// Whether a process succeeded. It may have run under a profiler, whose lines are then mixed into its output.
-    fn judge(&self, outcome: &Outcome) -> Step<()> {
-        Ok(Failure::check("the client", outcome)?)
-    }
-
     /// Completes the item's subject with what only the client knows, and refuses what it cannot take.
-    fn admit(&self, _item: &mut Item) -> Result<()> {
-        Ok(())
+    fn admit(&self, _item: &mut Item) -> Result<Admission> {
+        Ok(Admission::default())
     }
 
-    /// Builds what the item needs. A build that also benchmarks returns that as the first process.
-    fn build(&self, _item: &Item, _site: &Site) -> Step<Vec<Measurement>> {
-        Ok(Vec::new())
+    /// The command as a person would type it, with placeholders for what is not built yet. A failure is the reason
+    /// why the client cannot run the item.
+    fn show(&self, order: Order) -> Result<Job, Failure>;
+
+    /// The client as one process for one order, which a profiler can wrap.
+    fn program(&self) -> &dyn Program;
+
+    /// Starts what takes one sample of each item of a group. Its processes add their use of the CPU to `used`.
+    fn start<'a>(&'a self, used: &'a CpuTime) -> Box<dyn Runner + 'a> {
+        Box::new(program::OneShot::new(self.program(), used))
     }
 
-    /// The command that `build` runs.
-    fn build_command(&self, _item: &Item) -> Option<Vec<String>> {
+    /// For a client whose items must be built before they run.
+    fn builder(&self) -> Option<&dyn Build> {
         None
-    }
-
-    /// Identifies a program that `build` has yet to make.
-    fn sources(&self, _item: &Item) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// What to do if its program is not there.
-    fn cure(&self) -> &'static str {
-        "build it, or say where it is with --build_dir"
     }
 
     /// The library or compiler behind it.
@@ -121,111 +72,65 @@ pub trait Client: Send + Sync {
         None
     }
 
-    /// Whether, asked for one call, it tells a CUDA profiler when that call starts and ends.
-    fn marks_its_call(&self) -> bool {
-        false
-    }
-
-    /// For a client that runs several problems: where each lies among the profiled `kernels`.
-    fn stretches(
-        &self,
-        _site: &Site,
-        _kernels: &[&str],
-        _found: &[Measurement],
-    ) -> Option<Vec<Result<Stretch, String>>> {
+    /// The directory whose commit describes the run, where that is not the build directory.
+    fn home(&self) -> Option<PathBuf> {
         None
     }
 }
 
+pub trait Build {
+    /// The command that `build` runs.
+    fn build_command(&self, item: &Item) -> Vec<String>;
+
+    /// A digest of everything that the program is made from.
+    fn sources(&self, item: &Item) -> Result<String>;
+
+    /// A build that also benchmarks returns that as the first sample.
+    fn build(&self, item: &Item, site: &Site) -> Step<Vec<Measurement>>;
+
+    /// Where the build does not outlast the run: a line of shell that builds and runs the item again.
+    fn repeat(&self, _item: &Item) -> Option<String> {
+        None
+    }
+}
+
+/// What a client has to say about an item that it takes.
+#[derive(Default)]
+pub struct Admission {
+    /// For the user, before the run.
+    pub notes: Vec<String>,
+    /// Which of the visible devices the item itself asks for, unless `--devices` is given.
+    pub device: usize,
+    /// For an entry of another tool's suite: the command that that tool would list.
+    pub listed_as: Option<Vec<String>>,
+}
+
+impl Kind {
+    pub fn open(&self, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
+        (self.open)(setup, machine)
+    }
+}
+
+/// The client that items and stored results call by this name.
+pub fn called(name: &str) -> Option<&'static Kind> {
+    KINDS.into_iter().find(|kind| kind.abilities.name == name)
+}
+
+/// The client of a suite that names none and gives only problems.
+pub fn default_kind() -> &'static Kind {
+    KINDS[0]
+}
+
 /// The clients that a suite may name.
+pub fn for_suites() -> Vec<&'static Abilities> {
+    let all = KINDS.into_iter().map(|kind| &kind.abilities);
+    all.filter(|client| client.needs != Needs::Config).collect()
+}
+
 pub fn names() -> Vec<&'static str> {
-    CLIENTS
-        .iter()
-        .map(|(name, _)| *name)
-        .filter(|name| *name != "tensile")
-        .collect()
-}
-
-pub fn open(name: &str, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let (_, open) = CLIENTS
-        .iter()
-        .find(|(known, _)| *known == name)
-        .expect("names are checked on reading");
-    open(setup, machine)
-}
-
-impl Setup {
-    fn root(&self) -> PathBuf {
-        self.checkout
-            .clone()
-            .unwrap_or_else(|| files::absolute(Path::new(".")))
-    }
-
-    /// The working directory of any client but rocRoller's.
-    pub fn dir(&self) -> PathBuf {
-        self.build_dir.as_ref().map_or_else(
-            || self.root(),
-            |dir| files::absolute(&self.root().join(dir)),
-        )
-    }
-
-    /// rocRoller's build directory, as rrperf finds it.
-    pub fn rocroller_build(&self) -> Option<PathBuf> {
-        let named = std::env::var_os("ROCROLLER_BUILD_DIR")
-            .filter(|dir| !dir.is_empty() && self.checkout.is_none());
-        match (&self.build_dir, named) {
-            (Some(_), _) => Some(self.dir()),
-            (_, Some(dir)) => Some(files::absolute(Path::new(&dir))),
-            _ => rrperf::build_dir(&self.root()),
-        }
-    }
-}
-
-/// The file that a job would start: in its directory if the name has a slash, else on its `PATH` first.
-pub fn locate(job: &Job) -> Option<PathBuf> {
-    let name = job.argv.first()?;
-    let in_dir = || {
-        job.dir
-            .clone()
-            .unwrap_or_default()
-            .join(name)
-            .components()
-            .collect::<PathBuf>()
-    };
-    let on_path = match job.env.get("PATH") {
-        _ if name.contains('/') => None,
-        Some(path) => std::env::split_paths(path)
-            .map(|dir| dir.join(name))
-            .find(|file| process::is_executable(file)),
-        None => process::which(name),
-    };
-    on_path.or_else(|| Some(in_dir()).filter(|file| process::is_executable(file)))
-}
-
-fn job_in(dir: &Path, mut argv: Vec<String>, item: &Item) -> Job {
-    argv.extend(item.args.iter().cloned());
-    Job {
-        argv,
-        dir: Some(dir.into()),
-        ..Job::default()
-    }
+    for_suites().iter().map(|client| client.name).collect()
 }
 
 fn unsupported(reason: impl Into<String>) -> Failure {
     Failure::new(Status::Unsupported, reason)
-}
-
-/// The item's problem, if it is one that any library can be asked for by sizes and types alone.
-fn plain_problem<'a>(item: &'a Item, client: &str) -> Result<&'a crate::problem::Problem, Failure> {
-    let problem = item
-        .subject
-        .problem
-        .as_ref()
-        .ok_or_else(|| unsupported(format!("{client} runs only GEMMs")))?;
-    match problem.variant.keys().next() {
-        Some(field) => Err(unsupported(format!(
-            "{client} cannot be asked for `{field}`"
-        ))),
-        None => Ok(problem),
-    }
 }

@@ -1,6 +1,7 @@
 //! rocRoller's GEMM and code-generation clients.
 
-use super::{Client, Launch, Setup, unsupported};
+use super::{Admission, Client, Kind, Order, Program, Setup, Site, unsupported};
+use crate::abilities::Abilities;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::{Machine, Vendor};
@@ -10,6 +11,15 @@ use crate::record::{Failure, Measurement, Status, Step};
 use crate::rrperf::{self, Dialect, Request};
 use crate::suite::{Item, Recipe};
 use std::path::PathBuf;
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities {
+        acts_on: |field| field != "threads",
+        writes_rrperf_results: true,
+        ..Abilities::plain("rocroller")
+    },
+    open,
+};
 
 /// rrperf sets these for every run.
 const AUDITS: [&str; 2] = [
@@ -26,7 +36,7 @@ struct Rocroller {
     dialect: Dialect,
 }
 
-pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
     let dir = match setup.rocroller_build() {
         Some(dir) => dir,
         None if setup.listing => setup.dir(),
@@ -138,9 +148,9 @@ impl Client for Rocroller {
         Vendor::Amd
     }
 
-    fn admit(&self, item: &mut Item) -> Result<()> {
+    fn admit(&self, item: &mut Item) -> Result<Admission> {
         if matches!(item.recipe, Recipe::Argv(_)) || refusal(item).is_some() {
-            return Ok(());
+            return Ok(Admission::default());
         }
         let unknown = |field| {
             let client = self.dir.join(self.program);
@@ -158,10 +168,11 @@ impl Client for Rocroller {
         item.subject
             .fields
             .extend(Request::from_argv(&argv).subject().fields);
-        Ok(())
+        Ok(Admission::default())
     }
 
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        let item = order.item;
         if let Some(reason) = refusal(item) {
             return Err(unsupported(reason));
         }
@@ -182,7 +193,7 @@ impl Client for Rocroller {
         let count = |name| request.count(name).unwrap_or(1);
         let launches =
             count("numOuter").saturating_mul(count("numInner").saturating_add(count("numWarmUp")));
-        if launch.one_call && launches > MOST_PROFILED_LAUNCHES {
+        if order.purpose.wants_one_call() && launches > MOST_PROFILED_LAUNCHES {
             [
                 ("--num_warmup", "2"),
                 ("--num_outer", "1"),
@@ -191,19 +202,20 @@ impl Client for Rocroller {
             .into_iter()
             .for_each(|(flag, count)| set(&mut argv, flag, count));
         }
-        match Dialect::no_check_flag(&self.help).filter(|_| !launch.check && !request.is_codegen())
+        match Dialect::no_check_flag(&self.help)
+            .filter(|_| !order.purpose.checks() && !request.is_codegen())
         {
-            _ if !launch.check && request.get("noCheck").is_some() => {
+            _ if !order.purpose.checks() && request.get("noCheck").is_some() => {
                 set(&mut argv, "--noCheck", "True")
             }
             flag => argv.extend(flag.map(str::to_owned)),
         }
         // A command that a checkout formed is shown as it is.
-        if launch.device.is_some() || request.get("yaml").is_none() {
+        if request.get("yaml").is_none() {
             set(
                 &mut argv,
                 "--yaml",
-                &files::word(launch.output.with_extension("yaml")),
+                &files::word(order.output.with_extension("yaml")),
             );
         }
         let env = AUDITS
@@ -218,7 +230,27 @@ impl Client for Rocroller {
         })
     }
 
-    fn judge(&self, outcome: &Outcome) -> Step<()> {
+    fn program(&self) -> &dyn Program {
+        self
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        Some(self.dir.clone())
+    }
+}
+
+impl Program for Rocroller {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        let mut job = self.show(order)?;
+        set(
+            &mut job.argv,
+            "--yaml",
+            &files::word(order.output.with_extension("yaml")),
+        );
+        Ok(job)
+    }
+
+    fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
         let failure = match outcome.end {
             End::Exited(1) => Failure::new(
                 Status::Failed,
@@ -236,12 +268,13 @@ impl Client for Rocroller {
 
     fn read(
         &self,
-        item: &Item,
-        launch: Launch,
+        order: Order,
+        _: &Site,
         outcome: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
-        let path = launch.output.with_extension("yaml");
+        let item = order.item;
+        let path = order.output.with_extension("yaml");
         let unwritten = |_| {
             Failure::new(
                 Status::Invalid,
@@ -252,7 +285,7 @@ impl Client for Rocroller {
         let found = written
             .and_then(|text| rrperf::read_results(&text)?[0].measurement(item.subject.clone()));
         let mut measurement = found.map_err(|failure| failure.with_tail(outcome))?;
-        measurement.timing = Request::from_argv(&self.command(item, launch)?.argv).timing();
+        measurement.timing = Request::from_argv(&self.show(order)?.argv).timing();
         measurement.processes[0].file = Some(files::name(&path));
         Ok(vec![measurement])
     }

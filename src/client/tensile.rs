@@ -1,6 +1,7 @@
 //! Tensile's `run.sh`, which benchmarks every solution on every size of a group.
 
-use super::{Client, Launch, Setup, Site, Stretch};
+use super::{Admission, Client, Kind, Order, Program, Setup, Site, Stretch};
+use crate::abilities::{Abilities, Needs};
 use crate::error::{Error, Result};
 use crate::machine::{Device, Machine, Vendor};
 use crate::process::{Capture, End, Job, Outcome};
@@ -9,16 +10,29 @@ use crate::suite::{Item, Recipe};
 use crate::tensile::{Build, Builder, NOTABLE_LINES, Results, Selection};
 use crate::{files, text};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock};
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities {
+        needs: Needs::Config,
+        sweeps: true,
+        ..Abilities::plain("tensile")
+    },
+    open,
+};
 
 const SETTINGS: &str = "ClientParameters.ini";
 /// The first process's results. `run.sh` overwrites its own copy every time.
 const FIRST_RESULTS: &str = "00_Final.csv";
+/// Stands for the script in commands that are shown before there is a build.
+const UNBUILT_SCRIPT: &str = "$BUILD/1_BenchmarkProblems/GROUP/00_Final/build/run.sh";
 const MAX_RESULT_BYTES: u64 = 512 << 20;
 
 struct Tensile {
     builder: Builder,
+    pin_clocks: bool,
     revision: OnceLock<String>,
     /// The latest build on each device, which serves all groups of its config.
     builds: Mutex<HashMap<String, Built>>,
@@ -32,9 +46,10 @@ struct Built {
     script: PathBuf,
 }
 
-pub(super) fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
+fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
     Ok(Box::new(Tensile {
         builder: setup.tensile.clone(),
+        pin_clocks: setup.pin_clocks,
         revision: OnceLock::new(),
         builds: Mutex::default(),
     }))
@@ -91,9 +106,11 @@ impl Tensile {
         self.builds.lock().expect("no holder panics")
     }
 
-    fn script(&self, device: Option<&Device>) -> PathBuf {
-        let built = device.and_then(|device| Some(self.builds().get(&device.id)?.script.clone()));
-        built.unwrap_or_else(|| "$BUILD/1_BenchmarkProblems/GROUP/00_Final/build/run.sh".into())
+    fn script(&self, device: &Device) -> PathBuf {
+        match self.builds().get(&device.id) {
+            Some(built) => built.script.clone(),
+            None => UNBUILT_SCRIPT.into(),
+        }
     }
 
     fn revision(&self) -> &str {
@@ -101,26 +118,75 @@ impl Tensile {
     }
 }
 
+fn run_script(item: &Item, script: &Path) -> Result<Job, Failure> {
+    if let Some(refusal) = &selection(item).refusal {
+        return Err(Failure::new(Status::Failed, refusal));
+    }
+    Ok(Job {
+        argv: vec![files::word(script)],
+        dir: script.parent().map(Path::to_owned),
+        capture: Capture::Matches(NOTABLE_LINES.into()),
+        ..Job::default()
+    })
+}
+
 impl Client for Tensile {
     fn vendor(&self) -> Vendor {
         Vendor::Amd
     }
 
-    fn sources(&self, item: &Item) -> Result<Option<String>> {
+    fn admit(&self, item: &mut Item) -> Result<Admission> {
         let selection = selection(item);
-        if selection.refusal.is_some() {
-            return Ok(selection.refusal.clone());
+        let mut admission = Admission {
+            notes: selection.notes.clone(),
+            device: selection.device,
+            listed_as: None,
+        };
+        if selection.pins_clocks() && !self.pin_clocks {
+            admission.notes.push(format!(
+                "{} sets PinClocks; it runs with pinning off, unless you add --pin_clocks",
+                selection.config.display()
+            ));
+        }
+        if !selection.entry_argv.is_empty() {
+            admission.listed_as = Some(selection.entry_argv.clone());
+        }
+        Ok(admission)
+    }
+
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        run_script(order.item, Path::new(UNBUILT_SCRIPT))
+    }
+
+    fn program(&self) -> &dyn Program {
+        self
+    }
+
+    fn builder(&self) -> Option<&dyn super::Build> {
+        Some(self)
+    }
+
+    fn version(&self) -> Option<&str> {
+        self.revision.get().map(String::as_str)
+    }
+}
+
+impl super::Build for Tensile {
+    fn build_command(&self, item: &Item) -> Vec<String> {
+        self.builder.command(selection(item), Path::new("$BUILD"))
+    }
+
+    fn sources(&self, item: &Item) -> Result<String> {
+        let selection = selection(item);
+        if let Some(refusal) = &selection.refusal {
+            return Ok(refusal.clone());
         }
         self.builder.program()?;
-        Ok(Some(text::digest_of(&(
+        Ok(text::digest_of(&(
             selection.sources()?,
             &selection.group,
             self.revision(),
-        ))))
-    }
-
-    fn build_command(&self, item: &Item) -> Option<Vec<String>> {
-        Some(self.builder.command(selection(item), Path::new("$BUILD")))
+        )))
     }
 
     fn build(&self, item: &Item, site: &Site) -> Step<Vec<Measurement>> {
@@ -173,20 +239,18 @@ impl Client for Tensile {
         }
     }
 
-    fn command(&self, item: &Item, launch: Launch) -> Result<Job, Failure> {
-        if let Some(refusal) = &selection(item).refusal {
-            return Err(Failure::new(Status::Failed, refusal));
-        }
-        let script = self.script(launch.device);
-        Ok(Job {
-            argv: vec![files::word(&script)],
-            dir: script.parent().map(Path::to_owned),
-            capture: Capture::Matches(NOTABLE_LINES.into()),
-            ..Job::default()
-        })
+    fn repeat(&self, item: &Item) -> Option<String> {
+        let line = text::shell_join(self.build_command(item));
+        Some(line.replace("'$BUILD'", r#""$(mktemp -d)""#))
+    }
+}
+
+impl Program for Tensile {
+    fn command(&self, order: Order, site: &Site) -> Result<Job, Failure> {
+        run_script(order.item, &self.script(site.device))
     }
 
-    fn judge(&self, outcome: &Outcome) -> Step<()> {
+    fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
         // The status counts wrong answers, and the results are whole; from 128 up it is a signal's.
         if matches!(outcome.end, End::Exited(1..128)) && outcome.stdout.contains("FAILED") {
             return Ok(());
@@ -196,22 +260,14 @@ impl Client for Tensile {
 
     fn read(
         &self,
-        item: &Item,
-        launch: Launch,
+        order: Order,
+        site: &Site,
         outcome: &Outcome,
         earlier: &[Measurement],
     ) -> Step<Vec<Measurement>> {
-        let dir = launch.output.parent().unwrap_or(launch.output);
-        let results = take_results(
-            &self.script(launch.device),
-            dir,
-            &files::name(&launch.output.with_extension("csv")),
-        )?;
-        Ok(results.measurements(&item.subject, &outcome.stdout, earlier)?)
-    }
-
-    fn version(&self) -> Option<&str> {
-        self.revision.get().map(String::as_str)
+        let name = files::name(&order.output.with_extension("csv"));
+        let results = take_results(&self.script(site.device), site.dir, &name)?;
+        Ok(results.measurements(&order.item.subject, &outcome.stdout, earlier)?)
     }
 
     fn stretches(
@@ -219,17 +275,17 @@ impl Client for Tensile {
         site: &Site,
         kernels: &[&str],
         found: &[Measurement],
-    ) -> Option<Vec<Result<Stretch, String>>> {
+    ) -> Vec<Result<Stretch, String>> {
         let results =
             parse(site.dir, &site.dir.join(FIRST_RESULTS)).map_err(|error| error.to_string());
-        Some(
-            match results.and_then(|results| results.stretches(kernels, found)) {
-                Ok(placed) => placed
-                    .into_iter()
-                    .map(|stretch| stretch.ok_or_else(|| "its winner did not run".into()))
-                    .collect(),
-                Err(reason) => vec![Err(reason); found.len()],
-            },
-        )
+        let placed = match results.and_then(|results| results.stretches(kernels, found)) {
+            Ok(placed) => placed,
+            Err(reason) => return vec![Err(reason); found.len()],
+        };
+        let stretch = |ranges: Option<[Range<usize>; 2]>| match ranges {
+            Some([winner, all]) => Ok(Stretch { winner, all }),
+            None => Err("its winner did not run".to_owned()),
+        };
+        placed.into_iter().map(stretch).collect()
     }
 }

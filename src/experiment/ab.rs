@@ -1,6 +1,7 @@
 //! Two builds, interleaved problem by problem until each verdict is clear.
 
-use crate::batch::{self, Attempt, Ending, Event, Events, Work};
+use crate::batch::{self, Attempt, Ending, Event, Events, Group, Task, Work};
+use crate::client::CpuTime;
 use crate::compare::{self, SIDES};
 use crate::error::Result;
 use crate::process;
@@ -27,7 +28,7 @@ pub struct Settings {
 /// A task of each side. One that has no partner is timed alone.
 type Turn = [Option<usize>; 2];
 
-struct Runner<'a> {
+struct Referee<'a> {
     works: &'a [Work; 2],
     directories: [Directory; 2],
     experiment: Experiment,
@@ -48,7 +49,7 @@ pub fn load(dir: &Path) -> Result<[Run; 2]> {
 }
 
 pub(super) fn subjects(work: &Work) -> Vec<&Subject> {
-    work.tasks.iter().map(|task| &task.item.subject).collect()
+    work.tasks.iter().map(Task::subject).collect()
 }
 
 pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) -> Result<Ending> {
@@ -92,7 +93,7 @@ pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) ->
     }
     turns.retain(|turn| members(*turn).any(|(side, task)| statuses[side][task] == Status::Missing));
     events(Event::Queued(turns.iter().flatten().flatten().count()));
-    let runner = Runner {
+    let referee = Referee {
         works,
         directories,
         experiment,
@@ -100,9 +101,10 @@ pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) ->
         waiting: Mutex::new(turns),
         statuses: Mutex::new(statuses),
     };
-    let error = batch::on_each_device(works[0].slots(), |_| (), |slot, ()| runner.turn(slot)).err();
+    let error =
+        batch::on_each_device(works[0].slots(), |_| (), |slot, ()| referee.turn(slot)).err();
     Ok(Ending {
-        statuses: runner
+        statuses: referee
             .statuses
             .into_inner()
             .expect("workers do not panic")
@@ -117,7 +119,7 @@ fn members(turn: Turn) -> impl Iterator<Item = (usize, usize)> {
         .filter_map(|(side, task)| Some((side, task?)))
 }
 
-impl Runner<'_> {
+impl Referee<'_> {
     fn turn(&self, slot: usize) -> Result<bool> {
         let Some(turn) = self
             .waiting
@@ -141,43 +143,44 @@ impl Runner<'_> {
 
     /// Both sides run on one device, which is held from the first round to the last.
     fn attempt(&self, turn: Turn, slot: usize, number: u32) -> Result<Status> {
-        let (side, task) = members(turn).next().expect("a turn has a task");
-        let _hold = self.works[side].hold(&self.works[side].tasks[task], slot, self.events)?;
-        let mut attempts = Vec::new();
+        let (side, first) = members(turn).next().expect("a turn has a task");
+        let work = &self.works[side];
+        let mut group = Group::hold(&work.tasks[first], slot, &work.options, self.events)?;
         for (side, task) in members(turn) {
-            let (work, task) = (&self.works[side], &self.works[side].tasks[task]);
-            let mut attempt = Attempt::begin(
-                work,
+            let task = &self.works[side].tasks[task];
+            group.join(
                 task,
-                slot,
-                self.directories[side].claim(task.from_config)?,
+                self.directories[side].claim(task.topic.from_config)?,
                 number,
-                self.events,
-            );
-            attempt.build()?;
-            attempt.forget_times(None); // A build's own benchmark belongs to no round.
-            attempts.push(attempt);
+            )?;
         }
-        let seed = self.experiment.seed.wrapping_add(task as u64);
+        // A build's own benchmark belongs to no round.
+        group.attempts.iter_mut().for_each(Attempt::forget_times);
+        let seed = self.experiment.seed.wrapping_add(first as u64);
         let findings =
-            Attempt::time_undisturbed(&mut attempts, |attempts| self.interleave(attempts, seed))?;
+            group.time_undisturbed(|attempts, used| self.interleave(attempts, used, seed))?;
         if findings
             .iter()
             .any(|finding| matches!(finding, Finding::Slower | Finding::Faster))
         {
-            attempts.iter_mut().try_for_each(Attempt::profile)?;
+            group.profile()?;
         }
         let (mut worst, mut first_fault) = (Status::Unsupported, None);
-        for (attempt, (side, task)) in attempts.into_iter().zip(members(turn)) {
-            let (result, fault) = attempt.record()?;
-            self.statuses.lock().expect("workers do not panic")[side][task] = result.status;
-            (worst, first_fault) = (worst.max(result.status), first_fault.or(fault));
+        for (recorded, (side, task)) in group.record()?.into_iter().zip(members(turn)) {
+            let status = recorded.result.status;
+            self.statuses.lock().expect("workers do not panic")[side][task] = status;
+            (worst, first_fault) = (worst.max(status), first_fault.or(recorded.fault));
         }
         first_fault.map_or(Ok(worst), Err)
     }
 
     /// Runs rounds until a look finds every problem of the pair clear, or no more can be afforded.
-    fn interleave(&self, attempts: &mut [Attempt], seed: u64) -> Result<Vec<Finding>> {
+    fn interleave(
+        &self,
+        attempts: &mut [Attempt],
+        used: &CpuTime,
+        seed: u64,
+    ) -> Result<Vec<Finding>> {
         let (began, mut orders) = (Instant::now(), sequential::orders(seed).enumerate());
         let (mut rounds, mut findings) = (0, Vec::new());
         for &look in &self.experiment.looks {
@@ -188,9 +191,10 @@ impl Runner<'_> {
             }
             for (round, order) in orders.by_ref().take(look - rounds) {
                 for side in order {
-                    attempts
-                        .get_mut(side)
-                        .map_or(Ok(()), |attempt| attempt.time(Some(round)))?;
+                    if let Some(attempt) = attempts.get_mut(side) {
+                        let task = attempt.task;
+                        attempt.time(&mut *task.topic.client.start(used), Some(round))?;
+                    }
                 }
             }
             rounds = look;

@@ -3,7 +3,7 @@
 use super::revision::Checkout;
 use super::search::{Mark, Search, Step};
 use super::{Repository, ab};
-use crate::batch::{Event, Events, Inputs, Mode, Options, Side, Work};
+use crate::batch::{Event, Events, Inputs, Intent, Options, Side, Work};
 use crate::compare::{self, Pair, Verdict};
 use crate::error::{Error, Result};
 use crate::process::Env;
@@ -22,7 +22,7 @@ pub struct Bisection<'a> {
     pub publish: &'a dyn Fn(&Path) -> Result<()>,
 }
 
-struct Progress<'a> {
+struct Searcher<'a> {
     setup: &'a Bisection<'a>,
     dir: &'a Path,
     search: Search,
@@ -81,23 +81,23 @@ impl Bisection<'_> {
             }
             saved => saved.unwrap_or(posed),
         };
-        let mut progress = Progress {
+        let mut searcher = Searcher {
             setup: self,
             dir,
             search,
             builds: Vec::new(),
         };
-        progress.search.conclusion = "The search has not finished.".into();
-        progress.search.save(dir)?;
-        let ended = progress
+        searcher.search.conclusion = "The search has not finished.".into();
+        searcher.search.save(dir)?;
+        let ended = searcher
             .conclude()
-            .map(|conclusion| progress.search.conclusion = conclusion);
-        progress.search.save(dir)?;
-        Ok((progress.search, ended.err()))
+            .map(|conclusion| searcher.search.conclusion = conclusion);
+        searcher.search.save(dir)?;
+        Ok((searcher.search, ended.err()))
     }
 }
 
-impl Progress<'_> {
+impl Searcher<'_> {
     fn conclude(&mut self) -> Result<String> {
         let (repository, good, bad) = (
             self.setup.repository,
@@ -174,11 +174,10 @@ impl Progress<'_> {
     }
 
     fn take(&mut self, step: Step) -> Result<()> {
-        (self.setup.events)(Event::Note(format!(
-            "{} is {}",
-            &step.commit[..8],
-            step.mark.name()
-        )));
+        (self.setup.events)(Event::Judged {
+            commit: &step.commit,
+            mark: step.mark.name(),
+        });
         self.search.steps.push(step);
         self.search.remaining = self.setup.remaining(&self.search.range())?;
         let search = &self.search;
@@ -248,13 +247,15 @@ impl Progress<'_> {
                 ..(*options).clone()
             },
             &side,
-            Mode::default(),
+            Intent::default(),
         )
         .map_err(|error| match error {
             Error::Input(reason) | Error::Machine(reason) if !is_end => Error::Failed(reason),
             other => other,
         })?;
-        if !self.search.targets.is_empty() && !work.tasks.iter().any(|task| task.is_tensile()) {
+        if !self.search.targets.is_empty()
+            && !work.tasks.iter().any(|task| task.topic.abilities.sweeps)
+        {
             let targets: Vec<_> = self
                 .search
                 .targets
@@ -265,12 +266,7 @@ impl Progress<'_> {
                 .into_iter()
                 .map(|(task, _)| task)
                 .collect();
-            work.tasks = std::mem::take(&mut work.tasks)
-                .into_iter()
-                .enumerate()
-                .filter(|(task, _)| kept.contains(task))
-                .map(|(_, task)| task)
-                .collect();
+            work.keep_only(&kept);
         }
         if work.tasks.is_empty() {
             return Err(Error::Failed(format!(

@@ -113,7 +113,7 @@ impl Repository {
     /// `Error::Failed` if the revision does not build.
     pub fn build(&self, checkout: &Checkout, env: &Env, log: &Path, events: Events) -> Result<()> {
         let short = &checkout.commit[..8];
-        events(Event::Note(format!(
+        events(Event::Building(&format!(
             "building {short} in {}",
             checkout.root().display()
         )));

@@ -1,7 +1,7 @@
 //! Omniperf and rocprof-compute: one tool under two names, whose flags move between versions.
 
 use super::raw::MAX_REPORT_BYTES;
-use super::{Kind, Options, Preset, Profiler, Target, Trace, Yield};
+use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
 use crate::error::{Error, Result};
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Halt, Status, Step};
@@ -17,8 +17,18 @@ pub(super) const OMNIPERF: Kind = Kind {
 };
 pub(super) const ROCPROF_COMPUTE: Kind = Kind {
     name: "rocprof-compute",
-    honours: "--profiler_path --profiler_arg --kernel --dispatch --trace=kernel --trace=hip --trace=kokkos \
-        --iteration_multiplexing --roof_only --attach_pid",
+    honours: &[
+        Flag::ProfilerPath,
+        Flag::ProfilerArg,
+        Flag::Kernel,
+        Flag::Dispatch,
+        Flag::TraceKernel,
+        Flag::TraceHip,
+        Flag::TraceKokkos,
+        Flag::IterationMultiplexing,
+        Flag::RoofOnly,
+        Flag::AttachPid,
+    ],
     yields: Yield::Dispatches,
     needs_wrapper: true,
     cure: "install ROCm's rocprofiler-compute package (or omniperf)",

@@ -9,7 +9,7 @@ use crate::process::Job;
 
 pub(super) const KIND: Kind = Kind {
     name: "host",
-    honours: "",
+    honours: &[],
     yields: Yield::Usage,
     needs_wrapper: false,
     cure: "",

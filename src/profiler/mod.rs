@@ -26,6 +26,7 @@ use crate::machine::{Device, Vendor};
 use crate::process::{self, Job, Outcome};
 use crate::record::Step;
 use crate::{files, text};
+use options::Flag;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -44,7 +45,7 @@ const KINDS: [&Kind; 9] = [
 pub struct Kind {
     pub name: &'static str,
     /// The optional flags that it can honour.
-    honours: &'static str,
+    honours: &'static [Flag],
     pub yields: Yield,
     /// It joins and splits the program's arguments, and loses its exit status. The wrapper records that.
     pub needs_wrapper: bool,
@@ -175,9 +176,13 @@ impl Kind {
                 "{flags} exclude each other; leave one out"
             )));
         }
-        if let Some(flag) = options.demands().into_iter().find(|flag| !self.can(flag)) {
+        if let Some(flag) = options
+            .demands()
+            .into_iter()
+            .find(|flag| !self.honours.contains(flag))
+        {
             let able: Vec<_> = kinds()
-                .filter(|kind| kind.can(flag))
+                .filter(|kind| kind.honours.contains(&flag))
                 .map(|kind| kind.name)
                 .collect();
             let cure = format!("leave it out, or use --profiler {}", able.join(", "));
@@ -190,10 +195,6 @@ impl Kind {
             kind: self,
             profiler: (self.open)(self, options)?,
         })
-    }
-
-    fn can(&self, flag: &str) -> bool {
-        self.honours.split_whitespace().any(|known| known == flag)
     }
 
     fn locate(&self, options: &Options) -> Result<String> {

@@ -1,6 +1,6 @@
 //! NVIDIA Nsight Compute.
 
-use super::{Kind, Options, Preset, Profiler, Target, Yield, raw};
+use super::{Flag, Kind, Options, Preset, Profiler, Target, Yield, raw};
 use crate::error::{Error, Result};
 use crate::metrics::{Formulas, vocabulary};
 use crate::process::{self, Capture, Job, Outcome};
@@ -9,7 +9,12 @@ use crate::{files, machine, text};
 
 pub(super) const KIND: Kind = Kind {
     name: "ncu",
-    honours: "--profiler_path --profiler_arg --kernel --dispatch",
+    honours: &[
+        Flag::ProfilerPath,
+        Flag::ProfilerArg,
+        Flag::Kernel,
+        Flag::Dispatch,
+    ],
     yields: Yield::Dispatches,
     needs_wrapper: false,
     cure: "install Nsight Compute from the CUDA toolkit",

@@ -20,6 +20,30 @@ pub enum Trace {
     Kokkos,
 }
 
+/// A flag that not every profiler can honour.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case", prefix = "--")]
+pub(super) enum Flag {
+    ProfilerPath,
+    ProfilerArg,
+    Kernel,
+    Dispatch,
+    Counters,
+    ExtraCounters,
+    #[strum(to_string = "trace=kernel")]
+    TraceKernel,
+    #[strum(to_string = "trace=hip")]
+    TraceHip,
+    #[strum(to_string = "trace=kokkos")]
+    TraceKokkos,
+    RawJson,
+    IterationMultiplexing,
+    RoofOnly,
+    AttachPid,
+    PerWorker,
+    StartPaused,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, clap::Args)]
 #[command(next_help_heading = "Profiler")]
 #[group(skip)]
@@ -85,26 +109,26 @@ pub struct Options {
 
 impl Options {
     /// The flags in use that not every profiler can honour.
-    pub(super) fn demands(&self) -> Vec<&'static str> {
+    pub(super) fn demands(&self) -> Vec<Flag> {
         let demands = [
-            ("--profiler_path", self.profiler_path.is_some()),
-            ("--profiler_arg", !self.profiler_arg.is_empty()),
-            ("--kernel", !self.kernel.is_empty()),
-            ("--dispatch", !self.dispatch.is_empty()),
-            ("--counters", self.counters.is_some()),
-            ("--extra_counters", self.extra_counters.is_some()),
-            ("--trace=kernel", self.trace.contains(&Trace::Kernel)),
-            ("--trace=hip", self.trace.contains(&Trace::Hip)),
-            ("--trace=kokkos", self.trace.contains(&Trace::Kokkos)),
-            ("--raw_json", self.raw_json),
+            (Flag::ProfilerPath, self.profiler_path.is_some()),
+            (Flag::ProfilerArg, !self.profiler_arg.is_empty()),
+            (Flag::Kernel, !self.kernel.is_empty()),
+            (Flag::Dispatch, !self.dispatch.is_empty()),
+            (Flag::Counters, self.counters.is_some()),
+            (Flag::ExtraCounters, self.extra_counters.is_some()),
+            (Flag::TraceKernel, self.trace.contains(&Trace::Kernel)),
+            (Flag::TraceHip, self.trace.contains(&Trace::Hip)),
+            (Flag::TraceKokkos, self.trace.contains(&Trace::Kokkos)),
+            (Flag::RawJson, self.raw_json),
             (
-                "--iteration_multiplexing",
+                Flag::IterationMultiplexing,
                 self.iteration_multiplexing.is_some(),
             ),
-            ("--roof_only", self.roof_only),
-            ("--attach_pid", self.attach_pid.is_some()),
-            ("--per_worker", self.per_worker),
-            ("--start_paused", self.start_paused),
+            (Flag::RoofOnly, self.roof_only),
+            (Flag::AttachPid, self.attach_pid.is_some()),
+            (Flag::PerWorker, self.per_worker),
+            (Flag::StartPaused, self.start_paused),
         ];
         demands
             .into_iter()

@@ -1,7 +1,7 @@
 //! The legacy `rocprof --stats`: times and resources, and counters only from `--counters`.
 
 use super::counters::{self, Counters};
-use super::{Kind, Options, Profiler, Target, Yield};
+use super::{Flag, Kind, Options, Profiler, Target, Yield};
 use crate::error::Result;
 use crate::process::Job;
 use crate::record::Step;
@@ -10,7 +10,14 @@ use std::path::PathBuf;
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprof",
-    honours: "--profiler_path --profiler_arg --kernel --dispatch --counters --trace=kernel",
+    honours: &[
+        Flag::ProfilerPath,
+        Flag::ProfilerArg,
+        Flag::Kernel,
+        Flag::Dispatch,
+        Flag::Counters,
+        Flag::TraceKernel,
+    ],
     yields: Yield::Dispatches,
     needs_wrapper: true,
     cure: "install ROCm's rocprofiler package or set ROCPROF_PATH",

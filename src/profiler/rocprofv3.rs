@@ -1,7 +1,7 @@
 //! rocprofv3: one run of the program for each group of counters.
 
 use super::counters::{self, Counters};
-use super::{Kind, Options, Preset, Profiler, Target, Trace, Yield};
+use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
 use crate::error::Result;
 use crate::process::Job;
 use crate::{files, text};
@@ -9,8 +9,19 @@ use std::path::PathBuf;
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprofv3",
-    honours: "--profiler_path --profiler_arg --kernel --dispatch --counters --extra_counters --trace=kernel \
-        --trace=hip --trace=kokkos --raw_json --roof_only",
+    honours: &[
+        Flag::ProfilerPath,
+        Flag::ProfilerArg,
+        Flag::Kernel,
+        Flag::Dispatch,
+        Flag::Counters,
+        Flag::ExtraCounters,
+        Flag::TraceKernel,
+        Flag::TraceHip,
+        Flag::TraceKokkos,
+        Flag::RawJson,
+        Flag::RoofOnly,
+    ],
     yields: Yield::Dispatches,
     needs_wrapper: false,
     cure: "install ROCm's rocprofiler-sdk package",

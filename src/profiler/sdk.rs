@@ -1,7 +1,7 @@
 //! rocprofiler-sdk, which has no launcher: the program loads it through its environment.
 
 use super::counters::{self, Counters};
-use super::{Kind, Options, Preset, Profiler, Target, Trace, Yield};
+use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
 use crate::error::{Error, Result};
 use crate::process::{self, Env, Job};
 use crate::{files, text};
@@ -10,8 +10,19 @@ use std::path::{Path, PathBuf};
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprofiler-sdk",
-    honours: "--profiler_path --kernel --dispatch --counters --extra_counters --trace=kernel --trace=hip --raw_json \
-        --iteration_multiplexing --roof_only --attach_pid",
+    honours: &[
+        Flag::ProfilerPath,
+        Flag::Kernel,
+        Flag::Dispatch,
+        Flag::Counters,
+        Flag::ExtraCounters,
+        Flag::TraceKernel,
+        Flag::TraceHip,
+        Flag::RawJson,
+        Flag::IterationMultiplexing,
+        Flag::RoofOnly,
+        Flag::AttachPid,
+    ],
     yields: Yield::Dispatches,
     needs_wrapper: false,
     cure: "install ROCm's rocprofiler-sdk package, or set ROCM_PATH",

@@ -1,12 +1,17 @@
 //! What hipprof and nsys share: a trace of the whole command, or of each worker of a launcher.
 
-use super::{Kind, Options, Profiler, Target};
+use super::{Flag, Kind, Options, Profiler, Target};
 use crate::error::Result;
 use crate::process::Job;
 use crate::{files, text};
 
-pub(super) const HONOURS: &str =
-    "--profiler_path --profiler_arg --trace=kernel --per_worker --start_paused";
+pub(super) const HONOURS: &[Flag] = &[
+    Flag::ProfilerPath,
+    Flag::ProfilerArg,
+    Flag::TraceKernel,
+    Flag::PerWorker,
+    Flag::StartPaused,
+];
 const WORKER: &str = "worker.sh";
 const SESSION_VARIABLE: &str = "HIPPROF_SESSION_ID";
 

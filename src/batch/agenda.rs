@@ -1,0 +1,100 @@
+//! The items that the inputs come to, each with its client. Nothing here needs a device or a profiler.
+
+use super::Inputs;
+use super::inputs::Selected;
+use crate::abilities::Abilities;
+use crate::client::{self, Admission, Client, Order, Purpose, Setup};
+use crate::error::Result;
+use crate::machine::Machine;
+use crate::process::{Env, Job};
+use crate::record::Failure;
+use crate::suite::Item;
+use indexmap::IndexMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Agenda {
+    /// The names of the suites and configs.
+    pub name: String,
+    /// Identifies those inputs, so that `--resume` can find their latest run.
+    pub source: String,
+    pub topics: Vec<Topic>,
+}
+
+/// An item that its client has admitted.
+pub struct Topic {
+    pub item: Item,
+    pub client: Arc<dyn Client>,
+    pub abilities: &'static Abilities,
+    pub admission: Admission,
+    /// It was given with `--config`, so its directory is `data_tensile`.
+    pub from_config: bool,
+    /// The side's variables and the item's.
+    pub env: Env,
+}
+
+impl Agenda {
+    pub fn gather(
+        inputs: &Inputs,
+        setup: &Setup,
+        machine: &Machine,
+        attach: Option<i32>,
+    ) -> Result<Self> {
+        let Selected { suite, configs } = inputs.select(setup, machine, attach)?;
+        let mut clients: IndexMap<String, Arc<dyn Client>> = IndexMap::new();
+        let mut topics = Vec::with_capacity(suite.items.len());
+        for (position, mut item) in suite.items.into_iter().enumerate() {
+            let name = &item.subject.client;
+            let kind = client::called(name).expect("names are checked on reading");
+            if !clients.contains_key(name) {
+                clients.insert(name.clone(), kind.open(setup, machine)?.into());
+            }
+            let client = clients[name].clone();
+            let admission = client.admit(&mut item)?;
+            let mut env = setup.env.clone();
+            env.extend(item.env.clone());
+            topics.push(Topic {
+                item,
+                client,
+                abilities: &kind.abilities,
+                admission,
+                from_config: position < configs,
+                env,
+            });
+        }
+        Ok(Self {
+            name: suite.name,
+            source: suite.source,
+            topics,
+        })
+    }
+}
+
+impl Topic {
+    pub fn order<'a>(&'a self, purpose: Purpose, output: &'a Path) -> Order<'a> {
+        Order {
+            item: &self.item,
+            purpose,
+            output,
+        }
+    }
+
+    /// The command as a person would type it, with every declared variable.
+    pub fn show(&self, purpose: Purpose, output: &Path) -> Result<Job, Failure> {
+        let mut job = self.client.show(self.order(purpose, output))?;
+        job.env.extend(self.env.clone());
+        Ok(job)
+    }
+
+    /// The client's arguments as rrperf would list them at this place in a suite, or why it cannot run the item.
+    pub fn listed_argv(&self, position: usize) -> Result<Vec<String>, String> {
+        if let Some(argv) = &self.admission.listed_as {
+            return Ok(argv.clone());
+        }
+        let output = format!("$RUN/gemm-{position:06}");
+        match self.show(Purpose::first_for(&self.item), Path::new(&output)) {
+            Ok(job) => Ok(job.argv),
+            Err(failure) => Err(failure.message),
+        }
+    }
+}

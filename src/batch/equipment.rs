@@ -1,0 +1,140 @@
+//! The devices and profilers that a run's tasks use. Each is found and checked once.
+
+use super::Options;
+use super::agenda::Topic;
+use super::task::Profiling;
+use crate::client::Launches;
+use crate::error::{Error, Result};
+use crate::machine::{Device, Machine, Vendor};
+use crate::profiler::{self, Choice, Preset, Tool, Yield};
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+pub(super) struct Equipment<'a> {
+    machine: &'a Machine,
+    options: &'a Options,
+    choice: Arc<Choice>,
+    tools: IndexMap<Vendor, Arc<Tool>>,
+    /// By the client, and the device that its item asks for.
+    devices: IndexMap<(String, usize), Arc<[Device]>>,
+}
+
+impl<'a> Equipment<'a> {
+    pub fn new(machine: &'a Machine, options: &'a Options, choice: Choice) -> Self {
+        Self {
+            machine,
+            options,
+            choice: Arc::new(choice),
+            tools: IndexMap::new(),
+            devices: IndexMap::new(),
+        }
+    }
+
+    pub fn profiling(&mut self, topic: &Topic, asked: &profiler::Options) -> Result<Profiling> {
+        let tool = self.tool(asked, topic.client.vendor())?;
+        // Launch numbers, multiplexing and traces all need the program's usual launches.
+        let one_will_do = self.choice.is_default()
+            && asked.iteration_multiplexing.is_none()
+            && tool.kind.yields == Yield::Dispatches;
+        let usual_preset = if topic.from_config {
+            Preset::Full
+        } else {
+            Preset::Gemm
+        };
+        Ok(Profiling {
+            tool,
+            preset: asked.preset.unwrap_or(usual_preset),
+            choice: self.choice.clone(),
+            launches: if one_will_do {
+                Launches::OneCall
+            } else {
+                Launches::Usual
+            },
+            timeout: self.options.profiler_timeout(topic.abilities),
+        })
+    }
+
+    fn tool(&mut self, asked: &profiler::Options, vendor: Vendor) -> Result<Arc<Tool>> {
+        if let Some(tool) = self.tools.get(&vendor) {
+            return Ok(tool.clone());
+        }
+        let kind = profiler::choose(asked, vendor);
+        let tool = match self.tools.values().find(|tool| tool.kind.name == kind.name) {
+            Some(shared) => shared.clone(),
+            None => Arc::new(kind.open(asked).map_err(with_way_out)?),
+        };
+        tool.profiler.check_permission()?;
+        self.tools.insert(vendor, tool.clone());
+        Ok(tool)
+    }
+
+    /// The topic's device in each slot of `--devices`.
+    pub fn devices(&mut self, topic: &Topic) -> Result<Arc<[Device]>> {
+        let own = topic.admission.device;
+        let key = (topic.item.subject.client.clone(), own);
+        if let Some(devices) = self.devices.get(&key) {
+            return Ok(devices.clone());
+        }
+        let (chosen, harnessed) = (&self.options.devices, topic.abilities.harnessed);
+        let vendor = match topic.client.vendor() {
+            // Whoever gives a command --devices has GPUs, even if we cannot identify them.
+            Vendor::Cpu if !chosen.is_empty() && !harnessed => Vendor::Unknown,
+            vendor => vendor,
+        };
+        let is_placed = !chosen.is_empty() || own != 0 || harnessed;
+        let numbers = if chosen.is_empty() {
+            &[own]
+        } else {
+            &chosen[..]
+        };
+        let mut devices = Vec::new();
+        for &number in numbers {
+            let mut device = self.machine.device(vendor, number)?;
+            if !is_placed {
+                // It keeps every device that it could see before.
+                device.placement.clear();
+            }
+            devices.push(device);
+        }
+        Ok(self.devices.entry(key).or_insert(devices.into()).clone())
+    }
+
+    /// Each device that was handed out, once.
+    pub fn all_devices(&self) -> Vec<Device> {
+        let all = self.devices.values().flat_map(|devices| devices.iter());
+        let by_id: IndexMap<_, _> = all.map(|device| (&device.id, device.clone())).collect();
+        by_id.into_values().collect()
+    }
+
+    /// The name and version of each profiler that states one.
+    pub fn versions(&self) -> Vec<(String, String)> {
+        let tools = self.tools.values();
+        let by_name: IndexMap<_, _> = tools.map(|tool| (tool.kind.name, tool)).collect();
+        by_name
+            .into_iter()
+            .filter_map(|(name, tool)| Some((name.to_owned(), tool.profiler.version()?)))
+            .collect()
+    }
+
+    /// A sentence for each client on where it runs.
+    pub fn placements(&self) -> Vec<String> {
+        let sentence = |((client, _), devices): (&(String, usize), &Arc<[Device]>)| {
+            let names: Vec<_> = devices.iter().map(Device::name).collect();
+            let place = match devices[0].vendor {
+                Vendor::Cpu => "on the CPU:",
+                Vendor::Nvidia | Vendor::Amd | Vendor::Unknown => "on",
+            };
+            format!("the {client} client runs {place} {}", names.join(", "))
+        };
+        self.devices.iter().map(sentence).collect()
+    }
+}
+
+fn with_way_out(error: Error) -> Error {
+    match error {
+        Error::Machine(cause) => {
+            Error::machine(format!("{cause}\n`gemmprof run` times with no profiler"))
+        }
+        other => other,
+    }
+}

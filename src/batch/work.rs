@@ -1,0 +1,229 @@
+//! From flags to tasks, with every check that can be made before GPU time is spent.
+
+use super::agenda::Topic;
+use super::equipment::Equipment;
+use super::fingerprint::Fingerprints;
+use super::shard::Shard;
+use super::{Agenda, Inputs, Options, Side, Task};
+use crate::client::Setup;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::machine::{Machine, Provenance, Vendor};
+use crate::profiler::{self, Choice};
+use crate::record::{Experiment, FORMAT, ItemResult, Plan, PlannedItem, Status};
+use crate::store::{self, Directory};
+use indexmap::IndexSet;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// What a command wants done with the items, beyond timing them.
+#[derive(Default, Clone, Copy)]
+pub struct Intent<'a> {
+    pub profiling: Option<&'a profiler::Options>,
+    pub no_timing: bool,
+    pub share: Share,
+}
+
+/// Which of the items this process measures.
+#[derive(Default, Clone, Copy)]
+pub enum Share {
+    #[default]
+    All,
+    Shard(Shard),
+    /// They are submitted to other machines, so tools and devices need not be here.
+    Nothing,
+}
+
+/// What one invocation is to measure.
+pub struct Work {
+    pub tasks: Vec<Task>,
+    pub options: Options,
+    /// What the user should know before the run.
+    pub notes: IndexSet<String>,
+    /// As it will be stored. It also lists the items that are left to other shards.
+    plan: Plan,
+    /// The directory of its side within that of an experiment; empty for an ordinary run.
+    side: &'static str,
+    /// The latest run of these inputs. Finding it reads every plan in `--rundir`.
+    latest_dir: OnceLock<Option<PathBuf>>,
+}
+
+impl Share {
+    fn owns(self, topics: &[Topic]) -> Vec<bool> {
+        match self {
+            Self::All => vec![true; topics.len()],
+            Self::Shard(shard) => shard.owns(topics),
+            Self::Nothing => vec![false; topics.len()],
+        }
+    }
+
+    fn shard(self) -> Option<Shard> {
+        match self {
+            Self::Shard(shard) => Some(shard),
+            Self::All | Self::Nothing => None,
+        }
+    }
+}
+
+impl Work {
+    pub fn plan(inputs: &Inputs, options: &Options, side: &Side, intent: Intent) -> Result<Self> {
+        let machine = Machine::default();
+        let is_elsewhere = matches!(intent.share, Share::Nothing);
+        let setup = inputs.setup(options, side, is_elsewhere)?;
+        let asked = intent.profiling.cloned().unwrap_or_default();
+        let choice = Choice::parse(&asked.kernel, &asked.dispatch)?;
+        let agenda = Agenda::gather(inputs, &setup, &machine, asked.attach_pid)?;
+        options.check()?;
+
+        let mut equipment = Equipment::new(&machine, options, choice);
+        let mut fingerprints = Fingerprints::new(options, &asked)?;
+        let is_timed = !intent.no_timing && asked.attach_pid.is_none();
+        let owned = intent.share.owns(&agenda.topics);
+        let (mut tasks, mut items, mut notes) = (Vec::new(), Vec::new(), IndexSet::new());
+        for (topic, is_owned) in agenda.topics.into_iter().zip(owned) {
+            notes.extend(topic.admission.notes.iter().cloned());
+            let mut planned = PlannedItem {
+                key: topic.item.key.clone(),
+                fingerprint: None,
+                subject: topic.item.subject.clone(),
+            };
+            if is_owned {
+                let profiling = match intent.profiling {
+                    Some(asked) => Some(equipment.profiling(&topic, asked)?),
+                    None => None,
+                };
+                let devices = equipment.devices(&topic)?;
+                let samples = match (is_timed, topic.abilities.sweeps) {
+                    (true, _) => options.repeats(),
+                    // Only a sweep's results name its problems, so it runs unprofiled at least once.
+                    (false, true) => 1,
+                    (false, false) => 0,
+                };
+                let fingerprint = fingerprints.of(&topic, samples, profiling.as_ref())?;
+                planned.fingerprint = Some(fingerprint.clone());
+                tasks.push(Task {
+                    timeout: options.client_timeout(topic.abilities),
+                    topic,
+                    fingerprint,
+                    devices,
+                    samples,
+                    profiling,
+                });
+            }
+            items.push(planned);
+        }
+        notes.extend(equipment.placements());
+
+        let plan = Plan {
+            format: FORMAT,
+            created: chrono::Utc::now(),
+            suite: agenda.name,
+            source: agenda.source,
+            command: std::env::args_os().map(files::word).collect(),
+            options: serde_json::json!({
+                "inputs": inputs, "measuring": options, "profiling": intent.profiling,
+                "shard": intent.share.shard(), "env": side.env,
+            }),
+            provenance: if is_elsewhere {
+                Provenance::default()
+            } else {
+                provenance(&setup, &tasks, &equipment)?
+            },
+            experiment: None,
+            items,
+        };
+        Ok(Self {
+            tasks,
+            options: options.clone(),
+            notes,
+            plan,
+            side: side.name,
+            latest_dir: OnceLock::new(),
+        })
+    }
+
+    /// Drops every task but those at these positions, as if the inputs had held no others.
+    pub fn keep_only(&mut self, positions: &[usize]) {
+        let key_at = |&position: &usize| self.tasks[position].topic.item.key.clone();
+        let kept: HashSet<String> = positions.iter().map(key_at).collect();
+        self.tasks
+            .retain(|task| kept.contains(&task.topic.item.key));
+        self.plan.items.retain(|item| kept.contains(&item.key));
+    }
+
+    /// How many devices work side by side.
+    pub fn slots(&self) -> usize {
+        self.options.devices.len().max(1)
+    }
+
+    fn latest_dir(&self, rundir: &Path) -> Option<PathBuf> {
+        let find = || store::latest_run(rundir, self.side, &self.plan.source);
+        self.latest_dir.get_or_init(find).clone()
+    }
+
+    /// Where the run would go. Creates nothing.
+    pub fn likely_dir(&self) -> PathBuf {
+        let commit = self.plan.provenance.short_commit();
+        self.options
+            .chosen_dir(|rundir| self.latest_dir(rundir))
+            .unwrap_or_else(|| Directory::next_name(&self.options.rundir, commit))
+    }
+
+    pub fn open_dir(&self) -> Result<Directory> {
+        if let Some(cache) = &self.options.tensile_cache {
+            files::create_dir(cache)?;
+        }
+        let commit = self.plan.provenance.short_commit();
+        self.options
+            .open_dir(|rundir| self.latest_dir(rundir), commit)
+    }
+
+    /// Stores the plan.
+    pub fn record(&self, directory: &Directory, experiment: Option<Experiment>) -> Result<()> {
+        directory.add_plan(&Plan {
+            created: chrono::Utc::now(),
+            experiment,
+            ..self.plan.clone()
+        })
+    }
+
+    /// For each task, the status of a result in `dir` that `--resume` keeps.
+    pub fn already_done(&self, dir: &Path) -> Result<Vec<Option<Status>>> {
+        if !self.options.resume {
+            return Ok(vec![None; self.tasks.len()]);
+        }
+        let results = store::results(dir, &mut Vec::new())?;
+        let latest: HashMap<&str, &ItemResult> = results
+            .iter()
+            .map(|(_, result)| (result.fingerprint.as_str(), result))
+            .collect();
+        let done = |task: &Task| {
+            let result = latest.get(task.fingerprint.as_str())?;
+            let model = result.device.name();
+            let same_model = task.devices.iter().any(|device| device.name() == model);
+            (same_model && result.status.is_settled()).then_some(result.status)
+        };
+        Ok(self.tasks.iter().map(done).collect())
+    }
+}
+
+fn provenance(setup: &Setup, tasks: &[Task], equipment: &Equipment) -> Result<Provenance> {
+    let devices = equipment.all_devices();
+    if setup.pin_clocks && devices.iter().any(|device| device.vendor == Vendor::Cpu) {
+        return Err(Error::input(
+            "--pin_clocks needs a GPU, and this runs on the CPU; leave it out",
+        ));
+    }
+    let home = tasks.iter().find_map(|task| task.topic.client.home());
+    let mut provenance = Provenance::gather(&home.unwrap_or_else(|| setup.dir()), devices);
+    provenance.env.extend(setup.env.clone());
+    for task in tasks {
+        if let Some(version) = task.topic.client.version() {
+            let client = task.subject().client.clone();
+            provenance.tools.insert(client, version.to_owned());
+        }
+    }
+    provenance.tools.extend(equipment.versions());
+    Ok(provenance)
+}

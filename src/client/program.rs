@@ -1,0 +1,139 @@
+//! A client as one command for one order, and the runner that starts such a command for each.
+
+use super::{CpuTime, Order, Runner, Sample, Site, unsupported};
+use crate::files;
+use crate::problem::Problem;
+use crate::process::{self, Job, Outcome};
+use crate::record::{Failure, Measurement, Step};
+use crate::suite::Item;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+pub trait Program {
+    /// Its arguments, directory, own variables and capture.
+    fn command(&self, order: Order, site: &Site) -> Result<Job, Failure>;
+
+    /// Whether a process succeeded. It may have run under a profiler, whose lines are then mixed into its output.
+    fn judge(&self, _order: Order, outcome: &Outcome) -> Step<()> {
+        Ok(Failure::check("the client", outcome)?)
+    }
+
+    /// Reads a process that `judge` has passed. `earlier` is what the item's processes before it found.
+    fn read(
+        &self,
+        order: Order,
+        site: &Site,
+        outcome: &Outcome,
+        earlier: &[Measurement],
+    ) -> Step<Vec<Measurement>>;
+
+    /// Where each of the `found` problems lies among the profiled `kernels`, or why that is not known.
+    fn stretches(
+        &self,
+        _site: &Site,
+        kernels: &[&str],
+        _found: &[Measurement],
+    ) -> Vec<Result<Stretch, String>> {
+        vec![Ok(Stretch {
+            winner: 0..kernels.len(),
+            all: 0..kernels.len(),
+        })]
+    }
+
+    /// Whether, asked for one call, it tells a CUDA profiler when that call starts and ends.
+    fn marks_its_call(&self) -> bool {
+        false
+    }
+
+    /// What to do if it is not there.
+    fn cure(&self) -> &'static str {
+        "build it, or say where it is with --build_dir"
+    }
+
+    /// The command, ready to start at this site: with every variable, the time limit, and the program's full path.
+    fn job(&self, order: Order, site: &Site) -> Result<Job, Failure> {
+        let mut job = self.command(order, site)?;
+        job.env.extend(site.env.clone());
+        job.timeout = site.timeout;
+        if let Some(program) = locate(&job) {
+            job.argv[0] = files::word(program);
+        }
+        Ok(job)
+    }
+}
+
+/// The positions of one problem's dispatches in a profile.
+#[derive(Clone)]
+pub struct Stretch {
+    /// Those of the solution that was fastest on it.
+    pub winner: Range<usize>,
+    /// Those of every solution that ran on its size.
+    pub all: Range<usize>,
+}
+
+/// Starts a process for each order.
+pub(super) struct OneShot<'a> {
+    program: &'a dyn Program,
+    used: &'a CpuTime,
+}
+
+impl<'a> OneShot<'a> {
+    pub fn new(program: &'a dyn Program, used: &'a CpuTime) -> Self {
+        Self { program, used }
+    }
+}
+
+impl Runner for OneShot<'_> {
+    fn measure(&mut self, order: Order, site: &Site, earlier: &[Measurement]) -> Step<Sample> {
+        let mut job = self.program.job(order, site)?;
+        job.log = Some(site.log());
+        let outcome = process::run(&job)?;
+        self.used.add(&outcome.usage);
+        self.program.judge(order, &outcome)?;
+        Ok(Sample {
+            measurements: self.program.read(order, site, &outcome, earlier)?,
+            tail: outcome.tail(),
+        })
+    }
+}
+
+/// The file that a job would start: in its directory if the name has a slash, else on its `PATH` first.
+pub fn locate(job: &Job) -> Option<PathBuf> {
+    let name = job.argv.first()?;
+    let on_path = match job.env.get("PATH") {
+        _ if name.contains('/') => None,
+        Some(path) => std::env::split_paths(path)
+            .map(|dir| dir.join(name))
+            .find(|file| process::is_executable(file)),
+        None => process::which(name),
+    };
+    on_path.or_else(|| {
+        let dir = job.dir.clone().unwrap_or_default();
+        let in_dir: PathBuf = dir.join(name).components().collect();
+        process::is_executable(&in_dir).then_some(in_dir)
+    })
+}
+
+/// A command in this directory, followed by the item's own `args`.
+pub(super) fn job_in(dir: &Path, mut argv: Vec<String>, item: &Item) -> Job {
+    argv.extend(item.args.iter().cloned());
+    Job {
+        argv,
+        dir: Some(dir.into()),
+        ..Job::default()
+    }
+}
+
+/// The item's problem, if it is one that any library can be asked for by sizes and types alone.
+pub(super) fn plain_problem<'a>(item: &'a Item, client: &str) -> Result<&'a Problem, Failure> {
+    let Some(problem) = &item.subject.problem else {
+        return Err(unsupported(format!("{client} runs only GEMMs")));
+    };
+    match problem.extras().first() {
+        Some(extra) => Err(unsupported(format!(
+            "{client} cannot be asked for `{}`",
+            extra.name()
+        ))),
+        None => Ok(problem),
+    }
+}

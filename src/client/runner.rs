@@ -1,0 +1,117 @@
+//! What measures items for a client, and what it can be asked.
+
+use crate::machine::Device;
+use crate::process::{Env, Usage};
+use crate::record::{Measurement, Step};
+use crate::suite::Item;
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A process that uses less has spent it on starting, and so did not compete for the processors.
+const LEAST_CPU_SECONDS: f64 = 0.06;
+
+/// Takes one sample of each item that it is given. Dropping it ends its processes.
+pub trait Runner {
+    /// `earlier` is what the item's samples before this one found.
+    fn measure(&mut self, order: Order, site: &Site, earlier: &[Measurement]) -> Step<Sample>;
+}
+
+/// One thing that a client is asked to do with an item.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub item: &'a Item,
+    pub purpose: Purpose,
+    /// Where the client may write its results, without an extension.
+    pub output: &'a Path,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Time,
+    /// Time it, and compare its answer with a reference.
+    Check,
+    /// Run it under a profiler. It is checked there only if it was never timed.
+    Profile {
+        check: bool,
+        launches: Launches,
+    },
+}
+
+/// How much of a client's work a profiler needs to see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Launches {
+    /// One warm call, so the client may make fewer launches than it was asked for.
+    OneCall,
+    /// All that it makes when it is timed.
+    Usual,
+}
+
+/// Where an item is being measured.
+pub struct Site<'a> {
+    /// The item's own directory.
+    pub dir: &'a Path,
+    pub device: &'a Device,
+    /// Every declared variable, those that select the device among them.
+    pub env: &'a Env,
+    /// The limit on one sample.
+    pub timeout: Duration,
+    /// Tells the user what a build is doing.
+    pub note: &'a dyn Fn(String),
+}
+
+/// What one process found of one item.
+pub struct Sample {
+    /// One for each of the item's problems.
+    pub measurements: Vec<Measurement>,
+    /// The end of the client's output.
+    pub tail: String,
+}
+
+/// The processor time of our own processes, which tells their load from that of other programs.
+#[derive(Default)]
+pub struct CpuTime(Cell<f64>);
+
+impl Purpose {
+    /// What the first sample of this item is for.
+    pub fn first_for(item: &Item) -> Self {
+        if item.wants_check() {
+            Self::Check
+        } else {
+            Self::Time
+        }
+    }
+
+    pub fn checks(self) -> bool {
+        matches!(self, Self::Check | Self::Profile { check: true, .. })
+    }
+
+    pub fn wants_one_call(self) -> bool {
+        matches!(
+            self,
+            Self::Profile {
+                launches: Launches::OneCall,
+                ..
+            }
+        )
+    }
+}
+
+impl Site<'_> {
+    pub fn log(&self) -> PathBuf {
+        self.dir.join("client.log")
+    }
+}
+
+impl CpuTime {
+    pub(super) fn add(&self, usage: &Usage) {
+        let seconds = (usage.user_ns + usage.system_ns) as f64 / 1e9;
+        if seconds >= LEAST_CPU_SECONDS {
+            self.0.set(self.0.get() + seconds);
+        }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.0.get()
+    }
+}

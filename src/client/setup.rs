@@ -1,0 +1,52 @@
+//! Where clients are found, and how they are built.
+
+use crate::kernel::Backend;
+use crate::process::Env;
+use crate::{files, rrperf};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(Clone)]
+pub struct Setup {
+    pub build_dir: Option<PathBuf>,
+    /// The root of a checkout that gemmprof built, which stands in for the current directory.
+    pub checkout: Option<PathBuf>,
+    /// Set for every process; an item's own variables win.
+    pub env: Env,
+    pub backend: Option<Backend>,
+    pub pin_clocks: bool,
+    pub build_timeout: Duration,
+    pub tensile: crate::tensile::Builder,
+    /// Commands are only to be shown, so a missing tool is no error.
+    pub listing: bool,
+}
+
+impl Setup {
+    fn root(&self) -> PathBuf {
+        match &self.checkout {
+            Some(checkout) => checkout.clone(),
+            None => files::absolute(Path::new(".")),
+        }
+    }
+
+    /// The working directory of any client but rocRoller's.
+    pub fn dir(&self) -> PathBuf {
+        match &self.build_dir {
+            Some(dir) => files::absolute(&self.root().join(dir)),
+            None => self.root(),
+        }
+    }
+
+    /// rocRoller's build directory, as rrperf finds it.
+    pub fn rocroller_build(&self) -> Option<PathBuf> {
+        if self.build_dir.is_some() {
+            return Some(self.dir());
+        }
+        match std::env::var_os("ROCROLLER_BUILD_DIR") {
+            Some(dir) if !dir.is_empty() && self.checkout.is_none() => {
+                Some(files::absolute(Path::new(&dir)))
+            }
+            _ => rrperf::build_dir(&self.root()),
+        }
+    }
+}
