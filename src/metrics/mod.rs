@@ -1,12 +1,14 @@
 //! One vocabulary of metrics for all vendors, computed from raw counters.
 
 mod formulas;
+mod hardware;
 mod roofline;
 pub mod vocabulary;
 
 pub use formulas::Formulas;
 use formulas::Gap;
-pub use roofline::{Bound, Hardware, Peaks, Reading};
+pub use hardware::{Hardware, Peaks};
+pub use roofline::{Bound, Reading};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use vocabulary::Combine;
