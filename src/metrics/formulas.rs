@@ -65,6 +65,8 @@ impl Formulas {
     pub fn of(arch: Option<&str>) -> Self {
         let arch = match arch.unwrap_or_default() {
             "gfx940" | "gfx941" => "gfx942", // Early MI300 steppings.
+            arch if arch.starts_with("gfx110") || arch.starts_with("gfx115") => "gfx11",
+            arch if arch.starts_with("gfx120") => "gfx12", // gfx1250 is another design.
             arch => arch,
         };
         let family = if arch.starts_with("sm") { "sm" } else { "amd" };

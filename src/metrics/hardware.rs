@@ -1,10 +1,14 @@
 //! What is known of a device, and the peak rates that follow from it.
 
-use super::Formulas;
+use super::{Formulas, Metrics};
 use crate::problem::{DataType, Problem};
 use crate::text::number;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+/// Counters from different passes and a boosted clock can take a rate a little past its peak, but not this far.
+const FAR_ABOVE_A_PEAK: f64 = 1.25;
+const BENCHMARKED: &str = "measured by the profiler's roofline benchmark";
 
 /// What the formulas and the roofline need to know of a device.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -19,6 +23,9 @@ pub struct Hardware {
     pub bandwidth_gbps: Option<f64>,
     /// From the vendor's roofline benchmark: GFLOP/s by type name, and GB/s under `bandwidth`.
     pub measured: BTreeMap<String, f64>,
+    /// Where the profiler's own description was found to be wrong, and what is used instead.
+    #[serde(skip)]
+    pub corrections: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +35,12 @@ pub struct Peaks {
     pub gbps: Option<f64>,
     /// Where each came from.
     pub sources: Vec<String>,
+}
+
+/// In GFLOP/s or GB/s.
+struct Peak {
+    rate: f64,
+    source: String,
 }
 
 impl Hardware {
@@ -46,6 +59,7 @@ impl Hardware {
             } else {
                 self.measured
             },
+            corrections: [self.corrections, other.corrections].concat(),
         }
     }
 
@@ -58,45 +72,83 @@ impl Hardware {
         }
     }
 
+    /// `input` is the type of the GEMM's operands. Without it there is no compute peak.
     pub fn peaks(&self, input: Option<&DataType>) -> Peaks {
-        let benchmarked = |key: &str| {
-            self.measured.get(key).map(|&value| {
-                (
-                    value,
-                    "measured by the profiler's roofline benchmark".to_owned(),
-                )
-            })
-        };
-        let rated = |kind: &DataType| {
-            let per_clock = Formulas::of(self.arch.as_deref())
-                .value(&format!("peak_{kind}"), &|_| None)
-                .ok()?;
-            let (units, clock) = (self.units?, self.clock_mhz?);
-            Some((
-                per_clock * units * clock / 1e3,
-                format!("{units} units x {clock} MHz x {per_clock} FLOP a clock"),
-            ))
-        };
-        let compute = input.and_then(|kind| benchmarked(kind.name()).or_else(|| rated(kind)));
-        let memory = benchmarked("bandwidth").or_else(|| {
-            Some((
-                self.bandwidth_gbps?,
-                "the memory's clock x its bus width".to_owned(),
-            ))
-        });
-        let sources = [
-            compute.as_ref().zip(input).map(|((peak, source), kind)| {
-                format!("{} TFLOP/s in {kind}: {source}", number(peak / 1e3))
-            }),
-            memory
-                .as_ref()
-                .map(|(peak, source)| format!("{} GB/s: {source}", number(*peak))),
-        ];
-        Peaks {
-            gflops: compute.map(|(peak, _)| peak),
-            gbps: memory.map(|(peak, _)| peak),
-            sources: sources.into_iter().flatten().collect(),
+        let mut peaks = Peaks::default();
+        if let Some(kind) = input
+            && let Some(Peak { rate, source }) = self.compute_peak(kind)
+        {
+            peaks.gflops = Some(rate);
+            let tflops = number(rate / 1e3);
+            peaks
+                .sources
+                .push(format!("{tflops} TFLOP/s in {kind}: {source}"));
         }
+        if let Some(Peak { rate, source }) = self.memory_peak() {
+            peaks.gbps = Some(rate);
+            peaks
+                .sources
+                .push(format!("{} GB/s: {source}", number(rate)));
+        }
+        peaks.sources.extend(self.corrections.iter().cloned());
+        peaks
+    }
+
+    /// The peaks, less any that these counted rates disprove by lying far above it.
+    pub fn peaks_given(&self, input: Option<&DataType>, counted: &Metrics) -> Peaks {
+        let mut peaks = self.peaks(input);
+        let checks = [
+            (&mut peaks.gflops, "gflops", "compute"),
+            (&mut peaks.gbps, "dram_gbps", "memory"),
+        ];
+        for (peak, metric, name) in checks {
+            let Some(share) = counted.get(metric).zip(*peak).map(|(rate, of)| rate / of) else {
+                continue;
+            };
+            if share > FAR_ABOVE_A_PEAK {
+                *peak = None;
+                peaks.sources.push(format!(
+                    "the {name} peak is not used, since the counters show {} times as much",
+                    number(share)
+                ));
+            }
+        }
+        peaks
+    }
+
+    /// The rated figure comes first: rocprof-compute's benchmark reaches only a quarter of it on some GPUs.
+    fn compute_peak(&self, kind: &DataType) -> Option<Peak> {
+        let name = kind.rated_as().name();
+        self.rated_compute_peak(name)
+            .or_else(|| self.benchmarked(name))
+    }
+
+    fn rated_compute_peak(&self, type_name: &str) -> Option<Peak> {
+        let per_clock = Formulas::of(self.arch.as_deref())
+            .value(&format!("peak_{type_name}"), &|_| None)
+            .ok()?;
+        let (units, clock) = (self.units?, self.clock_mhz?);
+        Some(Peak {
+            rate: per_clock * units * clock / 1e3,
+            source: format!("{units} units x {clock} MHz x {per_clock} FLOP a clock"),
+        })
+    }
+
+    /// The measured figure comes first: no kernel reaches the bus's own rate.
+    fn memory_peak(&self) -> Option<Peak> {
+        self.benchmarked("bandwidth").or_else(|| {
+            Some(Peak {
+                rate: self.bandwidth_gbps?,
+                source: "the memory's clock x its bus width".into(),
+            })
+        })
+    }
+
+    fn benchmarked(&self, key: &str) -> Option<Peak> {
+        Some(Peak {
+            rate: *self.measured.get(key)?,
+            source: BENCHMARKED.into(),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod formulas;
 mod hardware;
+mod impossible;
 mod roofline;
 pub mod vocabulary;
 
@@ -89,6 +90,7 @@ impl Metrics {
                 );
             }
         }
+        metrics.withdraw_impossible(hardware.arch.as_deref());
         metrics
     }
 
@@ -176,7 +178,9 @@ fn explain(gap: Gap, formulas: &Formulas, hardware: &Hardware) -> String {
         {
             format!("{counter} was not collected")
         }
-        (_, Some(arch)) if formulas.defines("ipc") => format!("{arch} has no counter for it"),
+        (_, Some(arch)) if formulas.defines("l2_hit_pct") => {
+            format!("{arch} has no counter for it")
+        }
         (_, Some(arch)) => format!("gemmprof has no formulas for architecture {arch}"),
         (_, None) => "the profile does not name the architecture".into(),
     }

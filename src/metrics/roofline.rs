@@ -48,7 +48,7 @@ impl Reading {
                 text: "No bound is named: the profile has no kernel time.".into(),
             };
         };
-        let peaks = hardware.peaks(problem.map(|problem| &problem.type_a));
+        let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), metrics);
         let flops = problem.map(Problem::flops).or(metrics.get("flops"));
         let mut facts = Vec::new();
         let mut share_of = |amount: Option<f64>, peak: Option<f64>, unit: &str, scale: f64| {

@@ -86,7 +86,6 @@ impl DataType {
     }
 
     /// The type under which a device's peak for this one is listed.
-    #[allow(dead_code)]
     pub fn rated_as(&self) -> &Self {
         match self {
             Self::Fp8Fnuz => &Self::Fp8,

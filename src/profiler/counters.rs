@@ -6,7 +6,13 @@ use crate::files;
 use crate::metrics::{Formulas, Hardware, vocabulary};
 
 /// How many counters of each block fit one pass.
-const BLOCKS: [(&str, usize); 4] = [("SQ_", 8), ("TCP_", 4), ("TCC_", 4), ("GRBM_", 2)];
+const BLOCKS: [(&str, usize); 5] = [
+    ("SQ", 8),
+    ("TCP_", 4),
+    ("TCC_", 4),
+    ("GL2C_", 4),
+    ("GRBM_", 2),
+];
 const ROOFLINE: [&str; 3] = ["flops", "dram_read_bytes", "dram_write_bytes"];
 
 pub(super) struct Counters {

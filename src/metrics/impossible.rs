@@ -1,0 +1,57 @@
+//! Zeros that another reading contradicts. They come from a counter that did not count, and so are not values.
+
+use super::Metrics;
+
+/// Below this the busy cycles may belong to a neighbouring dispatch.
+const LEAST_MATRIX_USE_PCT: f64 = 0.1;
+const FROM_MATRIX_FLOPS: [&str; 5] = [
+    "matrix_flops",
+    "matrix_int_ops",
+    "flops",
+    "gflops",
+    "arithmetic_intensity",
+];
+const FROM_RADEON_COUNTERS: [&str; 8] = [
+    "occupancy_pct",
+    "l1_hit_pct",
+    "l2_hit_pct",
+    "dram_read_bytes",
+    "dram_write_bytes",
+    "dram_read_gbps",
+    "dram_write_gbps",
+    "dram_gbps",
+];
+
+impl Metrics {
+    pub(super) fn withdraw_impossible(&mut self, arch: Option<&str>) {
+        let is_zero = |key| self.get(key) == Some(0.0);
+        let matrix_units_ran = self.get("matrix_util_pct") >= Some(LEAST_MATRIX_USE_PCT);
+        let counted_nothing = is_zero("matrix_flops") && self.get("matrix_int_ops") <= Some(0.0);
+        // Every kernel has waves, and at least fetches its own code through L2.
+        let saw_no_kernel = is_zero("occupancy_pct")
+            || (is_zero("dram_read_bytes") && self.get("l2_hit_pct").is_none());
+        if matrix_units_ran && counted_nothing {
+            self.withdraw(
+                &FROM_MATRIX_FLOPS,
+                "the matrix units were busy with a type whose counter was not collected",
+            );
+        }
+        if saw_no_kernel && arch.is_some_and(|arch| arch.starts_with("gfx1")) {
+            let zeros: Vec<_> = FROM_RADEON_COUNTERS
+                .into_iter()
+                .filter(|key| self.get(key) <= Some(0.0))
+                .collect();
+            self.withdraw(
+                &zeros,
+                "a Radeon GPU counts only in a stable power state; set one with `amd-smi set -l stable_std`",
+            );
+        }
+    }
+
+    fn withdraw(&mut self, keys: &[&str], reason: &str) {
+        for key in keys {
+            self.values.remove(*key);
+            self.set(key, Err(reason));
+        }
+    }
+}
