@@ -289,8 +289,8 @@ fn ncus_printed_report_is_read_but_never_with_digits_lost() {
 #[test]
 fn output_that_is_not_read_is_named_with_the_command_that_converts_it() {
     let cures = [
-        ("7_results.db", "rocpd convert"),
-        ("7_results.json", "--output-format csv"),
+        ("7_results.db", "is not a rocpd database"),
+        ("7_results.json", "is not rocprofv3's JSON"),
         ("r.ncu-rep", "ncu --import"),
     ];
     for (name, cure) in cures {

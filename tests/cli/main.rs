@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary. Outside tools are played by `tests/standins`.
 
 mod ab;
+mod amd_output;
 mod analyze;
 mod bisect;
 mod browser;

@@ -1,0 +1,154 @@
+//! What AMD's profilers leave: which of its files are read, and how their passes become one list of dispatches.
+
+mod agent;
+mod csv;
+mod join;
+mod json;
+mod launch;
+mod passes;
+mod rocpd;
+mod system;
+mod workload;
+
+pub(super) use passes::Pass;
+pub use passes::counter_lines;
+pub use system::DEVICE_FILE;
+
+use super::table::{self, Table};
+use super::{Profile, open_all};
+use crate::error::Result;
+use crate::files;
+use crate::metrics::{Dispatch, Hardware};
+use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
+
+/// The counter of occupancy, under the name that rocprofiler-sdk gives it.
+const RESIDENT_WAVES: &str = "SQ_LEVEL_WAVES_ACCUM";
+
+/// What one file, or all the files of one kind, hold.
+#[derive(Default)]
+struct Recording {
+    dispatches: Vec<Dispatch>,
+    /// The GPU that ran them, where the same files say.
+    gpu: Option<Hardware>,
+}
+
+/// The files that a path stands for.
+struct Files<'a> {
+    given: &'a Path,
+    all: &'a [PathBuf],
+}
+
+/// `all` is every file at or below `path`. `None` if none of them is AMD's.
+pub(super) fn read(path: &Path, all: &[PathBuf]) -> Result<Option<Profile>> {
+    let Some(recording) = richest(&Files { given: path, all })? else {
+        return Ok(None);
+    };
+    let beside = if path.is_dir() {
+        all.to_vec()
+    } else {
+        files::list(files::absolute(path).parent().unwrap_or(path))
+    };
+    Ok(Some(Profile {
+        dispatches: recording.dispatches,
+        hardware: system::read(&beside, recording.gpu)?,
+        passes: passes::planned(&beside),
+    }))
+}
+
+/// A profiler may write one run in several forms. Those with counters come first, and then those quickest to read.
+fn richest(files: &Files) -> Result<Option<Recording>> {
+    let joined = files.tables(|stem| stem == "pmc_perf");
+    if !joined.is_empty() {
+        let mut dispatches = Vec::new();
+        for path in joined {
+            dispatches.extend(workload::read_joined(path)?);
+        }
+        return Ok(Some(dispatches.into()));
+    }
+    let counter_tables: [fn(&str) -> bool; 3] = [
+        |stem| stem.starts_with("results_") && !stem.contains("stats") && !stem.contains("trace"),
+        // `rocpd convert` adds `_trace` to the name.
+        |stem| {
+            stem.trim_end_matches("_trace")
+                .ends_with("counter_collection")
+        },
+        |stem| workload::pass_of_native_counters(stem).is_some(),
+    ];
+    for is_of_kind in counter_tables {
+        if let Some(recording) = read_tables(files.tables(is_of_kind))? {
+            return Ok(Some(recording));
+        }
+    }
+    let databases = files.matching(|file| rocpd::is_database(file, file == files.given));
+    if !databases.is_empty() {
+        return join_passes(databases, rocpd::read).map(Some);
+    }
+    let documents = files.matching(|file| json::is_results(file, file == files.given));
+    if !documents.is_empty() {
+        return join_passes(documents, json::read).map(Some);
+    }
+    let traces = files.tables(|stem| stem.ends_with("kernel_trace"));
+    if !traces.is_empty() {
+        return read_tables(traces);
+    }
+    // What a workload holds beside its counters is no substitute for them.
+    if !files.tables(|stem| stem == "sysinfo").is_empty() {
+        return Ok(None);
+    }
+    read_tables(files.matching(|file| file == files.given || table::stem(file).is_some()))
+}
+
+/// Reads those that have a row for each launch, or failing that, those with a row of statistics for each kernel.
+fn read_tables(paths: Vec<&PathBuf>) -> Result<Option<Recording>> {
+    let (launches, others): (Vec<Table>, Vec<Table>) =
+        open_all(paths)?.into_iter().partition(csv::lists_launches);
+    if !launches.is_empty() {
+        let paths = launches.iter().map(|table| &table.path).collect();
+        return join_passes(paths, |path| workload::read_pass(path).map(Recording::from)).map(Some);
+    }
+    let mut kernels = Vec::new();
+    for table in others.into_iter().filter(csv::lists_kernel_statistics) {
+        kernels.extend(csv::statistics(table)?);
+    }
+    Ok((!kernels.is_empty()).then(|| kernels.into()))
+}
+
+/// The files of one pass are its processes.
+fn join_passes(
+    paths: Vec<&PathBuf>,
+    read: impl Fn(&Path) -> Result<Recording>,
+) -> Result<Recording> {
+    let mut passes: IndexMap<String, Vec<Dispatch>> = IndexMap::new();
+    let mut gpu = None;
+    for path in paths {
+        let recording = read(path)?;
+        gpu = gpu.or(recording.gpu);
+        let pass = passes.entry(passes::name_of(path)).or_default();
+        pass.extend(recording.dispatches);
+    }
+    Ok(Recording {
+        dispatches: join::passes(passes.into_values().collect()),
+        gpu,
+    })
+}
+
+impl<'a> Files<'a> {
+    fn matching(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<&'a PathBuf> {
+        self.all.iter().filter(|file| is_wanted(file)).collect()
+    }
+
+    /// The CSV files, by their names without extensions.
+    fn tables(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&'a PathBuf> {
+        self.matching(|file| table::stem(file).is_some_and(|stem| is_wanted(&stem)))
+    }
+}
+
+impl From<Vec<Dispatch>> for Recording {
+    fn from(dispatches: Vec<Dispatch>) -> Self {
+        Self {
+            dispatches,
+            gpu: None,
+        }
+    }
+}
