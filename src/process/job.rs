@@ -60,14 +60,41 @@ pub struct Outcome {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
     Run(Job),
+    /// Writes a line to the job's stdin, starting it if this is the first, and waits for its answer. The job's
+    /// time limit and log are those of this question.
+    Ask {
+        job: Job,
+        line: String,
+    },
+    /// Closes the stdin of the job that was asked, and waits for its end.
+    HangUp(Job),
     /// Ends the running job; a second one skips the grace period.
     Stop,
     /// Commands to run once the link closes, in place of any given before.
     OnExit(Vec<Vec<String>>),
 }
 
-/// The outcome, or why its output could not be stored.
-pub(super) type Reply = Result<Outcome, String>;
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    /// The child answered a question.
+    Said {
+        line: String,
+        stderr_tail: String,
+    },
+    Ended(Outcome),
+}
+
+/// The response, or why the child's output could not be stored.
+pub(super) type Reply = Result<Response, String>;
+
+impl Response {
+    pub(super) fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Ended(outcome) => outcome,
+            Self::Said { .. } => unreachable!("only a question is answered"),
+        }
+    }
+}
 
 impl Job {
     pub fn new(argv: Vec<String>, timeout: Duration) -> Self {

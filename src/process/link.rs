@@ -1,6 +1,6 @@
 //! A thread's connection to its warden: JSON lines over two pipes.
 
-use super::job::{End, Job, Outcome, Reply, Request};
+use super::job::{End, Job, Outcome, Reply, Request, Response};
 use super::{WARDEN_ARGUMENT, stop};
 use crate::error::{Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -28,31 +28,23 @@ pub(super) struct Link {
 }
 
 pub(super) fn run(job: &Job) -> Result<Outcome> {
-    if stop::stopped().is_some() {
-        return Err(Error::Stopped);
-    }
-    let reply = LINK.with_borrow_mut(|slot| {
-        let mut link = slot.take().map_or_else(Link::open, Ok)?;
-        let reply = link.exchange(job)?;
+    LINK.with_borrow_mut(|slot| {
+        let mut link = slot.take().map_or_else(Link::open, Ok).map_err(lost)?;
+        let response = link.request(&Request::Run(job.clone()))?;
         *slot = Some(link);
-        Ok::<_, io::Error>(reply)
-    });
-    if let Ok(Some(Ok(Outcome {
-        end: End::Signalled(libc::SIGTERM | libc::SIGINT) | End::Exited(143),
-        ..
-    }))) = reply
-    {
+        Ok(response.into_outcome())
+    })
+}
+
+/// Whether a child's failure may be only a part of our own stop, in which case it says nothing about the item.
+fn was_stopped_with_us(outcome: &Outcome) -> bool {
+    if let End::Signalled(libc::SIGTERM | libc::SIGINT) | End::Exited(143) = outcome.end {
         let began = Instant::now();
         while stop::stopped().is_none() && began.elapsed() < OWN_SIGNAL_WAIT {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
-    match reply {
-        Ok(Some(Ok(outcome))) if outcome.succeeded() || stop::stopped().is_none() => Ok(outcome),
-        Ok(Some(Err(message))) => Err(Error::Machine(message)),
-        Err(cause) if stop::stopped().is_none() => Err(lost(cause)),
-        _ => Err(Error::Stopped),
-    }
+    !outcome.succeeded() && stop::stopped().is_some()
 }
 
 pub(super) fn lost(cause: io::Error) -> Error {
@@ -86,9 +78,23 @@ impl Link {
             .write_all(&line)
     }
 
+    pub(super) fn request(&mut self, request: &Request) -> Result<Response> {
+        if stop::stopped().is_some() {
+            return Err(Error::Stopped);
+        }
+        match self.exchange(request) {
+            Ok(Some(Ok(Response::Ended(outcome)))) if was_stopped_with_us(&outcome) => {
+                Err(Error::Stopped)
+            }
+            Ok(Some(reply)) => reply.map_err(Error::Machine),
+            Err(cause) if stop::stopped().is_none() => Err(lost(cause)),
+            Ok(None) | Err(_) => Err(Error::Stopped),
+        }
+    }
+
     /// `None` if the job had to be stopped: whatever it then reports is no measurement.
-    fn exchange(&mut self, job: &Job) -> io::Result<Option<Reply>> {
-        self.send(&Request::Run(job.clone()))?;
+    fn exchange(&mut self, request: &Request) -> io::Result<Option<Reply>> {
+        self.send(request)?;
         let mut stops_sent = 0;
         while !matches!(
             poll(

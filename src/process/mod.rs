@@ -4,7 +4,10 @@
 //! adopts its orphans and kills them all at the deadline. A warden outlives a `kill -9` of gemmprof
 //! just long enough to kill its job and undo what was registered with a [`Cleanup`].
 
+mod child;
 mod cleanup;
+#[allow(dead_code)]
+mod conversation;
 mod job;
 mod link;
 mod output;
@@ -14,7 +17,10 @@ mod usage;
 mod warden;
 
 pub use cleanup::{Cleanup, Scratch};
-pub use job::{Capture, End, Env, Job, Outcome};
+#[allow(unused_imports)]
+pub use conversation::Conversation;
+#[allow(unused_imports)]
+pub use job::{Capture, End, Env, Job, Outcome, Response};
 pub use stop::{Stop, catch_signals, set_budget, stopped, time_left};
 pub use usage::Usage;
 pub use warden::{WARDEN_ARGUMENT, serve};

@@ -74,7 +74,8 @@ impl Sink {
 }
 
 impl Output {
-    pub fn begin(&mut self, job: &Job) -> Result<(), String> {
+    /// `heading` is the first line that the log gets.
+    pub fn begin(&mut self, job: &Job, heading: &str) -> Result<(), String> {
         self.buffer.resize(64 << 10, 0);
         self.job = Streams {
             capture: job.capture.clone(),
@@ -82,7 +83,7 @@ impl Output {
             ..Streams::default()
         };
         if let Some(log) = &mut self.job.log {
-            log.write(format!("$ {}\n", job.command_line()).as_bytes());
+            log.write(format!("{heading}\n").as_bytes());
         }
         match &job.capture {
             Capture::Matches(pattern)
@@ -114,6 +115,14 @@ impl Output {
             self.job.log(bytes);
         }
         true
+    }
+
+    /// The last whole line of the captured stdout, if it is JSON. A library may print other lines as it is loaded.
+    pub fn answer(&self) -> Option<String> {
+        let whole = self.job.captured.strip_suffix(b"\n")?;
+        let last = whole.rsplit(|&byte| byte == b'\n').next()?;
+        last.starts_with(b"{")
+            .then(|| String::from_utf8_lossy(last).into_owned())
     }
 
     pub fn finish(&mut self) -> Result<Kept, String> {

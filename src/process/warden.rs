@@ -1,17 +1,16 @@
 //! The warden's side: runs one job at a time, and leaves nothing of it alive.
 
-use super::job::{End, Job, Outcome, Reply, Request};
+use super::child::Child;
+use super::job::{End, Job, Outcome, Reply, Request, Response};
 use super::output::Output;
-use super::tree::Tree;
-use super::usage::Observer;
+use super::usage::Usage;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 pub const WARDEN_ARGUMENT: &str = "--internal-warden";
@@ -29,6 +28,15 @@ struct Warden {
     unread: Vec<u8>,
     child_exits: UnixStream,
     output: Output,
+    /// The child that stays alive between questions.
+    partner: Option<Child>,
+}
+
+/// What ends the supervision of a child.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    Gone,
+    AnsweredOrGone,
 }
 
 /// Serves the gemmprof process on stdin and stdout until it is gone.
@@ -44,22 +52,33 @@ pub fn serve() -> io::Result<()> {
         unread: Vec::new(),
         child_exits,
         output: Output::default(),
+        partner: None,
     };
     let mut on_exit = Vec::new();
     while let Some(request) = warden.next_request() {
         match request {
-            Request::Run(job) => {
-                let mut line = serde_json::to_vec(&warden.run(&job))?;
-                line.push(b'\n');
-                let _ = io::stdout().write_all(&line);
-            }
+            Request::Run(job) => respond(&warden.run(&job))?,
+            Request::Ask { job, line } => respond(&warden.ask(&job, &line))?,
+            Request::HangUp(job) => respond(&warden.hang_up(&job))?,
             Request::OnExit(commands) => on_exit = commands,
             Request::Stop => {}
         }
     }
+    if let Some(partner) = warden.partner.take() {
+        partner.tree.signal(Signal::KILL);
+        let _ = warden.see_out(partner, &Job::default());
+    }
     for argv in on_exit {
         let _ = warden.run(&Job::new(argv, Duration::from_secs(600)));
     }
+    Ok(())
+}
+
+fn respond(reply: &Reply) -> io::Result<()> {
+    let mut line = serde_json::to_vec(reply)?;
+    line.push(b'\n');
+    // If gemmprof is gone, the next read will say so.
+    let _ = io::stdout().write_all(&line);
     Ok(())
 }
 
@@ -94,30 +113,78 @@ impl Warden {
     }
 
     fn run(&mut self, job: &Job) -> Reply {
-        self.output.begin(job)?;
-        let mut observer = job.observe.then(Observer::start);
-        let started = Instant::now();
-        let (end, wall, mut usage) = match spawn(job) {
-            Ok((mut tree, pipes)) => {
-                let end = self.supervise(job, &mut tree, pipes, observer.as_mut());
-                (
-                    end,
-                    tree.ended_at.unwrap_or_else(Instant::now) - started,
-                    tree.usage,
-                )
-            }
-            Err(cause) => (
-                End::NotStarted(cause.to_string()),
-                Duration::ZERO,
-                Default::default(),
-            ),
+        self.output
+            .begin(job, &format!("$ {}", job.command_line()))?;
+        match Child::spawn(job, Stdio::null()) {
+            Ok(child) => self.see_out(child, job),
+            Err(cause) => self.not_started(&cause),
+        }
+    }
+
+    fn ask(&mut self, job: &Job, line: &str) -> Reply {
+        let mut child = match self.partner.take() {
+            Some(child) => child,
+            None => match Child::spawn(job, Stdio::piped()) {
+                Ok(child) => child,
+                Err(cause) => return self.not_started(&cause),
+            },
         };
-        if let Some(observer) = observer {
+        self.output.begin(job, &format!("> {line}"))?;
+        if let Some(stdin) = &mut child.stdin {
+            // A child that cannot be written to has ended, which the supervision finds.
+            let _ = stdin.write_all(format!("{line}\n").as_bytes());
+        }
+        let end = self.supervise(&mut child, job, Until::AnsweredOrGone);
+        match (self.output.answer(), end) {
+            (None, Some(end)) | (_, Some(end @ (End::TimedOut(_) | End::Unkillable))) => {
+                self.ended(child, end)
+            }
+            (answer, _) => {
+                self.partner = Some(child);
+                let [_, stderr_tail] = self.output.finish()?.tails;
+                Ok(Response::Said {
+                    line: answer.unwrap_or_default(),
+                    stderr_tail,
+                })
+            }
+        }
+    }
+
+    fn hang_up(&mut self, job: &Job) -> Reply {
+        self.output.begin(job, "")?;
+        let Some(mut child) = self.partner.take() else {
+            return self.not_started(&io::ErrorKind::NotConnected.into());
+        };
+        child.stdin = None;
+        self.see_out(child, job)
+    }
+
+    fn see_out(&mut self, mut child: Child, job: &Job) -> Reply {
+        let end = self.supervise(&mut child, job, Until::Gone);
+        self.ended(child, end.unwrap_or(End::Unkillable))
+    }
+
+    fn not_started(&mut self, cause: &io::Error) -> Reply {
+        self.outcome(
+            End::NotStarted(cause.to_string()),
+            Duration::ZERO,
+            Usage::default(),
+        )
+    }
+
+    fn ended(&mut self, child: Child, end: End) -> Reply {
+        let wall = child.tree.ended_at.unwrap_or_else(Instant::now) - child.started;
+        let mut usage = child.tree.usage;
+        if let Some(observer) = child.observer {
             observer.finish(&mut usage);
         }
+        self.outcome(end, wall, usage)
+    }
+
+    fn outcome(&mut self, end: End, wall: Duration, usage: Usage) -> Reply {
         let kept = self.output.finish()?;
         let [stdout_tail, stderr_tail] = kept.tails;
-        Ok(Outcome {
+        Ok(Response::Ended(Outcome {
             end,
             wall,
             stdout: kept.stdout,
@@ -125,67 +192,67 @@ impl Warden {
             stdout_tail,
             stderr_tail,
             usage,
-        })
+        }))
     }
 
-    fn supervise(
-        &mut self,
-        job: &Job,
-        tree: &mut Tree,
-        mut pipes: [Option<File>; 2],
-        mut observer: Option<&mut Observer>,
-    ) -> End {
+    /// How the child ended, or `None` if it has answered and lives on.
+    fn supervise(&mut self, child: &mut Child, job: &Job, until: Until) -> Option<End> {
         let deadline = Instant::now() + job.timeout;
         let mut terminate_at = deadline;
-        let mut kill_at = None;
+        let mut kill_at: Option<Instant> = None;
         let mut timed_out = false;
-        loop {
-            let busy = kill_at.is_some() || observer.is_some();
-            let pause = if busy {
-                TICK
-            } else {
-                terminate_at.saturating_duration_since(Instant::now())
-            };
-            let was_linked = self.requests.is_some();
-            self.wait(&mut pipes, pause);
-            if !tree.reap() {
-                break;
-            }
+        // The commands that clean up after gemmprof start without it; every other child dies with it.
+        let mut dies_with_gemmprof = self.requests.is_some();
+        while child.tree.reap() {
             let now = Instant::now();
-            if let Some(ended_at) = tree.ended_at {
+            if let Some(ended_at) = child.tree.ended_at {
                 terminate_at = terminate_at.min(ended_at + LINGER);
             }
+            // The only request that comes while a job runs is the one to stop it.
             while self.take_request().is_some() {
                 terminate_at = now;
-                kill_at = kill_at.map(|at: Instant| at.min(now));
+                kill_at = kill_at.map(|at| at.min(now));
             }
-            if was_linked && self.requests.is_none() {
-                kill_at = Some(now);
+            if dies_with_gemmprof && self.requests.is_none() {
+                (dies_with_gemmprof, kill_at) = (false, Some(now));
             }
             match kill_at {
-                Some(at) if now >= at + PATIENCE => return End::Unkillable,
-                Some(at) if now >= at => tree.signal(Signal::KILL),
+                Some(at) if now >= at + PATIENCE => return Some(End::Unkillable),
+                Some(at) if now >= at => child.tree.signal(Signal::KILL),
+                Some(_) => {}
+                None if until == Until::AnsweredOrGone && self.output.answer().is_some() => {
+                    self.drain(&mut child.pipes);
+                    return None;
+                }
                 None if now >= terminate_at => {
-                    timed_out = now >= deadline && tree.ended_at.is_none();
-                    tree.signal(Signal::TERM);
+                    timed_out = now >= deadline && child.tree.ended_at.is_none();
+                    child.tree.signal(Signal::TERM);
                     kill_at = Some(now + GRACE);
                 }
-                _ => {}
+                None => {}
             }
-            if let Some(observer) = observer.as_deref_mut() {
+            let mut pause = terminate_at.saturating_duration_since(now);
+            if kill_at.is_some() || child.observer.is_some() {
+                pause = TICK;
+            }
+            self.wait(&mut child.pipes, pause);
+            if let Some(observer) = &mut child.observer {
                 observer.sample();
             }
         }
-        // What is left fits the pipes' buffers, unless a stranger was handed a pipe and still writes.
+        self.drain(&mut child.pipes);
+        if timed_out {
+            return Some(End::TimedOut(job.timeout));
+        }
+        Some(child.tree.end.clone().unwrap_or(End::Unkillable))
+    }
+
+    /// What is left fits the pipes' buffers, unless someone still writes to them.
+    fn drain(&mut self, pipes: &mut [Option<File>; 2]) {
         for _ in 0..64 {
-            if pipes.iter().all(Option::is_none) || !self.wait(&mut pipes, Duration::ZERO) {
+            if pipes.iter().all(Option::is_none) || !self.wait(pipes, Duration::ZERO) {
                 break;
             }
-        }
-        if timed_out {
-            End::TimedOut(job.timeout)
-        } else {
-            tree.end.take().unwrap_or(End::Unkillable)
         }
     }
 
@@ -219,27 +286,4 @@ impl Warden {
         }
         ready.contains(&true)
     }
-}
-
-fn spawn(job: &Job) -> io::Result<(Tree, [Option<File>; 2])> {
-    let (program, arguments) = job
-        .argv
-        .split_first()
-        .ok_or_else(|| io::Error::other("the command is empty"))?;
-    let mut command = Command::new(program);
-    command.args(arguments).envs(&job.env).process_group(0);
-    if let Some(dir) = &job.dir {
-        command.current_dir(dir);
-    }
-    let child = command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let tree = Tree::new(child.id());
-    let pipes = [
-        child.stdout.map(OwnedFd::from),
-        child.stderr.map(OwnedFd::from),
-    ];
-    Ok((tree, pipes.map(|pipe| pipe.map(File::from))))
 }
