@@ -72,14 +72,9 @@ pub const PARSERS: [(&str, &str, Parser); 12] = [
 ];
 
 fn read_suite(text: &str, name: &str) {
-    let finder = Finder {
-        checkout: None,
-        client: None,
-        clients: client::names(),
-        env: &Default::default(),
-    };
-    if let Ok(mut read) = finder.parse(text, Path::new(name)) {
-        suite::identify(&mut read.items);
+    let env = Default::default();
+    if let Ok(mut items) = Finder::new(client::for_suites(), &env).parse(text, Path::new(name)) {
+        suite::identify(&mut items);
     }
 }
 
@@ -221,8 +216,9 @@ mod tests {
         fn a_sweep_gives_the_product_of_its_lists_and_a_table_the_same(lists in prop::array::uniform3(prop::collection::btree_set(1_u64..1 << 39, 1..4))) {
             let [m, n, k] = lists.map(Vec::from_iter);
             let rows: String = m.iter().flat_map(|m| n.iter().map(move |n| (m, n))).flat_map(|(m, n)| k.iter().map(move |k| format!("{m},{n},{k}\n"))).collect();
-            let finder = Finder { checkout: None, client: None, clients: client::names(), env: &Default::default() };
-            let problems = |text: String, name: &str| finder.parse(&text, Path::new(name)).unwrap().items.into_iter().map(|item| item.subject.problem).collect::<Vec<_>>();
+            let env = Default::default();
+            let finder = Finder::new(client::for_suites(), &env);
+            let problems = |text: String, name: &str| finder.parse(&text, Path::new(name)).unwrap().into_iter().map(|item| item.subject.problem).collect::<Vec<_>>();
             let swept = problems(format!("problems: [{{M: {m:?}, N: {n:?}, K: {k:?}}}]"), "s.yaml");
             prop_assert_eq!(swept.len(), m.len() * n.len() * k.len());
             prop_assert_eq!(swept, problems(format!("M,N,K\n{rows}"), "s.csv"));

@@ -4,7 +4,7 @@ use super::Inputs;
 use super::inputs::Selected;
 use crate::abilities::Abilities;
 use crate::client::{self, Admission, Client, Order, Purpose, Setup};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::machine::Machine;
 use crate::process::{Env, Job};
 use crate::record::Failure;
@@ -19,6 +19,8 @@ pub struct Agenda {
     /// Identifies those inputs, so that `--resume` can find their latest run.
     pub source: String,
     pub topics: Vec<Topic>,
+    /// What the user should know of how the suites were read.
+    pub notes: Vec<String>,
 }
 
 /// An item that its client has admitted.
@@ -45,7 +47,8 @@ impl Agenda {
         let mut topics = Vec::with_capacity(suite.items.len());
         for (position, mut item) in suite.items.into_iter().enumerate() {
             let name = &item.subject.client;
-            let kind = client::called(name).expect("names are checked on reading");
+            let kind = client::called(name)
+                .ok_or_else(|| Error::input(format!("no client runs `{name}`")))?;
             if !clients.contains_key(name) {
                 clients.insert(name.clone(), kind.open(setup, machine)?.into());
             }
@@ -66,6 +69,7 @@ impl Agenda {
             name: suite.name,
             source: suite.source,
             topics,
+            notes: suite.notes,
         })
     }
 }

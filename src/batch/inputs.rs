@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::machine::Machine;
 use crate::process::Env;
 use crate::rrperf::{self, Checkout};
-use crate::suite::{self, Filter, Finder, Item, Suite};
+use crate::suite::{self, Filter, Finder, Item, Suite, Target};
 use crate::tensile::{Builder, Flavour, Selection};
 use crate::{files, text};
 use serde::Serialize;
@@ -30,9 +30,8 @@ pub struct Inputs {
     /// FIELD=VALUE, or a regular expression on the item's name; repeatable
     #[arg(long)]
     pub filter: Vec<String>,
-    /// Run the suite's problems on this client
-    #[arg(long, value_name = "NAME", value_parser = client::names())]
-    pub client: Option<String>,
+    #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name, help = client_help())]
+    pub client: Vec<String>,
     /// The client's working directory [default: for rocRoller as rrperf finds it, else the current one]
     #[arg(long, value_name = "DIR")]
     pub build_dir: Option<PathBuf>,
@@ -108,11 +107,12 @@ impl Inputs {
             })?),
             None => Checkout::around(&setup.rocroller_build().unwrap_or_else(|| setup.dir())),
         };
+        let known = client::for_suites();
+        let asked = self.client.iter().map(|name| Target::parse(name, &known));
         Ok(Finder {
+            asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
             checkout,
-            client: self.client.as_deref(),
-            clients: client::names(),
-            env: &setup.env,
+            ..Finder::new(known, &setup.env)
         })
     }
 
@@ -143,16 +143,15 @@ impl Inputs {
             .collect::<Result<Vec<_>>>()?;
         let configs = parts.iter().map(|part| part.items.len()).sum();
         let finder = self.finder(setup)?;
-        for wanted in &self.suite {
-            parts.push(finder.load(wanted)?);
-        }
+        parts.extend(finder.load(&self.suite)?);
         if let Some(program) = self.command.first() {
             let name = files::name(Path::new(program));
-            let items = vec![Item::command(name.clone(), self.command.clone())];
+            let items = vec![finder.command(name.clone(), self.command.clone())];
             parts.push(Suite {
                 name,
                 source: text::shell_join(&self.command),
                 items,
+                ..Suite::default()
             });
         }
         match attach.map(|pid| format!("process_{pid}")) {
@@ -162,9 +161,10 @@ impl Inputs {
                 ));
             }
             Some(name) => parts.push(Suite {
-                items: vec![Item::command(name.clone(), Vec::new())],
+                items: vec![finder.command(name.clone(), Vec::new())],
                 source: name.clone(),
                 name,
+                ..Suite::default()
             }),
             None if parts.is_empty() => parts.push(default_suite(&finder, setup, machine)?),
             None => {}
@@ -172,6 +172,7 @@ impl Inputs {
         let joined =
             |part: fn(&Suite) -> &str| parts.iter().map(part).collect::<Vec<_>>().join("+");
         let (name, source) = (joined(|part| &part.name), joined(|part| &part.source));
+        let notes = parts.iter().flat_map(|part| part.notes.clone()).collect();
         let mut items: Vec<Item> = parts.into_iter().flat_map(|part| part.items).collect();
         suite::identify(&mut items);
         // A config has no fields to filter by, and was asked for by name.
@@ -188,6 +189,7 @@ impl Inputs {
                 name,
                 source,
                 items,
+                notes,
             },
             configs,
         })
@@ -201,13 +203,26 @@ impl Inputs {
             name: files::stem(path),
             source: files::word(files::absolute(path)),
             items,
+            ..Suite::default()
         })
     }
 }
 
+fn client_name(written: &str) -> Result<String, String> {
+    Ok(Target::parse(written, &client::for_suites())?
+        .name()
+        .to_owned())
+}
+
+fn client_help() -> String {
+    let names = client::names().join(", ");
+    format!("Run the suite's problems on this client ({names}) or kernel file; repeatable")
+}
+
 fn default_suite(finder: &Finder, setup: &Setup, machine: &Machine) -> Result<Suite> {
     if finder.checkout.is_some() && setup.rocroller_build().is_some() {
-        return finder.load(rrperf::default_suite(machine));
+        let name = rrperf::default_suite(machine).to_owned();
+        return Ok(finder.load(&[name])?.remove(0));
     }
     let suites = finder.names()?.join(", ");
     Err(Error::input(format!(

@@ -81,6 +81,7 @@ impl Work {
         let is_timed = !intent.no_timing && asked.attach_pid.is_none();
         let owned = intent.share.owns(&agenda.topics);
         let (mut tasks, mut items, mut notes) = (Vec::new(), Vec::new(), IndexSet::new());
+        notes.extend(agenda.notes);
         for (topic, is_owned) in agenda.topics.into_iter().zip(owned) {
             notes.extend(topic.admission.notes.iter().cloned());
             let mut planned = PlannedItem {

@@ -228,6 +228,10 @@ impl Program for Hip {
         ))
     }
 
+    fn judge(&self, order: Order, outcome: &Outcome) -> Step<()> {
+        super::command::judge_program(order.item, outcome)
+    }
+
     fn read(
         &self,
         order: Order,

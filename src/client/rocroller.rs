@@ -16,7 +16,7 @@ pub(super) const KIND: Kind = Kind {
     abilities: Abilities {
         acts_on: |field| field != "threads",
         writes_rrperf_results: true,
-        ..Abilities::plain("rocroller")
+        ..Abilities::plain(rrperf::CLIENT)
     },
     open,
 };
@@ -81,13 +81,13 @@ impl Rocroller {
             Recipe::Argv(argv) => return Ok(argv.clone()),
             _ => vec![self.program.to_owned()],
         };
-        let mut given: Fields = item
-            .subject
-            .problem
-            .iter()
-            .flat_map(|problem| problem.fields())
-            .collect();
+        let problem = item.subject.problem.as_ref();
+        let mut given: Fields = problem.map(Problem::fields).unwrap_or_default();
+        let scales = rrperf::scaling(&given);
         given.retain(|name, _| name != "batch" && !name.starts_with("scale"));
+        for (name, value) in scales {
+            given.insert(name, rrperf::spell(&value).to_owned());
+        }
         for scalar in ["alpha", "beta"] {
             // As Python spells it.
             given
@@ -97,36 +97,30 @@ impl Rocroller {
         if let Recipe::Options(options) = &item.recipe {
             given.extend(options.clone());
         }
+        if let Some(problem) = problem {
+            given.extend(rrperf::fields_for_extras(problem)?);
+        }
         argv.extend(self.dialect.arguments(&given, &self.help)?);
         Ok(argv)
     }
 }
 
+/// Why the client cannot run an item whose command is ours to form.
 fn refusal(item: &Item) -> Option<String> {
-    let problem = item
-        .subject
-        .problem
-        .as_ref()
-        .filter(|_| matches!(item.recipe, Recipe::Options(_)))?;
-    let lacks = |kind: &&DataType| {
-        matches!(
-            kind,
-            DataType::Double | DataType::Tf32 | DataType::Int8 | DataType::Int32
-        )
+    use DataType::{Bf8Fnuz, Double, Fp8Fnuz, Int8, Int32, Tf32};
+    let (Recipe::Options(_), Some(problem)) = (&item.recipe, &item.subject.problem) else {
+        return None;
     };
-    let kind = [&problem.type_a, &problem.type_b, &problem.type_d]
+    let lacking_type = [&problem.type_a, &problem.type_b, &problem.type_d]
         .into_iter()
-        .find(lacks);
-    let plain = Problem::new(1, 1, 1).fields();
-    let field = problem
-        .fields()
-        .into_keys()
-        .filter(|name| !plain.contains_key(name))
-        .find(|name| !name.starts_with("scale") || item.option(name).is_none());
-    let batches = (problem.batch > 1).then(|| "batches".to_owned());
-    let lacking = batches
-        .or(kind.map(|kind| format!("type {kind}")))
-        .or(field.map(|field| format!("`{field}`")))?;
+        .find(|kind| matches!(kind, Double | Tf32 | Int8 | Int32 | Fp8Fnuz | Bf8Fnuz));
+    let lacking = if problem.batch > 1 {
+        "batches".to_owned()
+    } else if let Some(kind) = lacking_type {
+        format!("type {kind}")
+    } else {
+        rrperf::fields_for_extras(problem).err()?
+    };
     Some(format!("rocRoller's client has no {lacking}"))
 }
 

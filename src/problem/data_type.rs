@@ -94,6 +94,20 @@ impl DataType {
         }
     }
 
+    /// The type in which products of this one are usually summed.
+    pub fn accumulator(&self) -> Self {
+        match self {
+            Self::Double => Self::Double,
+            Self::Int8 => Self::Int32,
+            _ => Self::Float,
+        }
+    }
+
+    /// Whether inputs of this type usually give a result of it: floating point of 16 bits or more.
+    pub fn holds_results(&self) -> bool {
+        matches!(self, Self::Half | Self::Bf16 | Self::Float | Self::Double)
+    }
+
     pub fn named(name: &str) -> Self {
         Self::known(name).unwrap_or_else(|| Self::Other(name.to_ascii_lowercase().into()))
     }

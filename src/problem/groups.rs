@@ -69,6 +69,24 @@ impl Groups {
         (1..=Self::MOST_MEMBERS).contains(&count).then_some(groups)
     }
 
+    /// The same groups with M and N exchanged, as the other layout sees them.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Members(members) => {
+                let mirror = |Sizes { m, n, k }| Sizes { m: n, n: m, k };
+                Self::Members(members.into_iter().map(mirror).collect())
+            }
+            Self::Split { along, count } => {
+                let along = match along {
+                    Dimension::M => Dimension::N,
+                    Dimension::N => Dimension::M,
+                    Dimension::K => Dimension::K,
+                };
+                Self::Split { along, count }
+            }
+        }
+    }
+
     /// Each member's sizes. A split shares out `whole` as evenly as it can.
     pub(super) fn members(&self, mut whole: Sizes) -> Vec<Sizes> {
         match *self {

@@ -171,7 +171,6 @@ impl Problem {
     }
 
     /// `[lda, ldb, ldc, ldd]`, padded or not.
-    #[allow(dead_code)]
     pub fn leading_dimensions(&self) -> [u64; 4] {
         let (rows_a, rows_b) = self.stored_rows();
         let Padding { lda, ldb, ldc, ldd } = self.padding;

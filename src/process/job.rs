@@ -19,6 +19,8 @@ pub struct Job {
     /// Both output streams are appended here, without their middle if they are long.
     pub log: Option<PathBuf>,
     pub capture: Capture,
+    /// Regular expressions to look for in each line of both streams.
+    pub watch: Vec<String>,
     /// Also count threads and hardware events.
     pub observe: bool,
 }
@@ -52,6 +54,8 @@ pub struct Outcome {
     pub stdout: String,
     /// There was more stdout than could be captured.
     pub overflowed: bool,
+    /// For each pattern that the job watches for, the first line that matched it.
+    pub seen: Vec<Option<String>>,
     pub stdout_tail: String,
     pub stderr_tail: String,
     pub usage: Usage,

@@ -15,6 +15,7 @@ mod stop;
 mod tree;
 mod usage;
 mod warden;
+mod watch;
 
 pub use cleanup::{Cleanup, Scratch};
 #[allow(unused_imports)]

@@ -1,6 +1,7 @@
 //! A job's output, at a bounded cost in memory and disk.
 
 use super::job::{Capture, Job};
+use super::watch::Watch;
 use crate::error::Error;
 use regex::bytes::Regex;
 use std::fs::File;
@@ -21,6 +22,7 @@ pub(super) struct Output {
     buffer: Vec<u8>,
     /// Kept between jobs, since compiling it costs more than a short job does.
     pattern: Option<Regex>,
+    watch: Watch,
     job: Streams,
 }
 
@@ -40,6 +42,7 @@ struct Streams {
 pub(super) struct Kept {
     pub stdout: String,
     pub overflowed: bool,
+    pub seen: Vec<Option<String>>,
     pub tails: [String; 2],
 }
 
@@ -77,6 +80,9 @@ impl Output {
     /// `heading` is the first line that the log gets.
     pub fn begin(&mut self, job: &Job, heading: &str) -> Result<(), String> {
         self.buffer.resize(64 << 10, 0);
+        self.watch
+            .begin(&job.watch)
+            .map_err(|cause| cause.to_string())?;
         self.job = Streams {
             capture: job.capture.clone(),
             log: job.log.as_deref().map(Sink::open),
@@ -108,6 +114,7 @@ impl Output {
         };
         let bytes = &self.buffer[..length];
         keep_end(&mut self.job.tails[stream], bytes, TAIL);
+        self.watch.read(stream, bytes);
         if stream == 0 {
             self.job.capture(bytes, self.pattern.as_ref());
         }
@@ -143,6 +150,7 @@ impl Output {
         Ok(Kept {
             stdout: text(job.captured),
             overflowed: job.overflowed,
+            seen: self.watch.finish(),
             tails: job.tails.map(text),
         })
     }

@@ -189,6 +189,7 @@ impl Warden {
             wall,
             stdout: kept.stdout,
             overflowed: kept.overflowed,
+            seen: kept.seen,
             stdout_tail,
             stderr_tail,
             usage,

@@ -103,11 +103,14 @@ impl Dialect {
 
     /// The program's name proves little, so it only decides when `--help` does not.
     pub fn detect(program: &str, help: &str) -> Self {
-        match () {
-            () if lists(help, "tailLoops") || lists(help, "store") => Self::Nested,
-            () if lists(help, "match_memory_access") => Self::Flat,
-            () if lists(help, "matchMemoryAccess") || program == Self::PROGRAMS[0] => Self::Typed,
-            () => Self::Flat,
+        if lists(help, "tailLoops") || lists(help, "store") {
+            Self::Nested
+        } else if lists(help, "match_memory_access") {
+            Self::Flat
+        } else if lists(help, "matchMemoryAccess") || program == Self::PROGRAMS[0] {
+            Self::Typed
+        } else {
+            Self::Flat
         }
     }
 
@@ -123,50 +126,42 @@ impl Dialect {
             .filter_map(|field| field.split_once('='))
     }
 
+    /// The fields that the client takes, with their defaults. Versions between the dialects exist,
+    /// so a help that lists most of this dialect's fields is believed to list all that there are.
+    fn fields(self, help: &str) -> Vec<(&'static str, &'static str)> {
+        let mut fields: Vec<_> = self.defaults().collect();
+        let listed = fields.iter().filter(|(name, _)| lists(help, flag(name)));
+        if 4 * listed.count() < 3 * fields.len() {
+            return fields;
+        }
+        for newer in Self::Nested.defaults() {
+            if fields.iter().all(|(name, _)| *name != newer.0) {
+                fields.push(newer);
+            }
+        }
+        fields.retain(|(name, default)| default.is_empty() || lists(help, flag(name)));
+        fields
+    }
+
     /// The client's arguments, or the name of a given field that it does not take.
     pub fn arguments(self, given: &Fields, help: &str) -> Result<Vec<String>, String> {
-        let flag = |name: &str| {
-            RENAMED
-                .iter()
-                .find(|(field, _)| *field == name)
-                .map_or(name, |(_, flag)| flag)
-                .to_owned()
-        };
-        let mut fields: Vec<_> = self.defaults().collect();
-        // Versions between the dialects exist. If the help lists most fields, it lists all that there are.
-        if 4 * fields
-            .iter()
-            .filter(|(name, _)| lists(help, &flag(name)))
-            .count()
-            >= 3 * fields.len()
-        {
-            let newer: Vec<_> = Self::Nested
-                .defaults()
-                .filter(|(name, _)| fields.iter().all(|(own, _)| own != name))
-                .collect();
-            fields.extend(newer);
-            fields.retain(|(name, default)| default.is_empty() || lists(help, &flag(name)));
-        }
-        for name in given
-            .keys()
-            .filter(|name| fields.iter().all(|(known, _)| known != name))
-            .collect::<Vec<_>>()
-        {
-            if lists(help, &flag(name)) {
+        let mut fields: Vec<(&str, &str)> = self.fields(help);
+        for name in given.keys() {
+            if fields.iter().any(|(known, _)| known == name) {
+                continue;
+            }
+            if lists(help, flag(name)) {
                 fields.push((name, ""));
             } else if name != "noCheck" {
                 return Err(name.clone());
             }
         }
         let argument = |(name, default): (&str, &str)| {
-            let value = match (
-                name,
-                default,
-                given.get(name).map_or(default, String::as_str),
-            ) {
-                (_, "None", "False") => "None",
-                ("streamK", "None", "True") => "Standard",
-                (.., value) => value,
+            // Some switches have become modes, whose default is `None`.
+            let value = match given.get(name).map_or(default, String::as_str) {
+                "False" if default == "None" => "None",
+                "True" if default == "None" && name == "streamK" => "Standard",
+                value => value,
             };
             format!("--{}={value}", flag(name))
         };
@@ -179,6 +174,11 @@ impl Dialect {
             .into_iter()
             .find(|flag| lists(help, &flag[2..]))
     }
+}
+
+fn flag(field: &str) -> &str {
+    let renamed = RENAMED.iter().find(|(name, _)| *name == field);
+    renamed.map_or(field, |(_, flag)| flag)
 }
 
 fn lists(help: &str, flag: &str) -> bool {

@@ -1,10 +1,16 @@
 //! What a rocRoller client was asked for, in one spelling for all dialects.
 
 use super::dialect::RENAMED;
+use super::modernise::modernise;
+use super::scaling::{is_scaling, scaling};
 use crate::files;
 use crate::problem::{DataType, Fields, Problem, Transpose};
 use crate::record::{Subject, Timing};
 use std::path::Path;
+
+/// The clients that rrperf's suites and results are written for.
+pub const CLIENT: &str = "rocroller";
+pub const TENSILE_CLIENT: &str = "tensile";
 
 /// How a problem is run or what came of it, as opposed to what it is.
 const SETTINGS: [&str; 34] = [
@@ -106,12 +112,12 @@ impl Request {
         self.0.contains_key("instCount")
     }
 
-    fn is_tensile(&self) -> bool {
+    fn is_for_tensile(&self) -> bool {
         self.0.contains_key("config") || self.get("scheduler") == Some("Tensile")
     }
 
     pub fn timing(&self) -> Timing {
-        if self.is_tensile() {
+        if self.is_for_tensile() {
             return Timing::default(); // rrperf does not record Tensile's clock.
         }
         if self.is_codegen() {
@@ -132,39 +138,38 @@ impl Request {
             .filter(|(name, _)| !is_setting(name))
             .map(|(name, value)| (name.clone(), canonical(value)))
             .collect();
-        let mut problem = take_problem(&mut fields);
-        if self.is_tensile() {
-            // Every other field of a Tensile entry is a placeholder.
-            problem = problem.map(|problem| Problem {
-                alpha: None,
-                beta: None,
-                ..problem
-            });
-            let config = self.get("config");
-            let name = problem.as_ref().map_or_else(
-                || format!("tensile_{}", config.unwrap_or_default()),
-                Problem::label,
-            );
-            let fields = config
-                .map(|config| ("config".into(), config.into()))
-                .into_iter()
-                .collect();
-            return Subject {
-                name,
-                client: "tensile".into(),
-                problem,
-                fields,
-            };
+        let problem = take_problem(&mut fields);
+        if self.is_for_tensile() {
+            return self.tensile_subject(problem);
         }
         modernise(&mut fields);
         let part = |name| self.get(name).unwrap_or_default();
-        let name = problem.as_ref().map_or_else(
-            || format!("codegen_{}_{}", part("instructions"), part("instCount")),
-            Problem::label,
-        );
+        let name = match &problem {
+            Some(problem) => problem.label(),
+            None => format!("codegen_{}_{}", part("instructions"), part("instCount")),
+        };
         Subject {
             name,
-            client: "rocroller".into(),
+            client: CLIENT.into(),
+            problem,
+            fields,
+        }
+    }
+
+    /// Only the config, the sizes and the types of a Tensile entry are real; the rest are placeholders.
+    fn tensile_subject(&self, mut problem: Option<Problem>) -> Subject {
+        let mut fields = self.0.clone();
+        fields.retain(|name, _| name == "config");
+        let name = match &mut problem {
+            Some(problem) => {
+                (problem.alpha, problem.beta) = (None, None);
+                problem.label()
+            }
+            None => format!("tensile_{}", self.get("config").unwrap_or_default()),
+        };
+        Subject {
+            name,
+            client: TENSILE_CLIENT.into(),
             problem,
             fields,
         }
@@ -174,114 +179,25 @@ impl Request {
 fn take_problem(fields: &mut Fields) -> Option<Problem> {
     let [m, n, k] = ["M", "N", "K"].map(|name| fields.remove(name)?.parse().ok());
     let mut problem = Problem::new(m?, n?, k?);
-    let Problem {
-        type_a,
-        type_b,
-        type_c,
-        type_d,
-        type_acc,
-        trans_a,
-        trans_b,
-        alpha,
-        beta,
-        ..
-    } = &mut problem;
-    for (name, kind) in [
-        ("type_A", type_a),
-        ("type_B", type_b),
-        ("type_C", type_c),
-        ("type_D", type_d),
-        ("type_acc", type_acc),
-    ] {
-        *kind = fields.remove(name).map_or(DataType::Float, DataType::from);
-    }
-    for (name, transpose) in [("trans_A", trans_a), ("trans_B", trans_b)] {
-        *transpose = Transpose::when(fields.remove(name).is_some_and(|letter| letter == "t"));
-    }
-    for (name, scalar) in [("alpha", alpha), ("beta", beta)] {
-        *scalar = fields
-            .remove(name)
-            .and_then(|value| value.parse().ok())
-            .filter(|value: &f64| value.is_finite())
-            .or(*scalar);
-    }
-    let scaling = [
-        ("scale_A", "none"),
-        ("scale_B", "none"),
-        ("scaleType_A", "none"),
-        ("scaleType_B", "none"),
-        ("scaleBlockSize", "-1"),
-        ("scaleValue_A", "1"),
-        ("scaleValue_B", "1"),
-    ];
-    let given = scaling.into_iter().filter_map(|(name, neutral)| {
+    let mut kind = |name| fields.remove(name).map_or(DataType::Float, DataType::from);
+    problem.type_a = kind("type_A");
+    problem.type_b = kind("type_B");
+    problem.type_c = kind("type_C");
+    problem.type_d = kind("type_D");
+    problem.type_acc = kind("type_acc");
+    let mut transpose = |name| Transpose::when(fields.remove(name).as_deref() == Some("t"));
+    problem.trans_a = transpose("trans_A");
+    problem.trans_b = transpose("trans_B");
+    let mut scalar = |name| {
         fields
-            .remove_entry(name)
-            .filter(|(_, value)| value != neutral)
-    });
-    problem.read_extras(given.collect());
+            .remove(name)?
+            .parse()
+            .ok()
+            .filter(|value: &f64| value.is_finite())
+    };
+    problem.alpha = scalar("alpha").or(problem.alpha);
+    problem.beta = scalar("beta").or(problem.beta);
+    problem.read_extras(scaling(fields));
+    fields.retain(|name, _| !is_scaling(name));
     Some(problem)
-}
-
-/// Puts the fields that were renamed or merged into the newest dialect's terms.
-fn modernise(fields: &mut Fields) {
-    let mut take = |name: &str| fields.remove(name);
-    let mut newer: Vec<(String, String)> = Vec::new();
-    if let Some((dimension, value)) = take("workgroupMapping")
-        .as_deref()
-        .and_then(|pair| pair.split_once(','))
-    {
-        newer.extend([
-            ("workgroupMappingDim".into(), dimension.into()),
-            ("workgroupMappingValue".into(), value.into()),
-        ]);
-    }
-    newer.extend(take("match_memory_access").map(|value| ("matchMemoryAccess".into(), value)));
-    let mut switch = |name: &str| take(name).map(|value| value == "true");
-    let load = |through_lds| {
-        if through_lds {
-            "buffertoldsviavgpr"
-        } else {
-            "buffertovgpr"
-        }
-    };
-    for side in ["A", "B"] {
-        let direct = switch(&format!("direct2LDS_{side}")) == Some(true);
-        newer.extend(switch(&format!("loadLDS_{side}")).map(|lds| {
-            (
-                format!("load_{side}"),
-                if direct { "buffertolds" } else { load(lds) }.into(),
-            )
-        }));
-        newer.extend(
-            switch(&format!("loadLDSScale_{side}"))
-                .map(|lds| (format!("loadScale_{side}"), load(lds).into())),
-        );
-    }
-    let store = |through_lds| {
-        if through_lds {
-            "vgprtoglobalmemoryvialdswithbuffer"
-        } else {
-            "vgprtoglobalmemorywithbuffer"
-        }
-    };
-    newer.extend(switch("storeLDS_D").map(|lds| ("store".into(), store(lds).into())));
-    let stream_k = match (switch("streamKTwoTileDPFirst"), switch("streamKTwoTile")) {
-        (Some(true), _) => "twotiledpfirst",
-        (_, Some(true)) => "twotile",
-        _ => "standard",
-    };
-    fields.extend(newer);
-    for (name, when_on) in [
-        ("streamK", stream_k),
-        ("scaleSkipPermlane", "preswizzlescale"),
-    ] {
-        if let Some(value) = fields
-            .get_mut(name)
-            .filter(|value| matches!(value.as_str(), "true" | "false"))
-        {
-            *value = if value == "true" { when_on } else { "none" }.into();
-        }
-    }
-    fields.retain(|_, value| !value.is_empty());
 }

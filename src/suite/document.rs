@@ -1,15 +1,16 @@
 //! A suite in YAML.
 
-use super::field;
-use super::item::{HipSource, TimePattern};
-use super::sweep::{Sweep, Written};
+use super::item::{CheckPatterns, TimePattern};
+use super::nodes::{mapping, named_values, one_of, one_or_many, pattern, scalar, spelt, words};
+use super::sweep::{Key, Sweep};
+use super::written::Written;
+use super::{Target, field, gemm, template};
+use crate::abilities::Abilities;
 use crate::error::Mistake;
-use crate::process::Env;
-use crate::text;
 use crate::yaml::{self, Node, Pair};
 use indexmap::IndexMap;
-use std::path::Path;
-use std::sync::Arc;
+use regex::Regex;
+use std::sync::{Arc, LazyLock};
 
 const KEYS: [&str; 12] = [
     "name",
@@ -25,6 +26,10 @@ const KEYS: [&str; 12] = [
     "arch",
     "compile_args",
 ];
+/// Keys that version 0.1 did not have. One that holds an anchor is the user's own, as it was then.
+const LATER_KEYS: [&str; 5] = ["check", "depends", "timing", "layout", "tolerance"];
+/// Fields of a problem that may also stand at the top, for all problems.
+pub(super) const SHARED_FIELDS: [&str; 3] = ["timing", "layout", "tolerance"];
 pub(super) const UNITS: [(&str, f64); 5] = [
     ("ns", 1.0),
     ("us", 1e3),
@@ -33,256 +38,235 @@ pub(super) const UNITS: [(&str, f64); 5] = [
     ("s", 1e9),
 ];
 
-pub(super) fn read(source: &str, suite_dir: &Path, clients: &[&str]) -> Result<Written, Mistake> {
+/// A mapping whose keys are all known.
+struct Keyed<'a>(IndexMap<&'static str, &'a Node>);
+
+impl<'a> Keyed<'a> {
+    fn top(root: &'a Node) -> Result<Self, Mistake> {
+        let keys = [&KEYS[..], &LATER_KEYS].concat();
+        let mut found = mapping(root, "a suite", |pair| {
+            // A key that only holds an anchor for later use is nobody's misspelling.
+            let is_aside =
+                pair.value.anchored || pair.key.starts_with("x-") || &*pair.key == "$schema";
+            if is_aside {
+                Ok(spelt(pair, &KEYS))
+            } else {
+                one_of(pair, &keys)
+            }
+        })?;
+        found.retain(|_, node| !node.is_null());
+        Ok(Self(found))
+    }
+
+    fn get(&self, key: &str) -> Option<&'a Node> {
+        self.0.get(key).copied()
+    }
+
+    /// The key's value as `read` takes it, if it has one.
+    fn read<T>(
+        &self,
+        key: &str,
+        read: impl Fn(&Node, &str) -> Result<T, Mistake>,
+    ) -> Result<Option<T>, Mistake> {
+        self.get(key).map(|node| read(node, key)).transpose()
+    }
+}
+
+pub(super) fn read(source: &str, known: &[&'static Abilities]) -> Result<Written, Mistake> {
     let root = yaml::parse(source)?;
     if root.get("BenchmarkProblems").is_some() {
         return Err(root.mistake("this is a Tensile config; give it to --config"));
     }
-    // A key that only holds an anchor for later use is nobody's misspelling.
-    let is_aside = |entry: &Pair| {
-        entry.value.anchored || entry.key.starts_with("x-") || &*entry.key == "$schema"
-    };
-    let top = mapping(&root, "a suite", |entry| {
-        one_of(entry, &KEYS).map(Some).or_else(|wrong| {
-            if is_aside(entry) {
-                Ok(None)
-            } else {
-                Err(wrong)
-            }
-        })
-    })?;
-    let get = |key: &str| top.get(key).copied().filter(|node| !node.is_null());
-    let text_of = |key: &str| get(key).map(|node| scalar(node, key)).transpose();
-    let words_of = |key: &str| {
-        get(key)
-            .map(|node| words(node, key))
-            .transpose()
-            .map(Option::unwrap_or_default)
-    };
-
+    let top = Keyed::top(&root)?;
     let mut written = Written {
-        name: text_of("name")?,
-        command: words_of("command")?,
+        name: top.read("name", scalar)?,
+        clients: top
+            .read("client", |node, _| targets(node, known))?
+            .unwrap_or_default(),
+        command: top.read("command", words)?.unwrap_or_default(),
+        command_line: top
+            .get("command")
+            .or(top.get("compile_args"))
+            .unwrap_or(&root)
+            .line,
+        time: top.read("time", time_pattern)?.map(Arc::new),
+        check: top.read("check", check_patterns)?.map(Arc::new),
+        source: top.read("source", scalar)?.map(Into::into),
+        arch: top.read("arch", scalar)?,
+        compile_args: top.read("compile_args", words)?.unwrap_or_default(),
+        depends: top.read("depends", paths)?.unwrap_or_default().into(),
         ..Written::default()
     };
-    written.command_line = get("command").unwrap_or(&root).line;
-    if let Some(node) = get("client") {
-        let name = scalar(node, "client")?;
-        let known = clients
-            .iter()
-            .find(|client| field::fold(client) == field::fold(&name));
-        let unknown = || {
-            node.mistake(format!(
-                "unknown client `{name}`; {}",
-                text::suggest(&name, clients.iter().copied())
-            ))
-        };
-        written.client = Some((*known.ok_or_else(unknown)?).to_owned());
-    }
-    written.time = get("time").map(time_pattern).transpose()?.map(Arc::new);
-    if let Some(path) = text_of("source")? {
-        let source = HipSource {
-            path: path.into(),
-            suite_dir: suite_dir.into(),
-            arch: text_of("arch")?,
-            compile_args: words_of("compile_args")?,
-        };
-        written.source = Some(Arc::new(source));
-    }
-    let shared = Sweep {
-        args: words_of("args")?,
-        env: get("env").map(variables).transpose()?.unwrap_or_default(),
-        ..Sweep::default()
+    let mut reader = Reader {
+        lines: source.lines().collect(),
+        templates: [written.command.as_slice(), &written.compile_args].concat(),
     };
-    let mut templates: Vec<_> = written
-        .command
-        .iter()
-        .chain(&shared.args)
-        .chain(shared.env.values())
-        .cloned()
-        .collect();
-    written.defaults = get("defaults")
-        .map(|node| sweep(node, &templates))
-        .transpose()?
-        .unwrap_or_default();
-    templates.extend(
-        written
-            .defaults
-            .args
-            .iter()
-            .chain(written.defaults.env.values())
-            .cloned(),
-    );
-    written.defaults.args.splice(..0, shared.args);
-    written.defaults.env = shared
-        .env
-        .into_iter()
-        .chain(std::mem::take(&mut written.defaults.env))
-        .collect();
-
-    let problems = get("problems").ok_or_else(|| {
+    written.defaults = reader.defaults(&top)?;
+    let problems = top.get("problems").ok_or_else(|| {
         root.mistake("there are no problems; add `problems: [{M: 512, N: 512, K: 512}]`")
     })?;
     let problems = problems.list().ok_or_else(|| {
         problems.mistake("`problems` must be a list; start each problem with `- `")
     })?;
-    written.problems = problems
-        .iter()
-        .map(|problem| sweep(problem, &templates))
-        .collect::<Result<_, _>>()?;
+    let sweeps = problems.iter().map(|problem| reader.sweep(problem));
+    written.problems = sweeps.collect::<Result<_, _>>()?;
     Ok(written)
 }
 
-/// A mapping under the names that `name_of` gives its keys. Only a merged key may come again.
-fn mapping<'a>(
-    node: &'a Node,
-    what: &str,
-    name_of: impl Fn(&Pair) -> Result<Option<String>, Mistake>,
-) -> Result<IndexMap<String, &'a Node>, Mistake> {
-    let entries = node
-        .entries()
-        .ok_or_else(|| node.mistake(format!("{what} must be a mapping of `key: value` lines")))?;
-    let mut found: IndexMap<String, &Pair> = IndexMap::new();
-    for entry in entries {
-        let Some(name) = name_of(entry)? else {
-            continue;
+/// Reads the entries that hold a problem's fields.
+struct Reader<'a> {
+    lines: Vec<&'a str>,
+    /// The words that every problem fills in.
+    templates: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// `defaults`, over the fields that stand at the top.
+    fn defaults(&mut self, top: &Keyed) -> Result<Sweep, Mistake> {
+        let mut shared = Sweep {
+            args: top.read("args", words)?.unwrap_or_default(),
+            env: top.read("env", named_values)?.unwrap_or_default(),
+            ..Sweep::default()
         };
-        if let Some(earlier) = found.insert(name, entry).filter(|earlier| !earlier.merged) {
-            return Err(Mistake::new(
-                entry.line,
-                format!(
-                    "`{}` is given twice (first on line {}); remove one",
-                    entry.key, earlier.line
-                ),
-            ));
+        for name in SHARED_FIELDS {
+            if let Some(node) = top.get(name) {
+                let key = Key::Known(name);
+                let values = self.values(&key, node)?;
+                shared.fields.insert(key, values);
+            }
         }
+        self.add_templates_of(&shared);
+        let defaults = top
+            .read("defaults", |node, _| self.sweep(node))?
+            .unwrap_or_default();
+        self.add_templates_of(&defaults);
+        Ok(defaults.over(&shared))
     }
-    Ok(found
-        .into_iter()
-        .map(|(name, entry)| (name, &entry.value))
-        .collect())
+
+    fn add_templates_of(&mut self, sweep: &Sweep) {
+        self.templates
+            .extend(sweep.args.iter().chain(sweep.env.values()).cloned());
+    }
+
+    fn sweep(&self, node: &Node) -> Result<Sweep, Mistake> {
+        const UNSWEPT: [&str; 2] = ["args", "env"];
+        let unswept = Keyed(mapping(node, "a problem", |pair| {
+            Ok(spelt(pair, &UNSWEPT))
+        })?);
+        let mut sweep = Sweep {
+            line: node.line,
+            fields: IndexMap::new(),
+            args: unswept.read("args", words)?.unwrap_or_default(),
+            env: unswept.read("env", named_values)?.unwrap_or_default(),
+        };
+        let key_of = |pair: &Pair| {
+            if spelt(pair, &UNSWEPT).is_some() {
+                return Ok(None);
+            }
+            let templates = self
+                .templates
+                .iter()
+                .chain(&sweep.args)
+                .chain(sweep.env.values());
+            match field::known(&pair.key) {
+                Some(name) if !field::is_later(name) => Ok(Some(Key::Known(name))),
+                _ if template::uses(templates, &pair.key) => {
+                    Ok(Some(Key::Own(pair.key.to_string())))
+                }
+                Some(name) => Ok(Some(Key::Known(name))),
+                None => Err(field::unknown(&pair.key, pair.line)),
+            }
+        };
+        for (key, node) in mapping(node, "a problem", key_of)? {
+            let values = if key == Key::Known("variant") {
+                vec![gemm::variant_text(&named_values(node, "variant")?)]
+            } else {
+                self.values(&key, node)?
+            };
+            sweep.fields.insert(key, values);
+        }
+        Ok(sweep)
+    }
+
+    fn values(&self, key: &Key, node: &Node) -> Result<Vec<String>, Mistake> {
+        let (name, choices) = (key.name(), one_or_many(node));
+        if choices.is_empty() {
+            return Err(node.mistake(format!(
+                "`{name}` is an empty list, which gives no problem; add a value"
+            )));
+        }
+        let Key::Known(name) = key else {
+            return choices.iter().map(|choice| scalar(choice, name)).collect();
+        };
+        if field::kind(name) == field::Kind::Size {
+            self.refuse_grouped_thousands(name, choices)?;
+        }
+        // These take a pair, so one list is a value and a list of lists is a sweep.
+        let takes_pair = *name == "workgroupMapping" || name.starts_with("padLDS");
+        if takes_pair && choices.len() == 2 && choices.iter().all(|choice| choice.int().is_some()) {
+            return Ok(vec![words(node, name)?.join(",")]);
+        }
+        let value = |choice: &Node| match choice.list() {
+            Some(_) if takes_pair => Ok(words(choice, name)?.join(",")),
+            _ => field::value(name, &scalar(choice, name)?, choice.line),
+        };
+        choices.iter().map(value).collect()
+    }
+
+    /// YAML reads `[1,024]` as two values. A leading zero gives it away, and so does a list in which
+    /// only some commas have a space after them, as in `[1,280, 2,560]`.
+    fn refuse_grouped_thousands(&self, name: &str, choices: &[Node]) -> Result<(), Mistake> {
+        static UNEVEN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\d, \d{1,3},\d{3}\b|\b\d{1,3},\d{3}, \d").expect("it is valid")
+        });
+        for pair in choices.windows(2) {
+            let (Some(high), Some(low)) = (pair[0].text(), pair[1].text()) else {
+                continue;
+            };
+            if high.len() > 3 || low.len() != 3 {
+                continue;
+            }
+            let joined = format!("{high},{low}");
+            let line = self
+                .lines
+                .get(pair[1].line - 1)
+                .copied()
+                .unwrap_or_default();
+            if line.contains(&joined) && (low.starts_with('0') || UNEVEN.is_match(line)) {
+                return Err(pair[1].mistake(format!(
+                    "`{name}` has `{joined}`, which YAML reads as two sizes; write {high}{low}, or put a space after the comma"
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
-fn one_of(entry: &Pair, keys: &[&str]) -> Result<String, Mistake> {
-    let known = keys
-        .iter()
-        .find(|key| field::fold(key) == field::fold(&entry.key));
-    let unknown = || {
-        format!(
-            "unknown key `{}`; {}",
-            text::clip(&entry.key, 60),
-            text::suggest(&entry.key, keys.iter().copied())
-        )
-    };
-    known
-        .map(|&key| key.to_owned())
-        .ok_or_else(|| Mistake::new(entry.line, unknown()))
-}
-
-/// A field of the user's own is allowed where a template uses it.
-fn sweep(node: &Node, templates: &[String]) -> Result<Sweep, Mistake> {
-    let extras = mapping(node, "a problem", |entry| {
-        Ok(one_of(entry, &["args", "env"]).ok())
-    })?;
-    let args = extras
-        .get("args")
-        .map(|node| words(node, "args"))
-        .transpose()?
-        .unwrap_or_default();
-    let env = extras
-        .get("env")
-        .map(|node| variables(node))
-        .transpose()?
-        .unwrap_or_default();
-    let is_used = |key: &str| {
-        templates
+fn targets(node: &Node, known: &[&'static Abilities]) -> Result<Vec<Target>, Mistake> {
+    let mut targets: Vec<Target> = Vec::new();
+    for choice in one_or_many(node) {
+        let target = Target::parse(&scalar(choice, "client")?, known)
+            .map_err(|cause| choice.mistake(cause))?;
+        if targets
             .iter()
-            .chain(&args)
-            .chain(env.values())
-            .any(|word| word.contains(&format!("{{{key}}}")))
-    };
-    let fields = mapping(node, "a problem", |entry| match field::known(&entry.key) {
-        Some(name) => Ok(Some(name.into())),
-        None if one_of(entry, &["args", "env"]).is_ok() => Ok(None),
-        None if is_used(&entry.key) => Ok(Some(entry.key.to_string())),
-        None => Err(field::unknown(&entry.key, entry.line)),
-    })?;
-    let fields = fields
-        .into_iter()
-        .map(|(name, node)| values(&name, node).map(|values| (name, values)))
-        .collect::<Result<_, _>>()?;
-    Ok(Sweep {
-        line: node.line,
-        fields,
-        args,
-        env,
-    })
-}
-
-fn values(name: &str, node: &Node) -> Result<Vec<String>, Mistake> {
-    let choices = node.list().unwrap_or(std::slice::from_ref(node));
-    if choices.is_empty() {
-        return Err(node.mistake(format!(
-            "`{name}` is an empty list, which gives no problem; add a value"
-        )));
+            .any(|earlier| earlier.name() == target.name())
+        {
+            return Err(choice.mistake(format!("`{}` is given twice; remove one", target.name())));
+        }
+        targets.push(target);
     }
-    // These take a pair, so one list is a value and a list of lists is a sweep.
-    let takes_pair = name == "workgroupMapping" || name.starts_with("padLDS");
-    let is_one_pair =
-        takes_pair && choices.len() == 2 && choices.iter().all(|choice| choice.int().is_some());
-    let choices = if is_one_pair {
-        std::slice::from_ref(node)
-    } else {
-        choices
-    };
-    let value = |choice: &Node| match choice.list() {
-        Some(_) if takes_pair => Ok(words(choice, name)?.join(",")),
-        _ => field::value(name, &scalar(choice, name)?, choice.line),
-    };
-    choices.iter().map(value).collect()
+    Ok(targets)
 }
 
-fn scalar(node: &Node, name: &str) -> Result<String, Mistake> {
-    let cure = if node.is_null() {
-        "it has none"
-    } else {
-        "put text that starts with `{` or `[` in quotes"
-    };
-    let text = node
-        .text()
-        .ok_or_else(|| node.mistake(format!("`{name}` needs a single value here; {cure}")))?;
-    if text.contains('\0') {
-        return Err(node.mistake(format!("`{name}` holds a NUL character; remove it")));
-    }
-    Ok(text.to_owned())
-}
-
-fn words(node: &Node, name: &str) -> Result<Vec<String>, Mistake> {
-    let list = node.list().ok_or_else(|| {
-        node.mistake(format!(
-            "`{name}` must be a list of words, such as [./my_gemm, --fast]; no shell splits it"
-        ))
-    })?;
-    list.iter().map(|word| scalar(word, name)).collect()
-}
-
-fn variables(node: &Node) -> Result<Env, Mistake> {
-    let name_of = |entry: &Pair| {
-        let valid = !entry.key.is_empty() && !entry.key.contains(['=', '\0']);
-        valid
-            .then(|| Some(entry.key.to_string()))
-            .ok_or_else(|| Mistake::new(entry.line, "write a variable as `NAME: value`"))
-    };
-    mapping(node, "`env`", name_of)?
-        .into_iter()
-        .map(|(name, value)| Ok((name, scalar(value, "env")?)))
+fn paths(node: &Node, name: &str) -> Result<Vec<String>, Mistake> {
+    one_or_many(node)
+        .iter()
+        .map(|path| scalar(path, name))
         .collect()
 }
 
-fn time_pattern(node: &Node) -> Result<TimePattern, Mistake> {
-    let parts = mapping(node, "`time`", |entry| {
-        one_of(entry, &["pattern", "unit"]).map(Some)
-    })?;
+fn time_pattern(node: &Node, _: &str) -> Result<TimePattern, Mistake> {
+    let parts = mapping(node, "`time`", |pair| one_of(pair, &["pattern", "unit"]))?;
     let part = |name: &str| {
         parts.get(name).copied().ok_or_else(|| {
             node.mistake(format!(
@@ -290,18 +274,23 @@ fn time_pattern(node: &Node) -> Result<TimePattern, Mistake> {
             ))
         })
     };
-    let (pattern, unit) = (
-        scalar(part("pattern")?, "pattern")?,
-        scalar(part("unit")?, "unit")?.to_lowercase(),
-    );
-    if let Err(cause) = regex::bytes::Regex::new(&pattern) {
-        return Err(
-            part("pattern")?.mistake(format!("`pattern` is not a regular expression: {cause}"))
-        );
+    let pattern = pattern(part("pattern")?, "pattern")?;
+    let unit = scalar(part("unit")?, "unit")?.to_lowercase();
+    match UNITS.into_iter().find(|(name, _)| *name == unit) {
+        Some((_, unit_ns)) => Ok(TimePattern { pattern, unit_ns }),
+        None => Err(part("unit")?.mistake("`unit` must be ns, us, ms or s")),
     }
-    let (_, unit_ns) = UNITS
-        .into_iter()
-        .find(|(name, _)| *name == unit)
-        .ok_or(part("unit")?.mistake("`unit` must be ns, us, ms or s"))?;
-    Ok(TimePattern { pattern, unit_ns })
+}
+
+fn check_patterns(node: &Node, _: &str) -> Result<CheckPatterns, Mistake> {
+    let parts = Keyed(mapping(node, "`check`", |pair| {
+        one_of(pair, &["right", "wrong"])
+    })?);
+    if parts.0.is_empty() {
+        return Err(node.mistake("`check` needs a pattern, as in {right: PASSED, wrong: FAILED}"));
+    }
+    Ok(CheckPatterns {
+        right: parts.read("right", pattern)?,
+        wrong: parts.read("wrong", pattern)?,
+    })
 }

@@ -1,8 +1,10 @@
 //! The fields of a problem: their names and values, however people spell them.
 
+use super::item::Mode;
 use crate::error::Mistake;
-use crate::problem::{DataType, Transpose};
+use crate::problem::{Activation, DataType, Groups, Scale, Transpose};
 use crate::{rrperf, text};
+use clap::ValueEnum;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -11,6 +13,23 @@ const MAX_SIZE: f64 = 1e12;
 
 /// Fields that rrperf does not have. `type` sets A, B, C and D at once.
 const OWN: [&str; 4] = ["name", "batch", "type", "threads"];
+/// Fields that version 0.1 did not have. Where a suite's template uses one, it is the user's own, as it was then.
+const LATER: [&str; 14] = [
+    "scale",
+    "bias",
+    "activation",
+    "lda",
+    "ldb",
+    "ldc",
+    "ldd",
+    "groups",
+    "variant",
+    "layout",
+    "calls",
+    "app_time_ns",
+    "timing",
+    "tolerance",
+];
 const ALIASES: [(&str, &str); 11] = [
     ("batchcount", "batch"),
     ("batchsize", "batch"),
@@ -35,6 +54,17 @@ pub(super) enum Kind {
     Transpose,
     Switch,
     Text,
+    Scale,
+    /// A switch, or the type of the bias.
+    Bias,
+    Activation,
+    Groups,
+    Layout,
+    Timing,
+    /// A number above 0.
+    Duration,
+    /// A number of 1 or more.
+    Factor,
     /// Passed on for rocRoller's client to judge.
     Solution,
 }
@@ -55,10 +85,15 @@ pub(super) fn names() -> Vec<&'static str> {
     common
         .into_iter()
         .chain(OWN)
+        .chain(LATER)
         .chain(rrperf::field_names())
         .collect::<indexmap::IndexSet<_>>()
         .into_iter()
         .collect()
+}
+
+pub(super) fn is_later(name: &str) -> bool {
+    LATER.contains(&name)
 }
 
 pub(super) fn known(key: &str) -> Option<&'static str> {
@@ -79,77 +114,141 @@ pub(super) fn known(key: &str) -> Option<&'static str> {
 }
 
 pub(super) fn unknown(key: &str, line: usize) -> Mistake {
+    let cure = if key.len() == 3 && key.bytes().all(|byte| byte.is_ascii_digit()) {
+        "a comma ends a value, so write thousands without one".to_owned()
+    } else {
+        text::suggest(key, names().into_iter().chain(["args", "env"]))
+    };
     Mistake::new(
         line,
-        format!(
-            "unknown field `{}`; {}",
-            text::clip(key, 60),
-            text::suggest(key, names().into_iter().chain(["args", "env"]))
-        ),
+        format!("unknown field `{}`; {cure}", text::clip(key, 60)),
     )
 }
 
 pub(super) fn kind(name: &str) -> Kind {
     match name {
         "M" | "N" | "K" | "batch" | "threads" | "numOuter" | "numInner" => Kind::Size,
+        "lda" | "ldb" | "ldc" | "ldd" | "calls" => Kind::Size,
         "numWarmUp" => Kind::Count,
         "alpha" | "beta" => Kind::Real,
+        "type" | "type_A" | "type_B" | "type_C" | "type_D" | "type_acc" => Kind::Type,
         "trans_A" | "trans_B" => Kind::Transpose,
         "noCheck" => Kind::Switch,
-        _ if name == "type" || name.starts_with("type_") && known(name).is_some() => Kind::Type,
-        _ if name == "name" || known(name).is_none() => Kind::Text,
+        "scale" => Kind::Scale,
+        "bias" => Kind::Bias,
+        "activation" => Kind::Activation,
+        "groups" => Kind::Groups,
+        "layout" => Kind::Layout,
+        "timing" => Kind::Timing,
+        "app_time_ns" => Kind::Duration,
+        "tolerance" => Kind::Factor,
+        "name" | "variant" => Kind::Text,
+        _ if known(name).is_none() => Kind::Text,
         _ => Kind::Solution,
     }
 }
 
 /// A value in its one spelling, or what is wrong with it.
 pub(super) fn value(name: &str, written: &str, line: usize) -> Result<String, Mistake> {
-    let wrong = |cure: &str| {
-        Mistake::new(
-            line,
-            format!("`{name}` cannot be `{}`; {cure}", text::clip(written, 60)),
-        )
-    };
-    let kind = kind(name);
-    let switch = match written.trim().to_lowercase().as_str() {
-        "true" | "yes" | "on" => Some("True"),
-        "false" | "no" | "off" => Some("False"),
-        _ => None,
-    };
-    match kind {
-        Kind::Size | Kind::Count => {
-            let least = if kind == Kind::Size { 1.0 } else { 0.0 };
-            let whole =
-                number(written).filter(|n| n.fract() == 0.0 && (least..=MAX_SIZE).contains(n));
-            whole.map(|n| (n as u64).to_string()).ok_or_else(|| {
-                wrong(&format!(
-                    "write a whole number from {least} to 10^12, such as 4096"
-                ))
-            })
-        }
-        Kind::Real => number(written)
-            .map(|n| n.to_string())
-            .ok_or_else(|| wrong("write a number, such as 0.5")),
-        Kind::Type => DataType::known(written)
-            .map(String::from)
-            .ok_or_else(|| wrong(&text::suggest(written, DataType::names()))),
-        Kind::Transpose => Transpose::named(written)
-            .map(|t| t.letter().into())
-            .ok_or_else(|| wrong("write N or T")),
-        Kind::Switch => switch
-            .map(str::to_owned)
-            .ok_or_else(|| wrong("write true or false")),
-        _ if written.contains('\0') => Err(Mistake::new(
+    if written.contains('\0') {
+        return Err(Mistake::new(
             line,
             format!("`{name}` holds a NUL character; remove it"),
-        )),
-        Kind::Text => Ok(written.to_owned()),
-        Kind::Solution => Ok(match (switch, number(written)) {
-            (Some(switch), _) => switch.into(),
-            (_, Some(number)) if !name.starts_with("scaleValue") => number.to_string(),
-            _ => rrperf::spell(written.trim()).into(),
-        }),
+        ));
     }
+    let kind = kind(name);
+    kind.spell(name, written).ok_or_else(|| {
+        let message = format!(
+            "`{name}` cannot be `{}`; {}",
+            text::clip(written, 60),
+            kind.cure(written)
+        );
+        Mistake::new(line, message)
+    })
+}
+
+/// Whether a value says "off" or "none", however it is spelt.
+pub(super) fn is_neutral(written: &str) -> bool {
+    switch(written) == Some(false)
+        || matches!(
+            fold(written).as_str(),
+            "" | "0" | "0.0" | "none" | "null" | "n/a"
+        )
+}
+
+impl Kind {
+    fn spell(self, name: &str, written: &str) -> Option<String> {
+        let whole = |least: f64| {
+            let number = number(written)?;
+            (number.fract() == 0.0 && (least..=MAX_SIZE).contains(&number))
+                .then(|| (number as u64).to_string())
+        };
+        Some(match self {
+            Self::Size => whole(1.0)?,
+            Self::Count => whole(0.0)?,
+            Self::Real => number(written)?.to_string(),
+            Self::Duration => number(written).filter(|&time| time > 0.0)?.to_string(),
+            Self::Factor => number(written).filter(|&factor| factor >= 1.0)?.to_string(),
+            Self::Type => DataType::known(written)?.into(),
+            Self::Transpose => Transpose::named(written)?.letter().into(),
+            Self::Switch => python_word(switch(written)?),
+            Self::Text => written.to_owned(),
+            Self::Scale if is_neutral(written) => "None".into(),
+            Self::Bias | Self::Activation | Self::Groups if is_neutral(written) => "none".into(),
+            Self::Scale => Scale::named(written)?.to_string(),
+            Self::Bias if switch(written) == Some(true) || number(written) == Some(1.0) => {
+                python_word(true)
+            }
+            Self::Bias => DataType::known(written)?.into(),
+            Self::Activation => written.trim().parse::<Activation>().ok()?.to_string(),
+            Self::Groups => Groups::named(written)?.to_string(),
+            Self::Timing => Mode::from_str(written.trim(), true).ok()?.to_string(),
+            Self::Layout => match fold(written).trim_end_matches("major") {
+                "row" => "row".into(),
+                "column" | "col" => "column".into(),
+                _ => return None,
+            },
+            Self::Solution => match (switch(written), number(written)) {
+                (Some(switch), _) => python_word(switch),
+                (_, Some(number)) if !name.starts_with("scaleValue") => number.to_string(),
+                _ => rrperf::spell(written.trim()).into(),
+            },
+        })
+    }
+
+    fn cure(self, written: &str) -> String {
+        let cure = match self {
+            Self::Type => return text::suggest(written, DataType::names()),
+            Self::Size => "write a whole number from 1 to 10^12, such as 4096",
+            Self::Count => "write a whole number from 0 to 10^12, such as 4096",
+            Self::Real => "write a number, such as 0.5",
+            Self::Duration => "write a number above 0",
+            Self::Factor => "write the factor, 1 or more, by which the check is to be widened",
+            Self::Transpose => "write N or T",
+            Self::Switch => "write true or false",
+            Self::Scale => "write none, tensor, row, or the size of a block, such as 1x32",
+            Self::Bias => "write true, false, or the type of the bias",
+            Self::Activation => "write none, relu or gelu",
+            Self::Groups => "write the members, as in '64x8x512,64x24x512', or a split, as in N/8",
+            Self::Layout => "write column or row",
+            Self::Timing => "write cold, warm, sustained or queued",
+            Self::Text | Self::Solution => "write any text",
+        };
+        cure.to_owned()
+    }
+}
+
+fn switch(written: &str) -> Option<bool> {
+    match written.trim().to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// As rocRoller's client takes a switch.
+fn python_word(switch: bool) -> String {
+    if switch { "True" } else { "False" }.into()
 }
 
 /// Decimal even with a leading zero: nobody means 64 by `0100` in a list of sizes.

@@ -1,10 +1,12 @@
 //! `--filter`: `FIELD=VALUE`, or a regular expression on the name.
 
 use super::field;
+use super::item::{Item, Recipe};
 use crate::error::{Error, Result};
-use crate::problem::Fields;
+use crate::problem::{Fields, Problem};
 use crate::record::Subject;
-use crate::{rrperf, text};
+use crate::rrperf::{self, Request};
+use crate::text;
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,34 +20,42 @@ pub struct Filter {
 impl Filter {
     pub fn parse(filters: &[String]) -> Result<Self> {
         let mut filter = Self::default();
-        let is_field = |name: &str| {
-            name.starts_with(char::is_alphabetic)
-                && name
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "_.".contains(c))
-        };
         for written in filters {
-            let wrong = |cause: String| Error::input(format!("--filter {written}: {cause}"));
-            match written.split_once('=').filter(|(name, _)| is_field(name)) {
-                Some((name, value)) => {
-                    let name = field::known(name)
-                        .map_or(name, |name| if name == "type" { "type_A" } else { name });
-                    let value =
-                        field::value(name, value, 0).map_err(|mistake| wrong(mistake.message))?;
-                    filter
-                        .values
-                        .entry(name.into())
-                        .or_default()
-                        .push(rrperf::canonical(&value));
-                }
-                None => filter.patterns.push(Regex::new(written).map_err(|cause| {
-                    wrong(format!(
-                        "neither FIELD=VALUE nor a regular expression: {cause}"
-                    ))
-                })?),
-            }
+            filter
+                .add(written)
+                .map_err(|cause| Error::input(format!("--filter {written}: {cause}")))?;
         }
         Ok(filter)
+    }
+
+    fn add(&mut self, written: &str) -> Result<(), String> {
+        let Some((name, value)) = written.split_once('=').filter(|(name, _)| is_field(name)) else {
+            let pattern = Regex::new(written).map_err(|cause| {
+                format!("neither FIELD=VALUE nor a regular expression: {cause}")
+            })?;
+            self.patterns.push(pattern);
+            return Ok(());
+        };
+        let (name, values) = match field::known(name) {
+            // It may be a field of the user's own, whose name and value are as they wrote them.
+            Some(known) if field::is_later(known) => {
+                let spelt = field::value(known, value, 0).ok();
+                (name, spelt.into_iter().chain([value.to_owned()]).collect())
+            }
+            known => {
+                let name = match known {
+                    Some("type") => "type_A",
+                    other => other.unwrap_or(name),
+                };
+                (
+                    name,
+                    vec![field::value(name, value, 0).map_err(|mistake| mistake.message)?],
+                )
+            }
+        };
+        let wanted = self.values.entry(name.into()).or_default();
+        wanted.extend(values.iter().map(|value| rrperf::canonical(value)));
+        Ok(())
     }
 
     /// `written` are fields in their input's own spelling, which may differ from the subject's.
@@ -62,6 +72,11 @@ impl Filter {
         }
         let sources = [
             subject.all_fields(),
+            subject
+                .problem
+                .as_ref()
+                .map(Problem::extra_fields)
+                .unwrap_or_default(),
             written(),
             [("name".into(), subject.name.clone())].into(),
         ];
@@ -102,4 +117,26 @@ impl Filter {
             text::count(subjects.len(), "problem")
         ))
     }
+}
+
+fn is_field(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic)
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.".contains(c))
+}
+
+/// Keeps the items that `filter` accepts; it is an error if there are none.
+pub fn select(items: &mut Vec<Item>, filter: &Filter) -> Result<()> {
+    let accepts = |item: &Item| {
+        filter.accepts(&item.subject, || match &item.recipe {
+            Recipe::Argv(argv) => Request::from_argv(argv).0,
+            _ => item.options().cloned().unwrap_or_default(),
+        })
+    };
+    if !items.iter().any(accepts) {
+        return Err(filter.nothing_in(items.iter().map(|item| &item.subject)));
+    }
+    items.retain(accepts);
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! The JSON Schema of a suite, from the tables that the reader itself uses.
 
-use super::document::UNITS;
+use super::document::{SHARED_FIELDS, UNITS};
 use super::field::{self, Kind};
 use crate::problem::DataType;
 use serde_json::{Map, Value, json};
@@ -25,23 +25,18 @@ pub fn schema(clients: &[&str]) -> Value {
         ("args".to_owned(), args.clone()),
         ("env".to_owned(), env.clone()),
     ]);
-    let kinds = [
-        Kind::Size,
-        Kind::Count,
-        Kind::Real,
-        Kind::Type,
-        Kind::Transpose,
-        Kind::Switch,
-        Kind::Text,
-        Kind::Solution,
-    ];
+    let variant = json!({"description": "What only one client can compute, in its own words.", "type": "object", "additionalProperties": scalar});
+    fields.insert("variant".into(), variant);
+    let [timing, layout, tolerance] = SHARED_FIELDS.map(|name| fields[name].clone());
+    let client = json!({"anyOf": [{"enum": clients}, {"type": "string", "pattern": r"\.(c|cpp|cu|hip|so|py)(::\w+)?$"}]});
+    let kinds = field::names().into_iter().map(field::kind);
     let one_or_many = |(name, one): (&str, Value)| {
         (
             name.to_owned(),
             json!({"anyOf": [one, {"type": "array", "minItems": 1, "items": one}]}),
         )
     };
-    let mut definitions: Map<_, _> = kinds.map(definition).map(one_or_many).into_iter().collect();
+    let mut definitions: Map<_, _> = kinds.map(definition).map(one_or_many).collect();
     definitions.insert(
         "problem".into(),
         json!({"description": "A list in place of a value sweeps.", "type": "object", "properties": fields}),
@@ -54,7 +49,11 @@ pub fn schema(clients: &[&str]) -> Value {
         "properties": {
             "name": text("Shown in reports; the file's name by default."),
             "description": text("One line for `gemmprof ls`."),
-            "client": {"description": "What runs the problems.", "enum": clients, "default": "builtin"},
+            "client": {
+                "description": "What runs the problems: a client, FILE or FILE::FUNCTION, or a list of them.",
+                "anyOf": [client, {"type": "array", "items": client}],
+                "default": clients.first(),
+            },
             "defaults": {"$ref": "#/$defs/problem"},
             "problems": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/problem"}},
             "command": words("The program and its arguments, for the command client. {FIELD} is replaced."),
@@ -65,11 +64,21 @@ pub fn schema(clients: &[&str]) -> Value {
                 "properties": {"pattern": text("Its first group is the time."), "unit": {"enum": UNITS.map(|(name, _)| name)}},
                 "additionalProperties": false,
             },
+            "check": {
+                "description": "What the program prints about its own answer, as regular expressions.",
+                "type": "object",
+                "properties": {"right": text("Must be printed."), "wrong": text("Must not be printed.")},
+                "additionalProperties": false,
+            },
+            "depends": {"description": "Paths and globs whose change makes --resume measure again.", "type": ["array", "string"]},
+            "timing": timing,
+            "layout": layout,
+            "tolerance": tolerance,
             "args": args,
             "env": env,
             "source": text("The file that the hip client compiles."),
             "arch": text("The architecture to compile for; the GPU's by default."),
-            "compile_args": words("Extra words for hipcc."),
+            "compile_args": words("Extra words for the compiler. {FIELD} is replaced."),
         },
         "patternProperties": {"^(x-|\\$schema$)": {}},
         "additionalProperties": false,
@@ -92,6 +101,19 @@ fn definition(kind: Kind) -> (&'static str, Value) {
         Kind::Transpose => ("transpose", offer(vec!["N", "T"])),
         Kind::Switch => ("switch", json!({"type": "boolean"})),
         Kind::Text => ("text", json!({"type": ["string", "number"]})),
+        Kind::Scale => (
+            "scale",
+            offer(vec![
+                "none", "tensor", "row", "1x32", "1x16", "1x128", "128x128",
+            ]),
+        ),
+        Kind::Bias => ("bias", offer(DataType::names().collect())),
+        Kind::Activation => ("activation", offer(vec!["none", "relu", "gelu"])),
+        Kind::Groups => ("groups", json!({"type": "string"})),
+        Kind::Layout => ("layout", offer(vec!["column", "row"])),
+        Kind::Timing => ("timing", offer(vec!["cold", "warm", "sustained", "queued"])),
+        Kind::Duration => ("duration", json!({"type": "number", "exclusiveMinimum": 0})),
+        Kind::Factor => ("factor", json!({"type": "number", "minimum": 1})),
         Kind::Solution => (
             "solution",
             json!({"type": ["string", "number", "boolean", "array"]}),

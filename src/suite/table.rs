@@ -2,7 +2,8 @@
 
 use super::MAX_ITEMS;
 use super::field::{self, Kind};
-use super::sweep::{Sweep, Written};
+use super::sweep::{Key, Sweep};
+use super::written::Written;
 use crate::error::Mistake;
 
 /// Titles and notes above the header.
@@ -41,7 +42,7 @@ pub(super) fn read(text: &str) -> Result<Written, Mistake> {
     };
     let mut rows = rows(text, delimiter.ok_or_else(no_header)?).skip_while(|row| !is_header(row));
     let (line, header) = rows.next().ok_or_else(no_header)?;
-    let mut columns: Vec<Option<&str>> = Vec::new();
+    let mut columns: Vec<Option<&'static str>> = Vec::new();
     for title in &header {
         let name = field::known(title);
         if name.is_none() && !IGNORED_COLUMNS.contains(&field::fold(title).as_str()) {
@@ -73,7 +74,7 @@ pub(super) fn read(text: &str) -> Result<Written, Mistake> {
             .filter(|(_, cell)| !cell.is_empty());
         let fields = filled.map(|(name, cell)| {
             Ok((
-                name.to_owned(),
+                Key::Known(name),
                 vec![field::value(name, &plain_number(name, cell, line)?, line)?],
             ))
         });

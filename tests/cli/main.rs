@@ -18,6 +18,7 @@ mod resume;
 mod rocroller;
 mod run;
 mod scale;
+mod suite_fields;
 mod suites;
 mod support;
 mod tensile;

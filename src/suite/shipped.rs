@@ -1,0 +1,37 @@
+//! The suites that come with gemmprof.
+
+use super::field;
+use crate::yaml;
+
+macro_rules! suites {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../suites/", $name, ".yaml")))),*]
+    };
+}
+
+/// Each one's name and text.
+pub const SHIPPED: [(&str, &str); 10] = suites![
+    "smoke",
+    "squares",
+    "transformer_prefill",
+    "transformer_decode",
+    "skinny",
+    "split_k",
+    "odd_sizes",
+    "twenty",
+    "fp8",
+    "transposes"
+];
+
+pub(super) fn text(name: &str) -> Option<&'static str> {
+    let (_, text) = SHIPPED
+        .iter()
+        .find(|(known, _)| field::fold(known) == field::fold(name))?;
+    Some(text)
+}
+
+/// What a shipped suite says of itself.
+pub fn description(name: &str) -> Option<String> {
+    let root = yaml::parse(text(name)?).ok()?;
+    Some(root.get("description")?.text()?.to_owned())
+}

@@ -1,0 +1,89 @@
+//! What `--client` and a suite's `client:` name: one of gemmprof's clients, or a file that holds a kernel.
+
+use super::field;
+use crate::abilities::{Abilities, Needs};
+use crate::text;
+use std::path::PathBuf;
+
+const COMPILED: [&str; 4] = ["c", "cpp", "cu", "hip"];
+const LOADED: [&str; 2] = ["so", "py"];
+const DEFAULT_FUNCTION: &str = "gemm";
+
+#[derive(Clone)]
+pub enum Target {
+    Client(&'static Abilities),
+    Kernel(KernelName),
+}
+
+#[derive(Clone)]
+pub struct KernelName {
+    /// `FILE` or `FILE::FUNCTION`, which results show as their client.
+    pub written: String,
+    pub path: PathBuf,
+    pub function: String,
+}
+
+impl Target {
+    pub fn parse(written: &str, known: &[&'static Abilities]) -> Result<Self, String> {
+        let is_named = |client: &&&Abilities| field::fold(client.name) == field::fold(written);
+        if let Some(client) = known.iter().find(is_named) {
+            return Ok(Self::Client(client));
+        }
+        let (file, function) = written
+            .rsplit_once("::")
+            .unwrap_or((written, DEFAULT_FUNCTION));
+        let kernel = KernelName {
+            written: written.to_owned(),
+            path: file.into(),
+            function: function.to_owned(),
+        };
+        if !kernel.is_compiled() && !kernel.ends_in(&LOADED) {
+            return Err(format!(
+                "unknown client `{}`; {} (a kernel file ends in .c, .cpp, .cu, .hip, .so or .py)",
+                text::clip(written, 200),
+                text::suggest(written, known.iter().map(|client| client.name))
+            ));
+        }
+        if !is_identifier(function) {
+            return Err(format!(
+                "`{}` is not the name of a function; write {file}::{DEFAULT_FUNCTION}",
+                text::clip(function, 60)
+            ));
+        }
+        Ok(Self::Kernel(kernel))
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Client(client) => client.name,
+            Self::Kernel(kernel) => &kernel.written,
+        }
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        matches!(self, Self::Kernel(_))
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        match self {
+            Self::Client(client) => client.needs,
+            Self::Kernel(_) => Needs::Problem,
+        }
+    }
+}
+
+impl KernelName {
+    pub fn is_compiled(&self) -> bool {
+        self.ends_in(&COMPILED)
+    }
+
+    fn ends_in(&self, extensions: &[&str]) -> bool {
+        let own = self.path.extension().unwrap_or_default();
+        extensions.iter().any(|extension| own == *extension)
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
