@@ -1,4 +1,5 @@
 # A guidepost for the single-precision problems of the squares suite, on MI200 and MI300.
+# For classic Tensile. The same for tensilelite is in lite/.
 GlobalParameters:
   MinimumRequiredVersion: 4.33.0
   KernelTime: True
@@ -20,12 +21,23 @@ BenchmarkProblems:
     - BenchmarkCommonParameters:
         - KernelLanguage: [Assembly]
         - EdgeType: [ShiftPtr]
+        - AssertFree0ElementMultiple: [4]   # lets a load take 16 bytes; M and K must be multiples of it
+        - AssertSummationElementMultiple: [4]
+        - GlobalReadVectorWidth: [4]
+        - VectorWidth: [2]
+        - TransposeLDS: [1]
+        - LdsPadA: [-1]
+        - LdsPadB: [-1]
+        - 1LDSBuffer: [1]   # one buffer leaves room for the larger tiles
+        - PrefetchGlobalRead: [2]
+        - PrefetchLocalRead: [1]
+        - ScheduleIterAlg: [3]
+        - SourceSwap: [True]
       ForkParameters:
         - MatrixInstruction:
             - [32, 32, 2, 1, 1, 2, 2, 2, 2]   # a 128 x 128 tile
+            - [32, 32, 2, 1, 1, 4, 2, 2, 2]   # a 256 x 128 tile
         - DepthU: [16, 32]
-        - PrefetchGlobalRead: [1]
-        - ScheduleIterAlg: [3]
       BenchmarkFinalParameters:
         - ProblemSizes:   # M, N, batch, K
             - Exact: [2048, 2048, 1, 2048]

@@ -52,12 +52,13 @@ fn every_shipped_suite_and_config_can_be_listed_for_every_client() {
             );
         }
     }
-    for config in std::fs::read_dir(repository("tensile_configs")).unwrap() {
+    let configs = repository("tensile_configs/**/*.yaml");
+    for config in glob::glob(configs.to_str().unwrap()).unwrap() {
         assert_eq!(
             sandbox
                 .ok(&format!(
                     "ls --format json --config {}",
-                    quoted(&config.unwrap().path())
+                    quoted(&config.unwrap())
                 ))
                 .json()["run_scripts"],
             1
