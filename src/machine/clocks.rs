@@ -1,51 +1,68 @@
 //! `--pin_clocks`: the only code that changes a device's settings.
 
-use super::{Device, Vendor};
+use super::{Device, Vendor, amd};
 use crate::error::{Error, Result};
-use crate::process::{self, Cleanup};
+use crate::process::{self, Cleanup, Outcome};
 use crate::text;
+
+/// How the tools and sudo say, in lower case, that the user is not allowed.
+const NOT_ALLOWED: [&str; 5] = ["permission", "sudo", "root", "password", "not permitted"];
+
+pub struct ClockCommands {
+    /// Tried in order, until one succeeds.
+    pub ways_to_pin: Vec<Vec<String>>,
+    pub restore: Vec<Vec<String>>,
+}
 
 /// The clocks are restored when the result is dropped, or gemmprof dies.
 pub fn pin_clocks(device: &Device) -> Result<Cleanup> {
-    let index = device.index.to_string();
-    let (name, which, pin, restore): (_, _, &str, &[&str]) = match device.vendor {
-        Vendor::Nvidia => (
-            "nvidia-smi",
-            ["-i", &device.id],
-            "--lock-gpu-clocks=tdp,tdp",
-            &["--reset-gpu-clocks"],
-        ),
-        Vendor::Amd | Vendor::Unknown => (
-            "rocm-smi",
-            ["-d", &index],
-            "--setfan 255 --setsclk 7",
-            &["--resetclocks", "--resetfans"],
-        ),
+    let find = |name| {
+        process::find_tool(name)
+            .ok_or_else(|| Error::machine(format!("--pin_clocks needs {name}; put it on PATH")))
+    };
+    let commands = match device.vendor {
+        Vendor::Nvidia => nvidia_commands(&find("nvidia-smi")?, device),
+        Vendor::Amd | Vendor::Unknown => amd::clock_commands(&find("rocm-smi")?, device)?,
         Vendor::Cpu => {
             return Err(Error::input(
                 "--pin_clocks needs a GPU, and this runs on the CPU; leave it out",
             ));
         }
     };
-    let tool = process::find_tool(name)
-        .ok_or_else(|| Error::machine(format!("--pin_clocks needs {name}; put it on PATH")))?;
-    let command = |flags: &str| {
-        text::words(
-            [tool.as_str()]
-                .into_iter()
-                .chain(which)
-                .chain(flags.split(' ')),
-        )
-    };
     // Registered first: a command that fails may still have changed something.
-    let cleanup = Cleanup::new(restore.iter().map(|flags| command(flags)).collect())?;
-    let outcome = process::run(&process::question(command(pin)))?;
-    if !outcome.succeeded() {
-        return Err(Error::machine(format!(
-            "{name} {} when pinning the clocks; that needs root\n{}",
-            outcome.end,
-            outcome.tail()
-        )));
+    let cleanup = Cleanup::new(commands.restore)?;
+    let mut refusals = Vec::new();
+    for command in &commands.ways_to_pin {
+        let outcome = process::run(&process::question(command))?;
+        if outcome.succeeded() {
+            return Ok(cleanup);
+        }
+        refusals.push(explain(command, &outcome));
     }
-    Ok(cleanup)
+    Err(Error::machine(refusals.join("\n")))
+}
+
+fn nvidia_commands(tool: &str, device: &Device) -> ClockCommands {
+    let command = |flag| text::words([tool, "-i", &device.id, flag]);
+    ClockCommands {
+        ways_to_pin: vec![command("--lock-gpu-clocks=tdp,tdp")],
+        restore: vec![command("--reset-gpu-clocks")],
+    }
+}
+
+fn explain(command: &[String], outcome: &Outcome) -> String {
+    let said = outcome.tail();
+    let cure = if NOT_ALLOWED
+        .iter()
+        .any(|word| said.to_lowercase().contains(word))
+    {
+        "pinning the clocks needs root"
+    } else {
+        "this GPU's clocks cannot be pinned so; leave out --pin_clocks"
+    };
+    format!(
+        "`{}` {}; {cure}\n{said}",
+        text::shell_join(command),
+        outcome.end
+    )
 }

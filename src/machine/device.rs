@@ -35,10 +35,10 @@ pub struct Device {
     #[serde(skip)]
     pub waves_per_unit: Option<f64>,
     #[serde(skip)]
-    pub(crate) pci_address: Option<String>,
+    pub(crate) address: Option<super::amd::Address>,
     /// Its node in the AMD kernel driver's topology.
     #[serde(skip)]
-    pub(crate) node: Option<String>,
+    pub(crate) node: Option<u64>,
     /// The variables that put a child on this device.
     #[serde(skip)]
     pub placement: crate::process::Env,

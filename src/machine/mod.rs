@@ -10,6 +10,7 @@ mod provenance;
 mod select;
 mod telemetry;
 
+pub use amd::rocm_version;
 pub use clocks::pin_clocks;
 pub use device::{Device, Vendor};
 pub use lock::DeviceLock;

@@ -2,6 +2,8 @@
 
 use super::{Device, Vendor, amd, cpu, nvidia};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,11 +54,9 @@ impl<'a> Watch<'a> {
     /// `own_cpu_seconds` is what the measured processes used.
     pub fn finish(self, own_cpu_seconds: f64) -> Telemetry {
         let after = read(self.device);
-        let on_gpu = self
-            .before
-            .as_ref()
-            .zip(after.as_ref())
-            .and_then(|(before, after)| gpu_disturbance(before, after));
+        let readings = self.before.as_ref().zip(after.as_ref());
+        let on_gpu =
+            readings.and_then(|(before, after)| gpu_disturbance(self.device, before, after));
         let on_cpu = self
             .clock
             .and_then(|start| cpu_disturbance(start, cpu::clock()?, own_cpu_seconds));
@@ -77,8 +77,19 @@ fn read(device: &Device) -> Option<Reading> {
     }
 }
 
-fn gpu_disturbance(before: &Reading, after: &Reading) -> Option<String> {
-    if before.throttled == Some(true) || after.throttled == Some(true) {
+/// Radeon firmware leaves its flag set on a cool and idle card. So AMD's flag counts only once it has been seen clear.
+fn was_throttled(device: &Device, flags: [Option<bool>; 2]) -> bool {
+    static SEEN_CLEAR: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut seen_clear = SEEN_CLEAR.lock().expect("no holder panics");
+    if flags.contains(&Some(false)) {
+        seen_clear.insert(device.id.clone());
+    }
+    let is_evidence = device.vendor != Vendor::Amd || seen_clear.contains(&device.id);
+    is_evidence && flags.contains(&Some(true))
+}
+
+fn gpu_disturbance(device: &Device, before: &Reading, after: &Reading) -> Option<String> {
+    if was_throttled(device, [before.throttled, after.throttled]) {
         return Some("the device was throttled".into());
     }
     let others = before

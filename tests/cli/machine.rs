@@ -59,9 +59,9 @@ fn devices_share_one_queue_within_what_is_visible() {
 #[test]
 fn a_throttled_item_is_timed_again_a_bounded_number_of_times() {
     let sandbox = Sandbox::with(&["rocminfo", "amd-smi"]);
-    let run = |dir: &str, readings: usize, time: u32, flags: &str| {
+    let run = |dir: &str, readings: &str, time: u32, flags: &str| {
         sandbox.client("1", &format!("echo >> {dir}.ran; echo took {time} us"));
-        sandbox.write("calls.throttled", "x".repeat(readings));
+        sandbox.write("calls.throttled", readings);
         sandbox.ok(&format!(
             "run --suite suite.yaml --repeats 1 --output_dir {dir} {flags}"
         ));
@@ -70,11 +70,12 @@ fn a_throttled_item_is_timed_again_a_bounded_number_of_times() {
             sandbox.items(dir)[0]["disturbed"] == true,
         )
     };
+    let from_the_first_launch_on = format!("-{}", "x".repeat(99));
     assert_eq!(
         [
-            run("once", 1, 500, ""),
-            run("always", 99, 900, ""),
-            run("unguarded", 99, 900, "--no_guard")
+            run("once", "x", 500, ""),
+            run("always", &from_the_first_launch_on, 900, ""),
+            run("unguarded", &from_the_first_launch_on, 900, "--no_guard")
         ],
         [(2, false), (3, true), (1, true)]
     );
@@ -86,9 +87,12 @@ fn a_throttled_item_is_timed_again_a_bounded_number_of_times() {
         .ok("compare once always")
         .says("inconclusive")
         .says("throttled");
+    // A Radeon card says so even when it is idle.
+    assert_eq!(run("radeon", &"x".repeat(99), 1000, ""), (1, false));
+    sandbox.run("compare once radeon").says("slower");
     sandbox.standin("rocm-smi", "bin/rocm-smi");
     sandbox.link("/bin/false".as_ref(), "bin/amd-smi");
-    run("older", 0, 500, "");
+    run("older", "", 500, "");
     assert_eq!(
         sandbox.json("older/data_00/result.json")["telemetry"]["before"]["clock_mhz"],
         1700.0
@@ -142,7 +146,55 @@ fn clocks_change_only_on_request_and_are_restored_on_every_way_out() {
         Ran::of(child);
         wait_until(|| {
             settings(&sandbox)
-                == "rocm-smi -d 0 --setfan 255 --setsclk 7, rocm-smi -d 0 --resetclocks, rocm-smi -d 0 --resetfans"
+                == "rocm-smi -d 0 --setfan 255 --setsclk 1, rocm-smi -d 0 --resetclocks, rocm-smi -d 0 --resetfans"
         });
     }
+}
+
+#[test]
+fn a_device_is_found_in_each_tools_list_by_its_address() {
+    for (tool, reading, expected) in [
+        ("amd-smi", "power_w", 311.0),
+        ("rocm-smi", "clock_mhz", 1701.0),
+    ] {
+        let mut sandbox = Sandbox::with(&["rocminfo", tool]);
+        sandbox.client("1", "echo took 5 us");
+        sandbox
+            .set("STANDIN_GPUS", "4")
+            .ok(&format!("{RUN} --devices 1"));
+        assert_eq!(
+            sandbox.json("out/data_00/result.json")["telemetry"]["before"][reading],
+            expected
+        );
+    }
+}
+
+#[test]
+fn clocks_are_pinned_at_the_top_level_that_the_right_card_has() {
+    let mut sandbox = Sandbox::with(&["rocminfo", "rocm-smi"]);
+    sandbox.client("1", "echo took 5 us");
+    let pinned = format!("{RUN} --devices 1 --pin_clocks");
+    sandbox
+        .set("STANDIN_GPUS", "4")
+        .set("STANDIN_LEVELS", "500 800 2100")
+        .ok(&pinned);
+    assert_eq!(
+        sandbox.calls("rocm-smi -d")[0],
+        "rocm-smi -d 2 --setfan 255 --setsclk 2"
+    );
+    sandbox
+        .set("STANDIN_FAULT", "not-root")
+        .run(&pinned)
+        .exits(4)
+        .says("needs root");
+    let refused = sandbox
+        .set("STANDIN_FAULT", "fixed-clocks")
+        .run(&pinned)
+        .exits(4);
+    assert!(
+        !refused
+            .says("Invalid clock frequency")
+            .stderr
+            .contains("needs root")
+    );
 }
