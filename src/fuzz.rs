@@ -81,11 +81,13 @@ fn read_suite(text: &str, name: &str) {
 fn read_tensile_results(text: &str) {
     let (ini, csv) = text.split_once("====").unwrap_or((text, text));
     let results = tensile::Results::parse(ini, csv);
-    if let Ok(found) = results.measurements(&Subject::default(), csv, &[]) {
-        drop(results.stretches(
-            &["fill", "A_MT1", "A_MT1", "A_Post", "A_MT2", "A_MT2"],
-            &found,
-        ));
+    if let Ok(found) = results.measurements(&Subject::default(), tensile::Transcript(csv), &[]) {
+        let launches =
+            ["fill", "A_MT1", "A_MT1", "A_Post", "A_MT2", "A_MT2"].map(|kernel| tensile::Launch {
+                kernel,
+                workgroups: Some(2),
+            });
+        drop(results.place(&launches, &found, ""));
     }
 }
 

@@ -7,7 +7,7 @@ use crate::machine::Machine;
 use crate::process::Env;
 use crate::rrperf::{self, Checkout};
 use crate::suite::{self, Filter, Finder, Item, Suite, Target};
-use crate::tensile::{Builder, Flavour, Selection};
+use crate::tensile::{Builder, Flavour, Installation, Selection};
 use crate::{files, text};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -80,7 +80,11 @@ impl Inputs {
             pin_clocks: options.pin_clocks,
             build_timeout: options.build_timeout,
             tensile: Builder {
-                repo: files::absolute(&self.tensile_repo),
+                installation: Installation {
+                    repo: files::absolute(&self.tensile_repo),
+                },
+                arguments: options.tensile_arg.clone(),
+                client: options.tensile_client.as_deref().map(files::absolute),
                 keep: options.keep_build,
                 cache,
                 timeout: options.build_timeout,

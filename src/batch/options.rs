@@ -60,9 +60,15 @@ pub struct Options {
     /// Keep Tensile's build tree
     #[arg(long)]
     pub keep_build: bool,
-    /// Keep Tensile's builds here, and reuse them
+    /// Keep Tensile's builds and its client here, and reuse them
     #[arg(long, value_name = "DIR")]
     pub tensile_cache: Option<PathBuf>,
+    /// A Tensile client that is already built, so that Tensile need not build one
+    #[arg(long, value_name = "FILE")]
+    pub tensile_client: Option<PathBuf>,
+    /// One more word for Tensile, which runs in its build tree; repeatable
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    pub tensile_arg: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, clap::Args)]

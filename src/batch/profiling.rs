@@ -155,9 +155,8 @@ fn find_calls(
     }
     let was_filtered = profiling.tool.profiler.filters_launches() && !task.topic.abilities.sweeps;
     let accepted = choice.accepted(dispatches, was_filtered);
-    let kernels: Vec<&str> = dispatches.iter().map(|own| own.kernel.as_str()).collect();
     let (program, found) = (task.topic.client.program(), &attempt.result.measurements);
-    let stretches = attempt.at_site(|site| program.stretches(site, &kernels, found));
+    let stretches = attempt.at_site(|site| program.stretches(site, dispatches, found));
     stretches
         .into_iter()
         .map(|stretch| call_in(stretch?, choice, dispatches, &accepted))
@@ -214,7 +213,7 @@ fn describe(
         .collect();
     let metrics = Metrics::of_call(&means);
     let problem = measurement.subject.problem.as_ref();
-    let peaks = hardware.peaks(problem.map(|problem| &problem.type_a));
+    let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), &metrics);
     measurement.reading = Some(Reading::of(&metrics, problem, hardware));
     measurement.peaks = (!peaks.sources.is_empty()).then_some(peaks);
     measurement.kernels = launches

@@ -73,7 +73,7 @@ fn describe(measurement: &Measurement) -> Vec<String> {
             .peaks
             .iter()
             .flat_map(|peaks| &peaks.sources)
-            .map(|source| format!("Peak of {source}.")),
+            .map(|source| format!("Peak: {source}.")),
     );
     lines.extend(
         measurement

@@ -217,11 +217,11 @@ fn clients(setup: &Setup, machine: &Machine) -> Vec<Check> {
                 dir.display()
             ))
     });
-    let tensile = setup.tensile.program().map(|program| {
+    let tensile = setup.tensile.installation.try_out().map(|program| {
         format!(
             "{} at {}",
             program.display(),
-            text::clip(&setup.tensile.revision(), 13)
+            text::clip(&setup.tensile.installation.revision(), 13)
         )
     });
     let on_path = |name, use_: &str| {

@@ -2,6 +2,7 @@
 
 use super::{CpuTime, Order, Runner, Sample, Site, unsupported};
 use crate::files;
+use crate::metrics::Dispatch;
 use crate::problem::Problem;
 use crate::process::{self, Job, Outcome};
 use crate::record::{Failure, Measurement, Step};
@@ -27,16 +28,16 @@ pub trait Program {
         earlier: &[Measurement],
     ) -> Step<Vec<Measurement>>;
 
-    /// Where each of the `found` problems lies among the profiled `kernels`, or why that is not known.
+    /// Where each of the `found` problems lies among the profiled `dispatches`, or why that is not known.
     fn stretches(
         &self,
         _site: &Site,
-        kernels: &[&str],
+        dispatches: &[Dispatch],
         _found: &[Measurement],
     ) -> Vec<Result<Stretch, String>> {
         vec![Ok(Stretch {
-            winner: 0..kernels.len(),
-            all: 0..kernels.len(),
+            winner: 0..dispatches.len(),
+            all: 0..dispatches.len(),
         })]
     }
 

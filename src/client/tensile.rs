@@ -4,13 +4,16 @@ use super::{Admission, Client, Kind, Order, Program, Setup, Site, Stretch};
 use crate::abilities::{Abilities, Needs};
 use crate::error::{Error, Result};
 use crate::machine::{Device, Machine, Vendor};
+use crate::metrics::Dispatch;
 use crate::process::{Capture, End, Job, Outcome};
-use crate::record::{Failure, Halt, Measurement, Status, Step};
+use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::{Item, Recipe};
-use crate::tensile::{Build, Builder, NOTABLE_LINES, Results, Selection};
+use crate::tensile::{
+    Build, Builder, Launch, NOTABLE_LINES, Placement, Ready, Request, Results, Script, Selection,
+    Transcript,
+};
 use crate::{files, text};
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
@@ -26,8 +29,8 @@ pub(super) const KIND: Kind = Kind {
 const SETTINGS: &str = "ClientParameters.ini";
 /// The first process's results. `run.sh` overwrites its own copy every time.
 const FIRST_RESULTS: &str = "00_Final.csv";
-/// Stands for the script in commands that are shown before there is a build.
-const UNBUILT_SCRIPT: &str = "$BUILD/1_BenchmarkProblems/GROUP/00_Final/build/run.sh";
+/// Stands for a group's directory in commands that are shown before there is a build.
+const UNBUILT_GROUP: &str = "$BUILD/1_BenchmarkProblems/GROUP";
 const MAX_RESULT_BYTES: u64 = 512 << 20;
 
 struct Tensile {
@@ -40,10 +43,12 @@ struct Tensile {
 
 struct Built {
     config: PathBuf,
-    build: Result<Build, Failure>,
+    build: Build,
+    /// A build of the last item's group alone, where the whole config's stopped before it.
+    own_build: Option<Build>,
     /// The items that have had it, and the script of the last.
     served: Vec<String>,
-    script: PathBuf,
+    script: Option<Script>,
 }
 
 fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
@@ -62,37 +67,23 @@ fn selection(item: &Item) -> &Selection {
     selection
 }
 
-fn group_dir(script: &Path) -> &Path {
-    script.ancestors().nth(3).unwrap_or(script)
-}
-
-fn results_file(script: &Path) -> PathBuf {
-    group_dir(script).join("Data/00_Final.csv")
-}
-
 fn parse(dir: &Path, csv: &Path) -> Result<Results> {
     let read = |path: &Path| files::read_text_within(path, MAX_RESULT_BYTES);
     Ok(Results::parse(&read(&dir.join(SETTINGS))?, &read(csv)?))
 }
 
 /// Moves the results out of the tree, so that a run which writes none cannot pass for this one.
-fn take_results(script: &Path, dir: &Path, name: &str) -> Step<Results> {
-    let settings = group_dir(script).join("00_Final/source").join(SETTINGS);
-    let results = results_file(script);
-    let kept = dir.join(if dir.join(FIRST_RESULTS).exists() {
-        name
-    } else {
-        FIRST_RESULTS
-    });
-    if let Some(lacking) = [&settings, &results]
-        .into_iter()
-        .find(|file| !file.is_file())
-    {
-        return Err(Failure::new(
-            Status::Failed,
-            format!("Tensile's client left no {}", files::name(lacking)),
-        )
-        .into());
+fn take_results(script: &Script, dir: &Path, name: &str) -> Step<Results> {
+    let (settings, results) = (script.settings(), script.results());
+    for file in [&settings, &results] {
+        if !file.is_file() {
+            let message = format!("Tensile's client left no {}", files::name(file));
+            return Err(Failure::new(Status::Failed, message).into());
+        }
+    }
+    let mut kept = dir.join(FIRST_RESULTS);
+    if kept.exists() {
+        kept = dir.join(name);
     }
     std::fs::copy(&settings, dir.join(SETTINGS))
         .map_err(|cause| Error::cannot_write(dir, cause))?;
@@ -101,30 +92,93 @@ fn take_results(script: &Path, dir: &Path, name: &str) -> Step<Results> {
     parse(dir, &kept).map_err(|error| Failure::new(Status::Invalid, error.to_string()).into())
 }
 
+fn unbuilt_script() -> Script {
+    Script::of_group(Path::new(UNBUILT_GROUP))
+}
+
+fn launch(dispatch: &Dispatch) -> Launch<'_> {
+    let size = |name| dispatch.counters.get(name).map(|&size| size as u64);
+    let sizes = size("Grid_Size").zip(size("Workgroup_Size"));
+    Launch {
+        kernel: &dispatch.kernel,
+        workgroups: sizes.and_then(|(grid, workgroup)| grid.checked_div(workgroup)),
+    }
+}
+
 impl Tensile {
     fn builds(&self) -> MutexGuard<'_, HashMap<String, Built>> {
         self.builds.lock().expect("no holder panics")
     }
 
-    fn script(&self, device: &Device) -> PathBuf {
-        match self.builds().get(&device.id) {
-            Some(built) => built.script.clone(),
-            None => UNBUILT_SCRIPT.into(),
-        }
+    fn script(&self, device: &Device) -> Script {
+        let builds = self.builds();
+        let built = builds
+            .get(&device.id)
+            .and_then(|built| built.script.clone());
+        built.unwrap_or_else(unbuilt_script)
     }
 
     fn revision(&self) -> &str {
-        self.revision.get_or_init(|| self.builder.revision())
+        self.revision
+            .get_or_init(|| self.builder.installation.revision())
+    }
+
+    /// Builds the item's group, unless the build for the item before it holds this group too.
+    fn prepare(&self, item: &Item, site: &Site) -> Step<Ready> {
+        let log = site.dir.join("build.log");
+        let build = |selection: &Selection| {
+            self.builder.build(&Request {
+                selection,
+                device: site.device,
+                env: site.env,
+                log: &log,
+                note: site.note,
+            })
+        };
+        let mut selection = selection(item).clone();
+        // An item that comes again is being retried, and so gets a new build.
+        let serves =
+            |built: &Built| built.config == selection.config && !built.served.contains(&item.key);
+        let shared = self.builds().remove(&site.device.id).filter(serves);
+        let mut built = match shared {
+            Some(built) => {
+                files::write(&log, "Built with the group before this one\n")?;
+                built
+            }
+            None => Built {
+                config: selection.config.clone(),
+                build: build(&selection)?,
+                own_build: None,
+                served: Vec::new(),
+                script: None,
+            },
+        };
+        built.served.push(item.key.clone());
+        built.own_build = None;
+        if built.build.stopped_before(&selection) {
+            (site.note)("Tensile refused an earlier group, so this one is built alone".into());
+            selection.alone = true;
+            built.own_build = Some(build(&selection)?);
+        }
+        let ready = built
+            .own_build
+            .as_mut()
+            .unwrap_or(&mut built.build)
+            .group(&selection);
+        built.script = ready.as_ref().ok().map(|ready| ready.script.clone());
+        self.builds().insert(site.device.id.clone(), built);
+        Ok(ready?)
     }
 }
 
-fn run_script(item: &Item, script: &Path) -> Result<Job, Failure> {
+fn run_script(item: &Item, script: &Script) -> Result<Job, Failure> {
     if let Some(refusal) = &selection(item).refusal {
         return Err(Failure::new(Status::Failed, refusal));
     }
+    let path = script.path();
     Ok(Job {
-        argv: vec![files::word(script)],
-        dir: script.parent().map(Path::to_owned),
+        argv: vec![files::word(&path)],
+        dir: path.parent().map(Path::to_owned),
         capture: Capture::Matches(NOTABLE_LINES.into()),
         ..Job::default()
     })
@@ -155,7 +209,7 @@ impl Client for Tensile {
     }
 
     fn show(&self, order: Order) -> Result<Job, Failure> {
-        run_script(order.item, Path::new(UNBUILT_SCRIPT))
+        run_script(order.item, &unbuilt_script())
     }
 
     fn program(&self) -> &dyn Program {
@@ -181,67 +235,29 @@ impl super::Build for Tensile {
         if let Some(refusal) = &selection.refusal {
             return Ok(refusal.clone());
         }
-        self.builder.program()?;
+        self.builder.installation.program()?;
+        let mut sources = selection.sources()?;
+        sources.extend(self.builder.settings()?);
         Ok(text::digest_of(&(
-            selection.sources()?,
+            sources,
             &selection.group,
             self.revision(),
         )))
     }
 
     fn build(&self, item: &Item, site: &Site) -> Step<Vec<Measurement>> {
-        let selection = selection(item);
-        let log = site.dir.join("build.log");
-        // An item that comes again is being retried, and so gets a new build.
-        let serves =
-            |built: &Built| built.config == selection.config && !built.served.contains(&item.key);
-        let shared = self.builds().remove(&site.device.id).filter(serves);
-        let mut built = match shared {
-            Some(built) => {
-                files::write(&log, "Built with the group before this one\n").map(|()| built)?
-            }
-            None => Built {
-                config: selection.config.clone(),
-                build: Halt::settle(self.builder.build(
-                    selection,
-                    site.device,
-                    site.env,
-                    &log,
-                    site.note,
-                ))?,
-                served: Vec::new(),
-                script: PathBuf::new(),
-            },
+        let Ready { script, benchmark } = self.prepare(item, site)?;
+        let Some(said) = benchmark else {
+            let _ = std::fs::remove_file(script.results()); // Left by an earlier profile.
+            return Ok(Vec::new());
         };
-        built.served.push(item.key.clone());
-        let chosen = built
-            .build
-            .as_ref()
-            .map_err(Failure::clone)
-            .and_then(|build| {
-                let script = selection
-                    .choose(&build.scripts)
-                    .map_err(|message| Failure::new(Status::Failed, message))?;
-                Ok((script.clone(), build.benchmark.clone()))
-            });
-        built.script = chosen
-            .as_ref()
-            .map(|(script, _)| script.clone())
-            .unwrap_or_default();
-        self.builds().insert(site.device.id.clone(), built);
-        match chosen? {
-            (script, Some(notable)) => Ok(take_results(&script, site.dir, FIRST_RESULTS)?
-                .measurements(&item.subject, &notable, &[])?),
-            (script, None) => {
-                let _ = std::fs::remove_file(results_file(&script)); // Left by an earlier profile.
-                Ok(Vec::new())
-            }
-        }
+        let results = take_results(&script, site.dir, FIRST_RESULTS)?;
+        Ok(results.measurements(&item.subject, Transcript(&said), &[])?)
     }
 
     fn repeat(&self, item: &Item) -> Option<String> {
-        let line = text::shell_join(self.build_command(item));
-        Some(line.replace("'$BUILD'", r#""$(mktemp -d)""#))
+        let line = text::shell_join(self.build_command(item)).replace("'$BUILD'", r#""$PWD""#);
+        Some(format!(r#"cd "$(mktemp -d)" && {line}"#))
     }
 }
 
@@ -252,7 +268,9 @@ impl Program for Tensile {
 
     fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
         // The status counts wrong answers, and the results are whole; from 128 up it is a signal's.
-        if matches!(outcome.end, End::Exited(1..128)) && outcome.stdout.contains("FAILED") {
+        if matches!(outcome.end, End::Exited(1..128))
+            && Transcript(&outcome.stdout).has_wrong_answers()
+        {
             return Ok(());
         }
         Ok(Failure::check("Tensile's run.sh", outcome)?)
@@ -267,25 +285,25 @@ impl Program for Tensile {
     ) -> Step<Vec<Measurement>> {
         let name = files::name(&order.output.with_extension("csv"));
         let results = take_results(&self.script(site.device), site.dir, &name)?;
-        Ok(results.measurements(&order.item.subject, &outcome.stdout, earlier)?)
+        Ok(results.measurements(&order.item.subject, Transcript(&outcome.stdout), earlier)?)
     }
 
     fn stretches(
         &self,
         site: &Site,
-        kernels: &[&str],
+        dispatches: &[Dispatch],
         found: &[Measurement],
     ) -> Vec<Result<Stretch, String>> {
-        let results =
-            parse(site.dir, &site.dir.join(FIRST_RESULTS)).map_err(|error| error.to_string());
-        let placed = match results.and_then(|results| results.stretches(kernels, found)) {
-            Ok(placed) => placed,
-            Err(reason) => return vec![Err(reason); found.len()],
+        let results = match parse(site.dir, &site.dir.join(FIRST_RESULTS)) {
+            Ok(results) => results,
+            Err(error) => return vec![Err(error.to_string()); found.len()],
         };
-        let stretch = |ranges: Option<[Range<usize>; 2]>| match ranges {
-            Some([winner, all]) => Ok(Stretch { winner, all }),
-            None => Err("its winner did not run".to_owned()),
-        };
-        placed.into_iter().map(stretch).collect()
+        let launches: Vec<_> = dispatches.iter().map(launch).collect();
+        let placements = results.place(&launches, found, &self.script(site.device).text());
+        let stretch = |Placement { winner, all }| Stretch { winner, all };
+        placements
+            .into_iter()
+            .map(|placed| placed.map(stretch))
+            .collect()
     }
 }

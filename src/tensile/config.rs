@@ -12,6 +12,12 @@ const LEGACY_STEPS: [&str; 4] = [
     "JoinParameters",
     "BenchmarkJoinParameters",
 ];
+const CLIENT_SETTINGS: [&str; 4] = [
+    "PrebuiltClient",
+    "ClientBuildPath",
+    "CMakeBuildType",
+    "EnableMarker",
+];
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -20,6 +26,8 @@ pub struct Config {
     pub pins_clocks: bool,
     pub device: usize,
     pub rates_per_unit: bool,
+    /// Names a client, or says how to build one.
+    pub has_own_client: bool,
     /// Has its one problem type at the top, and its sizes in a second file.
     pub alternate_format: bool,
 }
@@ -27,6 +35,9 @@ pub struct Config {
 #[derive(Debug)]
 pub struct Group {
     pub problem_type: ProblemType,
+    /// Its entry in `BenchmarkProblems`, and its position among that entry's groups.
+    pub entry: usize,
+    pub number: usize,
     /// Its directory under `1_BenchmarkProblems`; for a convolution, a name of our own.
     pub dir: String,
     pub sizes: Vec<Size>,
@@ -49,6 +60,7 @@ impl Config {
             rates_per_unit: global("PerformanceMetric")
                 .and_then(Node::text)
                 .is_some_and(|metric| metric != "DeviceEfficiency"),
+            has_own_client: CLIENT_SETTINGS.iter().any(|key| global(key).is_some()),
             alternate_format: root.get("ProblemType").is_some()
                 && root.get("BenchmarkProblems").is_none(),
         }
@@ -77,95 +89,79 @@ impl Config {
                 .into());
         }
         let mut config = Self::globals(&root);
-        if let (Some(problem_type), Some(list)) = (
-            root.get("ProblemType").filter(|_| config.alternate_format),
-            size_list,
-        ) {
-            let kind = ProblemType::read(
-                problem_type,
-                flavour
-                    .or(Flavour::guess(problem_type))
-                    .unwrap_or(Flavour::Classic),
-            )?;
-            config.groups.push(group(
-                Some(&root),
-                sizes::expand(list, &kind, MAX_SIZES)?,
-                &kind,
-                "convolution",
-                0,
-            )?);
-        }
-        let problems = root
-            .get("BenchmarkProblems")
-            .filter(|problems| !problems.is_null());
-        let shape =
-            "each entry of `BenchmarkProblems` is a list: a problem type, then its size groups";
-        let entries = problems
-            .map(|problems| problems.list().ok_or_else(|| problems.mistake(shape)))
-            .transpose()?
-            .unwrap_or_default();
-        let entries = entries.iter().map(|entry| {
-            entry
-                .list()
-                .and_then(<[Node]>::split_first)
-                .ok_or_else(|| entry.mistake(shape))
-        });
-        let entries = entries.collect::<Result<Vec<_>, _>>()?;
-        let flavour = flavour
-            .or_else(|| {
-                entries
-                    .iter()
-                    .find_map(|(problem_type, _)| Flavour::guess(problem_type))
-            })
-            .unwrap_or(Flavour::Classic);
-        let mut room = MAX_SIZES;
-        for (position, (problem_type, groups)) in entries.into_iter().enumerate() {
-            let kind = ProblemType::read(problem_type, flavour)?;
-            let groups: Vec<_> = if groups.is_empty() {
-                vec![None]
-            } else {
-                groups.iter().map(Some).collect()
-            };
-            for (number, node) in groups.into_iter().enumerate() {
-                let sizes = group_sizes(node, &kind, room)?;
-                room = room.saturating_sub(sizes.len());
-                config.groups.push(group(
-                    node,
-                    sizes,
-                    &kind,
-                    &format!("convolution{position}"),
-                    number,
-                )?);
+        config.groups = match (root.get("ProblemType"), size_list) {
+            (Some(problem_type), Some(list)) if config.alternate_format => {
+                let flavour = flavour.or(Flavour::guess(problem_type));
+                let kind = ProblemType::read(problem_type, flavour.unwrap_or(Flavour::Classic))?;
+                let sizes = sizes::expand(list, &kind, MAX_SIZES)?;
+                let mut only = group(Some(&root), sizes, &kind, 0, 0)?;
+                if kind.name.is_none() {
+                    only.dir = "convolution_00".into();
+                }
+                vec![only]
             }
-        }
-        if root
+            _ => listed_groups(&root, flavour)?,
+        };
+        let sorting = root
             .get("GlobalParameters")
-            .and_then(|globals| globals.get("SortProblems"))
-            .is_some_and(Node::is_true)
-        {
-            config
-                .groups
-                .iter_mut()
-                .for_each(|group| group.sizes.sort());
+            .and_then(|globals| globals.get("SortProblems"));
+        if sorting.is_some_and(Node::is_true) {
+            for group in &mut config.groups {
+                group.sizes.sort();
+            }
         }
         Ok(config)
     }
 
     /// The groups that leave a `run.sh`, in the order of writing: the last of each directory.
     pub fn scripts(&self) -> Vec<&Group> {
-        let last: HashMap<&str, usize> = self
-            .groups
-            .iter()
-            .enumerate()
-            .map(|(position, group)| (group.dir.as_str(), position))
-            .collect();
-        self.groups
-            .iter()
-            .enumerate()
-            .filter(|(position, group)| last[group.dir.as_str()] == *position)
-            .map(|(_, group)| group)
+        self.turns_with_scripts()
+            .into_iter()
+            .map(|turn| &self.groups[turn])
             .collect()
     }
+
+    /// The positions in `groups` of those that leave a `run.sh`.
+    pub(super) fn turns_with_scripts(&self) -> Vec<usize> {
+        let dirs = self.groups.iter().map(|group| group.dir.as_str());
+        let last: HashMap<&str, usize> = dirs.zip(0..).collect();
+        let mut turns: Vec<_> = last.into_values().collect();
+        turns.sort_unstable();
+        turns
+    }
+}
+
+/// The groups under `BenchmarkProblems`.
+fn listed_groups(root: &Node, flavour: Option<Flavour>) -> Result<Vec<Group>, Objection> {
+    let shape = "each entry of `BenchmarkProblems` is a list: a problem type, then its size groups";
+    let listed = match root.get("BenchmarkProblems") {
+        Some(problems) if !problems.is_null() => {
+            problems.list().ok_or_else(|| problems.mistake(shape))?
+        }
+        _ => &[],
+    };
+    let mut entries = Vec::new();
+    for entry in listed {
+        let parts = entry.list().and_then(<[Node]>::split_first);
+        entries.push(parts.ok_or_else(|| entry.mistake(shape))?);
+    }
+    let guessed = || {
+        entries
+            .iter()
+            .find_map(|(problem_type, _)| Flavour::guess(problem_type))
+    };
+    let flavour = flavour.or_else(guessed).unwrap_or(Flavour::Classic);
+    let (mut groups, mut room) = (Vec::new(), MAX_SIZES);
+    for (entry, (problem_type, nodes)) in entries.into_iter().enumerate() {
+        let kind = ProblemType::read(problem_type, flavour)?;
+        // An entry that lists no group gets one with the defaults.
+        for number in 0..nodes.len().max(1) {
+            let sizes = group_sizes(nodes.get(number), &kind, room)?;
+            room = room.saturating_sub(sizes.len());
+            groups.push(group(nodes.get(number), sizes, &kind, entry, number)?);
+        }
+    }
+    Ok(groups)
 }
 
 fn group_sizes(
@@ -207,7 +203,7 @@ fn group(
     node: Option<&Node>,
     sizes: Vec<Size>,
     kind: &ProblemType,
-    unnamed: &str,
+    entry: usize,
     number: usize,
 ) -> Result<Group, Objection> {
     let list = |key| {
@@ -235,9 +231,12 @@ fn group(
             );
         }
     }
+    let name = kind.name.clone().unwrap_or(format!("convolution{entry}"));
     Ok(Group {
         problem_type: kind.clone(),
-        dir: format!("{}_{number:02}", kind.name.as_deref().unwrap_or(unnamed)),
+        entry,
+        number,
+        dir: format!("{name}_{number:02}"),
         sizes,
         fork_permutations: choices.into_values().fold(1, u64::saturating_mul),
         custom_kernels: list("CustomKernels").len(),

@@ -1,17 +1,34 @@
 //! Tensile: its configs, its build, and the results of its client.
 
 mod build;
+mod builder;
 mod config;
+mod copy;
+mod directory_name;
+mod ini;
+mod installation;
+mod keys;
+mod names;
 mod problem_type;
 mod results;
+mod script;
 mod selection;
 mod sizes;
+mod sweep;
+mod transcript;
 
-pub use build::{Build, Builder};
+pub use build::{Build, Ready};
+pub use builder::{Builder, Request};
 pub use config::{Config, Group};
+pub use installation::Installation;
+#[allow(unused_imports)]
+pub use names::is_same_kernel;
 pub use problem_type::Flavour;
-pub use results::{NOTABLE_LINES, Results};
+pub use results::Results;
+pub use script::Script;
 pub use selection::Selection;
+pub use sweep::{Launch, Placement};
+pub use transcript::{NOTABLE_LINES, Transcript};
 
 use crate::error::Mistake;
 

@@ -1,6 +1,6 @@
 //! Which `run.sh` of a config an item profiles: decided before the build where the config shows it.
 
-use super::{Config, Flavour, Objection};
+use super::{Config, Flavour, Objection, Script};
 use crate::error::{Error, Result};
 use crate::{files, text, yaml};
 use serde::Serialize;
@@ -18,9 +18,15 @@ pub struct Selection {
     /// Whether the group is one of several, and so part of the item's name.
     #[serde(skip)]
     pub named: bool,
-    /// Its place among the scripts, and their number, for when Tensile names directories otherwise.
+    /// Absent where we could not read the config.
     #[serde(skip)]
-    pub place: Option<(usize, usize)>,
+    pub place: Option<Place>,
+    /// Build this group without the others of its config.
+    #[serde(skip)]
+    pub alone: bool,
+    /// The config names a client, or says how to build one.
+    #[serde(skip)]
+    pub has_own_client: bool,
     /// Settings of the config that gemmprof takes over.
     #[serde(skip)]
     pub overrides: Vec<&'static str>,
@@ -35,6 +41,21 @@ pub struct Selection {
     pub refusal: Option<String>,
     #[serde(skip)]
     pub notes: Vec<String>,
+}
+
+/// Where a group stands in its config. All count from 0.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    /// Its entry in `BenchmarkProblems`, and its position among that entry's groups.
+    pub entry: usize,
+    pub number: usize,
+    /// How many groups Tensile takes before it.
+    pub turn: usize,
+    /// Whether one of those has the same directory.
+    pub overwrites: bool,
+    /// Its position among the scripts, and their number, for when Tensile names directories otherwise than we expect.
+    pub script: usize,
+    pub scripts: usize,
 }
 
 /// Two checkouts hold the same config at different paths.
@@ -100,10 +121,6 @@ impl Selection {
             .into_iter()
             .map(|group| group.dir.as_str())
             .collect();
-        // tensilelite adds a suffix that a config does not show.
-        let is_called = |script: &str, name: &str| {
-            script.replace("_UserArgs", "") == name.replace("_UserArgs", "")
-        };
         let chosen = |script: &&str| {
             all || wanted.is_empty() || wanted.iter().any(|name| is_called(script, name))
         };
@@ -133,18 +150,30 @@ impl Selection {
             }
             _ => {}
         }
-        let select = |(position, script): (usize, &&str)| Self {
-            group: Some((*script).to_owned()),
-            named: scripts.len() > 1,
-            place: Some((position, scripts.len())),
-            ..base.clone()
-        };
-        Ok(scripts
-            .iter()
-            .enumerate()
-            .filter(|(_, script)| chosen(script))
-            .map(select)
-            .collect())
+        let mut selections = Vec::new();
+        for (script, turn) in config.turns_with_scripts().into_iter().enumerate() {
+            let group = &config.groups[turn];
+            if !chosen(&group.dir.as_str()) {
+                continue;
+            }
+            let place = Place {
+                entry: group.entry,
+                number: group.number,
+                turn,
+                overwrites: config.groups[..turn]
+                    .iter()
+                    .any(|earlier| earlier.dir == group.dir),
+                script,
+                scripts: scripts.len(),
+            };
+            selections.push(Self {
+                group: Some(group.dir.clone()),
+                named: scripts.len() > 1,
+                place: Some(place),
+                ..base.clone()
+            });
+        }
+        Ok(selections)
     }
 
     /// A Tensile entry of a rocRoller suite stands for all groups of its config.
@@ -181,9 +210,11 @@ impl Selection {
         ];
         Self {
             config: files::absolute(path),
-            size_list: size_list
-                .filter(|_| config.alternate_format)
-                .map(files::absolute),
+            size_list: match size_list {
+                Some(list) if config.alternate_format => Some(files::absolute(list)),
+                _ => None,
+            },
+            has_own_client: config.has_own_client,
             overrides: overrides
                 .into_iter()
                 .filter(|(applies, _)| *applies)
@@ -207,40 +238,42 @@ impl Selection {
         self.overrides.contains(&"PinClocks=False")
     }
 
+    /// How many groups Tensile takes before this one, if it is built together with others.
+    pub(super) fn turn_among_others(&self) -> Option<usize> {
+        match self.place {
+            Some(place) if !self.alone && (place.scripts > 1 || place.turn > 0) => Some(place.turn),
+            _ => None,
+        }
+    }
+
     /// Picks from the scripts that a build left, which are in the order of writing.
-    pub fn choose<'a>(&self, scripts: &'a [PathBuf]) -> Result<&'a PathBuf, String> {
-        let names: Vec<String> = scripts
-            .iter()
-            .map(|script| {
-                script
-                    .ancestors()
-                    .nth(3)
-                    .map(files::name)
-                    .unwrap_or_default()
-            })
-            .collect();
+    pub(super) fn choose<'a>(&self, scripts: &'a [Script]) -> Result<&'a Script, String> {
+        let names: Vec<String> = scripts.iter().map(Script::group_name).collect();
         let by_name = || {
-            names
-                .iter()
-                .position(|name| Some(name) == self.group.as_ref())
+            let wanted = self.group.as_ref()?;
+            let exact = names.iter().position(|name| name == wanted);
+            exact.or_else(|| names.iter().position(|name| is_called(name, wanted)))
         };
-        let by_place = || {
-            self.place
-                .filter(|(_, count)| *count == scripts.len())
-                .map(|(position, _)| position)
+        let by_place = || match self.place {
+            Some(place) if place.scripts == scripts.len() => Some(place.script),
+            _ => None,
         };
-        let position = if self.named {
+        let position = if self.named && !self.alone {
             by_name().or_else(by_place)
         } else {
             (scripts.len() == 1).then_some(0)
         };
-        position
-            .map(|position| &scripts[position])
-            .ok_or_else(|| match scripts {
-                [] => "Tensile wrote no */00_Final/build/run.sh".into(),
-                _ => format!("the build {}", several(&names)),
-            })
+        match position {
+            Some(position) => Ok(&scripts[position]),
+            None if scripts.is_empty() => Err("Tensile wrote no */00_Final/build/run.sh".into()),
+            None => Err(format!("the build {}", several(&names))),
+        }
     }
+}
+
+/// tensilelite adds a suffix that a config does not show.
+fn is_called(directory: &str, name: &str) -> bool {
+    directory.replace("_UserArgs", "") == name.replace("_UserArgs", "")
 }
 
 fn several<S: AsRef<str>>(scripts: &[S]) -> String {

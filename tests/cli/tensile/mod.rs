@@ -1,5 +1,8 @@
 //! Tensile's configs, build and client.
 
+mod build;
+mod sweep;
+
 use crate::support::*;
 use serde_json::{Value, json};
 
