@@ -6,7 +6,7 @@ use crate::client::{Purpose, Runner, Site};
 use crate::error::{Error, Result};
 use crate::machine::Device;
 use crate::metrics::Hardware;
-use crate::process::Job;
+use crate::process::{Job, secrets};
 use crate::record::{FORMAT, Failure, Halt, ItemResult, Measurement, Status, Step};
 use crate::store::Place;
 use crate::{files, text};
@@ -181,9 +181,11 @@ impl<'a> Attempt<'a> {
 
     /// Takes in the item's own failure, and passes on an error that ends the batch.
     pub(super) fn settle(&mut self, step: Step<()>) -> Result<()> {
-        let Err(failure) = Halt::settle(step)? else {
+        let Err(mut failure) = Halt::settle(step)? else {
             return Ok(());
         };
+        // It may quote what the client printed.
+        failure.message = secrets::hidden(&failure.message);
         self.health = fault::host_fault(&failure).map_or(Health::Failed, Health::HostFailed);
         self.result.log_tail = failure.tail.clone();
         let measurements = &mut self.result.measurements;

@@ -68,12 +68,8 @@ impl Fingerprints {
         };
         let profiling = profiling.map(|how| (how.tool.kind.name, how.preset, &self.profiler));
         let measuring = (samples, self.pin_clocks, topic.client.version());
-        Ok(text::digest_of(&(
-            &topic.item.key,
-            command,
-            measuring,
-            profiling,
-        )))
+        let parts = serde_json::json!([&topic.item.key, command, measuring, profiling]);
+        Ok(process::secrets::digest(&parts.to_string()))
     }
 
     fn program(&mut self, topic: &Topic, job: &Job) -> Result<String> {

@@ -1,6 +1,7 @@
 //! The flags that say what to measure, and the items that they come to.
 
 use super::Options;
+use super::conceal::conceal;
 use crate::client::{self, Setup};
 use crate::error::{Error, Result};
 use crate::machine::Machine;
@@ -178,6 +179,7 @@ impl Inputs {
         let (name, source) = (joined(|part| &part.name), joined(|part| &part.source));
         let notes = parts.iter().flat_map(|part| part.notes.clone()).collect();
         let mut items: Vec<Item> = parts.into_iter().flat_map(|part| part.items).collect();
+        items.iter_mut().for_each(conceal);
         suite::identify(&mut items);
         // A config has no fields to filter by, and was asked for by name.
         let mut filtered = items.split_off(configs);

@@ -1,34 +1,35 @@
 //! The user's own command line, changed so that it continues a run.
 
 use crate::files;
+use crate::process::secrets;
 use std::path::Path;
 
 pub struct Invocation {
+    /// As the user typed it.
+    pub(super) program: String,
     /// The subcommand and its flags.
-    pub flags: Vec<String>,
+    pub(super) flags: Vec<String>,
     /// `--` and the words after it, which are another program's.
-    pub command: Vec<String>,
+    pub(super) command: Vec<String>,
 }
 
 impl Invocation {
     /// This process's arguments, with `--output_dir DIR --resume` in place of any that it was given.
     pub fn resuming(dir: &Path) -> Self {
-        let mut flags: Vec<_> = std::env::args_os().skip(1).map(files::word).collect();
-        let command = flags.split_off(
-            flags
-                .iter()
-                .position(|word| word == "--")
-                .unwrap_or(flags.len()),
-        );
+        let mut flags = secrets::arguments();
+        let program = flags.remove(0);
+        let dashes = flags.iter().position(|word| word == "--");
+        let command = flags.split_off(dashes.unwrap_or(flags.len()));
         flags.retain(|word| word != "--resume");
-        let mut invocation = Self { flags, command }
-            .without("--output_dir")
-            .without("--output-dir");
+        let given = Self {
+            program,
+            flags,
+            command,
+        };
+        let mut invocation = given.without("--output_dir").without("--output-dir");
         // Joined to its flag, a name that starts with a dash is still a value.
-        invocation.flags.extend([
-            format!("--output_dir={}", files::word(dir)),
-            "--resume".into(),
-        ]);
+        let output_dir = format!("--output_dir={}", files::word(dir));
+        invocation.flags.extend([output_dir, "--resume".into()]);
         invocation
     }
 
@@ -40,5 +41,10 @@ impl Invocation {
             !follows_flag && word.split('=').next() != Some(flag)
         });
         self
+    }
+
+    /// As a line of shell, which takes any secret from the environment.
+    pub fn line(self) -> String {
+        secrets::shell_line([vec![self.program], self.flags, self.command].concat())
     }
 }

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod attempt;
+mod conceal;
 mod destination;
 mod equipment;
 mod event;
@@ -31,6 +32,6 @@ pub use invocation::Invocation;
 pub use options::{Options, Scale};
 pub use preview::steps;
 pub use queue::{Ending, on_each_device, run};
-pub use slurm::submit;
+pub use slurm::{Submission, submit};
 pub use task::Task;
 pub use work::{Intent, Share, Work};

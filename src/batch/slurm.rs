@@ -2,118 +2,141 @@
 
 use super::{Invocation, Scale};
 use crate::error::{Error, Result};
-use crate::process::{self, Job};
+use crate::process::{self, Job, secrets};
 use crate::{files, text};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// The commands that were run, or under `dry_run` would be, each with the id of its job.
-pub fn submit(
-    scale: &Scale,
-    shards: u32,
-    dir: &Path,
+pub struct Submission {
+    pub array: Submitted,
+    pub report: Submitted,
+}
+
+pub struct Submitted {
+    pub id: String,
+    /// The line of shell that submitted it, or in a dry run would have.
+    pub command: String,
+}
+
+/// One job for sbatch.
+struct Script {
+    name: &'static str,
+    /// The pattern of its log's name.
+    log: &'static str,
+    /// The options of sbatch that the other job does not share.
+    options: Vec<String>,
+    line: String,
+}
+
+struct Sbatch<'a> {
+    program: String,
+    scale: &'a Scale,
+    /// Where scripts and logs go.
+    home: PathBuf,
     dry_run: bool,
-) -> Result<[(String, String); 2]> {
-    let sbatch = process::which("sbatch").map(files::word);
-    let sbatch = sbatch.ok_or_else(|| {
+}
+
+pub fn submit(scale: &Scale, shards: u32, dir: &Path, dry_run: bool) -> Result<Submission> {
+    let found = process::which("sbatch").ok_or_else(|| {
         Error::machine("sbatch is not on PATH; submit from a Slurm login node, or use --shard")
     })?;
-    let program = process::own_program()?;
-    let home = dir.join("slurm");
-    let option = |flag: &str, value: &Option<String>| {
-        value.as_ref().map(|value| format!("--{flag}={value}"))
+    let sbatch = Sbatch {
+        program: files::word(found),
+        scale,
+        home: dir.join("slurm"),
+        dry_run,
     };
-    let shared = [
-        option("partition", &scale.slurm_partition),
-        option("account", &scale.slurm_account),
-    ];
-    let send = |name: &str, log: &str, own: Vec<String>, line: String| {
-        let script = home.join(format!(
-            "{name}-{}-{}.sh",
-            chrono::Utc::now().format("%Y%m%dT%H%M%S"),
-            std::process::id()
-        ));
-        let output = format!("--output={}/{log}", files::word(&home).replace('%', "%%"));
+    let gemmprof = process::own_program()?;
+    let mut options = vec![format!("--array=0-{}", shards - 1)];
+    options.extend(option("gpus", &scale.slurm_gpus));
+    options.extend(option("gres", &scale.slurm_gres));
+    options.extend(option("time", &scale.slurm_time));
+    options.extend(scale.sbatch_arg.clone());
+    let array = sbatch.submit(Script {
+        name: "shards",
+        log: "shard-%a.log",
+        options,
+        line: shard_line(&gemmprof, dir, shards),
+    })?;
+    let report = sbatch.submit(Script {
+        name: "report",
+        log: "report.log",
+        options: vec![format!("--dependency=afterany:{}", array.id)],
+        line: text::shell_join([&gemmprof, "report", "--strict", &files::word(dir)]),
+    });
+    let report = report.map_err(|error| {
+        Error::machine(format!(
+            "{error}\nThe shards were submitted as job {}, and will write the reports themselves",
+            array.id
+        ))
+    })?;
+    Ok(Submission { array, report })
+}
+
+fn option(flag: &str, value: &Option<String>) -> Option<String> {
+    value.as_ref().map(|value| format!("--{flag}={value}"))
+}
+
+impl Sbatch<'_> {
+    fn submit(&self, script: Script) -> Result<Submitted> {
+        let Script {
+            name, log, line, ..
+        } = &script;
+        let now = chrono::Utc::now().format("%Y%m%dT%H%M%S");
+        let file = self
+            .home
+            .join(format!("{name}-{now}-{}.sh", std::process::id()));
         let mut argv = text::words([
-            &sbatch,
+            &self.program,
             "--parsable",
             &format!("--job-name=gemmprof-{name}"),
-            &output,
+            &format!(
+                "--output={}/{log}",
+                files::word(&self.home).replace('%', "%%")
+            ),
             "--open-mode=append",
             "--requeue",
         ]);
-        argv.extend(
-            shared
-                .iter()
-                .flatten()
-                .cloned()
-                .chain(own)
-                .chain([files::word(&script)]),
-        );
-        if dry_run {
-            return Ok((
-                format!("{}\n# which runs: {line}", text::shell_join(argv)),
-                "JOB".into(),
-            ));
+        argv.extend(option("partition", &self.scale.slurm_partition));
+        argv.extend(option("account", &self.scale.slurm_account));
+        argv.extend(script.options.iter().cloned());
+        argv.push(files::word(&file));
+        let command = secrets::shell_line(&argv);
+        if self.dry_run {
+            return Ok(Submitted {
+                id: "JOB".into(),
+                command: format!("{command}\n# which runs: {line}"),
+            });
         }
-        files::create_dir(&home)?;
-        files::write_new(&script, &format!("#!/bin/sh\nexec {line}\n"), 0o777)?;
-        Ok((text::shell_join(&argv), job_id(&process::question(&argv))?))
-    };
-    let resources = [
-        option("gpus", &scale.slurm_gpus),
-        option("gres", &scale.slurm_gres),
-        option("time", &scale.slurm_time),
-    ];
-    let array = [format!("--array=0-{}", shards - 1)]
-        .into_iter()
-        .chain(resources.into_iter().flatten())
-        .chain(scale.sbatch_arg.clone());
-    let measuring = send(
-        "shards",
-        "shard-%a.log",
-        array.collect(),
-        shard_line(&program, dir, shards),
-    )?;
-    let after = vec![format!("--dependency=afterany:{}", measuring.1)];
-    let reporting = send(
-        "report",
-        "report.log",
-        after,
-        text::shell_join([&program, "report", "--strict", &files::word(dir)]),
-    );
-    let stranded = |error| {
-        Error::machine(format!(
-            "{error}\nThe shards were submitted as job {}, and will write the reports themselves",
-            measuring.1
-        ))
-    };
-    let reporting = reporting.map_err(stranded)?;
-    Ok([measuring, reporting])
+        files::create_dir(&self.home)?;
+        files::write_new(&file, &format!("#!/bin/sh\nexec {line}\n"), 0o777)?;
+        // Slurm hands sbatch's environment on to the tasks, whose script takes the command line's secrets from it.
+        let id = job_id(&Job {
+            env: secrets::variables_for(secrets::arguments()),
+            ..process::question(&argv)
+        })?;
+        Ok(Submitted { id, command })
+    }
 }
 
 /// The user's own command for one shard. `--resume` is what lets a requeued task go on.
-fn shard_line(program: &str, dir: &Path, shards: u32) -> String {
-    let Invocation { flags, command } = Invocation::resuming(dir).without("--slurm");
-    let start = text::shell_join([program.to_owned()].into_iter().chain(flags));
-    format!(
-        "{start} --shard \"$SLURM_ARRAY_TASK_ID/{shards}\" {}",
-        text::shell_join(command)
-    )
+fn shard_line(gemmprof: &str, dir: &Path, shards: u32) -> String {
+    let Invocation { flags, command, .. } = Invocation::resuming(dir).without("--slurm");
+    let start = secrets::shell_line([vec![gemmprof.to_owned()], flags].concat());
+    let command = secrets::shell_line(command);
+    format!("{start} --shard \"$SLURM_ARRAY_TASK_ID/{shards}\" {command}")
 }
 
 fn job_id(job: &Job) -> Result<String> {
     let outcome = process::run(job)?;
     // `--parsable` prints the id, then `;` and the cluster if there are several.
-    let id = outcome.stdout.lines().last().and_then(|line| {
-        line.split([';', ' '])
-            .find(|word| word.parse::<u64>().is_ok())
-    });
-    let id = id.filter(|_| outcome.succeeded()).map(str::to_owned);
-    id.ok_or_else(|| {
-        Error::machine(format!(
+    let last_line = outcome.stdout.lines().last().unwrap_or_default();
+    let mut words = last_line.split([';', ' ']);
+    match words.find(|word| word.parse::<u64>().is_ok()) {
+        Some(id) if outcome.succeeded() => Ok(id.to_owned()),
+        _ => Err(Error::machine(format!(
             "sbatch {} and gave no job id:\n{}",
             outcome.end,
             outcome.tail()
-        ))
-    })
+        ))),
+    }
 }

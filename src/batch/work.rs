@@ -9,6 +9,7 @@ use crate::client::Setup;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::{Machine, Provenance, Vendor};
+use crate::process::secrets;
 use crate::profiler::{self, Choice};
 use crate::record::{Experiment, FORMAT, ItemResult, Plan, PlannedItem, Status};
 use crate::store::{self, Directory};
@@ -121,7 +122,7 @@ impl Work {
             created: chrono::Utc::now(),
             suite: agenda.name,
             source: agenda.source,
-            command: std::env::args_os().map(files::word).collect(),
+            command: secrets::arguments(),
             options: serde_json::json!({
                 "inputs": inputs, "measuring": options, "profiling": intent.profiling,
                 "shard": intent.share.shard(), "env": side.env,

@@ -4,7 +4,9 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::publish;
-use crate::batch::{self, Inputs, Intent, Invocation, Options, Scale, Share, Side, Work};
+use crate::batch::{
+    self, Inputs, Intent, Invocation, Options, Scale, Share, Side, Submission, Work,
+};
 use crate::error::{Error, Result};
 use crate::record::Status;
 use crate::report::{self, Format};
@@ -100,24 +102,25 @@ impl Run {
             work.record(&directory, None)?;
             directory.path
         };
-        let jobs = batch::submit(
+        let Submission {
+            array,
+            report: reporting,
+        } = batch::submit(
             &self.scale,
             shards,
             &files::absolute(&dir),
             self.options.dry_run,
         )?;
-        let [(_, array), (_, reporting)] = &jobs;
         output::print(match self.format {
-            _ if self.options.dry_run => jobs
-                .iter()
-                .map(|(command, _)| format!("{command}\n"))
-                .collect(),
+            _ if self.options.dry_run => format!("{}\n{}\n", array.command, reporting.command),
             Format::Json => report::json(
-                &serde_json::json!({"output_dir": files::word(&dir), "array_job": array, "report_job": reporting}),
+                &serde_json::json!({"output_dir": files::word(&dir), "array_job": array.id, "report_job": reporting.id}),
             ),
             _ => format!(
-                "Submitted {} as job {array}; job {reporting} will report into {}\n",
+                "Submitted {} as job {}; job {} will report into {}\n",
                 text::count(shards as usize, "shard"),
+                array.id,
+                reporting.id,
                 dir.display()
             ),
         })?;
@@ -145,11 +148,7 @@ pub fn print_steps(lines: &[String], format: Format) -> Result<Exit> {
 /// Reports what ended a run early, and prints the command that continues it.
 pub fn cut_short(error: &Error, dir: &Path) -> Exit {
     let exit = Exit::report(error);
-    let Invocation { flags, command } = Invocation::resuming(dir);
-    let program = std::env::args_os().next().map(files::word);
-    output::say(&format!(
-        "Finished items are kept. To continue:\n  {}",
-        text::shell_join(program.into_iter().chain(flags).chain(command))
-    ));
+    let line = Invocation::resuming(dir).line();
+    output::say(&format!("Finished items are kept. To continue:\n  {line}"));
     exit
 }

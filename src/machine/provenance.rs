@@ -1,7 +1,8 @@
 //! Where a run came from.
 
 use super::{Device, Vendor, amd, nvidia};
-use crate::{files, process};
+use crate::files;
+use crate::process::{self, secrets};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,17 +26,6 @@ const RELEVANT_PREFIXES: [&str; 18] = [
     "SLURM_JOB_ID",
     "SLURM_JOB_PARTITION",
     "TENSILE",
-];
-/// A name that holds one of these may carry a credential.
-const SECRET_WORDS: [&str; 8] = [
-    "AUTH",
-    "CREDENTIAL",
-    "KEY",
-    "PASS",
-    "SECRET",
-    "TOKEN",
-    "URL",
-    "WEBHOOK",
 ];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -68,9 +58,6 @@ impl Provenance {
             ),
             ("rocm", uses(Vendor::Amd).then(amd::rocm_version).flatten()),
         ];
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
         let (commit, dirty) = git_state(build_dir).unzip();
         Self {
             commit,
@@ -83,7 +70,7 @@ impl Provenance {
                 .into_iter()
                 .filter_map(|(tool, version)| Some((tool.to_owned(), version?)))
                 .collect(),
-            env: variables.filter(|(name, _)| bears_on_a_run(name)).collect(),
+            env: recorded_variables(),
             devices,
         }
     }
@@ -95,11 +82,15 @@ impl Provenance {
     }
 }
 
-fn bears_on_a_run(name: &str) -> bool {
-    RELEVANT_PREFIXES
-        .iter()
-        .any(|prefix| name.starts_with(prefix))
-        && !SECRET_WORDS.iter().any(|word| name.contains(word))
+/// The inherited variables that bear on a run.
+fn recorded_variables() -> BTreeMap<String, String> {
+    let is_recorded = |(name, value): &(String, String)| {
+        RELEVANT_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+            && !secrets::is_secret(name, value)
+    };
+    process::inherited().filter(is_recorded).collect()
 }
 
 /// What git answers in `dir`, if it succeeds.

@@ -1,6 +1,7 @@
 //! A child that the warden has started.
 
 use super::job::Job;
+use super::secrets::reveal;
 use super::tree::Tree;
 use super::usage::Observer;
 use std::fs::File;
@@ -26,7 +27,9 @@ impl Child {
             return Err(io::Error::other("the command is empty"));
         };
         let mut command = Command::new(program);
-        command.args(arguments).envs(&job.env).process_group(0);
+        command.args(arguments.iter().map(|word| reveal(word)));
+        command.envs(job.env.iter().map(|(name, value)| (name, reveal(value))));
+        command.process_group(0);
         command
             .stdin(stdin)
             .stdout(Stdio::piped())

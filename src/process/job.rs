@@ -1,6 +1,7 @@
 //! What a warden is asked, and what it answers.
 
 use super::Usage;
+use super::secrets;
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -72,6 +73,8 @@ pub(super) enum Request {
     },
     /// Closes the stdin of the job that was asked, and waits for its end.
     HangUp(Job),
+    /// What the placeholders in later jobs stand for.
+    Secrets(secrets::Table),
     /// Ends the running job; a second one skips the grace period.
     Stop,
     /// Commands to run once the link closes, in place of any given before.
@@ -109,19 +112,19 @@ impl Job {
         }
     }
 
-    /// The job as a line of shell, without its directory.
+    /// The job as a line of shell, without its directory. The line takes any secret from the environment.
     pub fn command_line(&self) -> String {
-        let assignments = self
-            .env
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"));
-        let prefix = (!self.env.is_empty()).then(|| "env".to_owned());
-        text::shell_join(
-            prefix
-                .into_iter()
-                .chain(assignments)
-                .chain(self.argv.iter().cloned()),
-        )
+        let mut words = Vec::new();
+        if !self.env.is_empty() {
+            words.push("env".to_owned());
+        }
+        words.extend(
+            self.env
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
+        words.extend(self.argv.iter().cloned());
+        secrets::shell_line_with(&self.env, words)
     }
 }
 

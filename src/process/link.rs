@@ -1,6 +1,7 @@
 //! A thread's connection to its warden: JSON lines over two pipes.
 
 use super::job::{End, Job, Outcome, Reply, Request, Response};
+use super::secrets;
 use super::{WARDEN_ARGUMENT, stop};
 use crate::error::{Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -25,6 +26,8 @@ thread_local! {
 pub(super) struct Link {
     warden: Child,
     replies: BufReader<ChildStdout>,
+    /// How many secrets the warden has been told.
+    secrets_told: usize,
 }
 
 pub(super) fn run(job: &Job) -> Result<Outcome> {
@@ -65,7 +68,11 @@ impl Link {
             .stderr(Stdio::null())
             .spawn()?;
         let replies = BufReader::new(warden.stdout.take().expect("piped above"));
-        Ok(Self { warden, replies })
+        Ok(Self {
+            warden,
+            replies,
+            secrets_told: 0,
+        })
     }
 
     pub(super) fn send(&mut self, request: &Request) -> io::Result<()> {
@@ -94,6 +101,11 @@ impl Link {
 
     /// `None` if the job had to be stopped: whatever it then reports is no measurement.
     fn exchange(&mut self, request: &Request) -> io::Result<Option<Reply>> {
+        if secrets::declared().count() > self.secrets_told {
+            let table = secrets::declared().clone();
+            self.secrets_told = table.count();
+            self.send(&Request::Secrets(table))?;
+        }
         self.send(request)?;
         let mut stops_sent = 0;
         while !matches!(

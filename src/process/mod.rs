@@ -11,6 +11,7 @@ mod conversation;
 mod job;
 mod link;
 mod output;
+pub mod secrets;
 mod stop;
 mod tree;
 mod usage;
@@ -50,6 +51,12 @@ pub fn question<S: AsRef<str>>(argv: impl IntoIterator<Item = S>) -> Job {
 pub fn ask<S: AsRef<str>>(argv: impl IntoIterator<Item = S>) -> Option<String> {
     let outcome = run(&question(argv)).ok().filter(Outcome::succeeded)?;
     Some(outcome.stdout.trim_end().to_owned())
+}
+
+/// The variables that every child inherits, less any that are not text.
+pub fn inherited() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
 /// The path of this gemmprof, for commands that start it again.

@@ -1,6 +1,7 @@
 //! A job's output, at a bounded cost in memory and disk.
 
 use super::job::{Capture, Job};
+use super::secrets::{Filter, Table};
 use super::watch::Watch;
 use crate::error::Error;
 use regex::bytes::Regex;
@@ -23,6 +24,8 @@ pub(super) struct Output {
     /// Kept between jobs, since compiling it costs more than a short job does.
     pattern: Option<Regex>,
     watch: Watch,
+    /// For stdout and for stderr.
+    filters: [Filter; 2],
     job: Streams,
 }
 
@@ -77,6 +80,11 @@ impl Sink {
 }
 
 impl Output {
+    /// Keeps these secrets, and the inherited ones, out of logs and tails.
+    pub fn hide(&mut self, table: &Table) {
+        self.filters.fill(Filter::new(table));
+    }
+
     /// `heading` is the first line that the log gets.
     pub fn begin(&mut self, job: &Job, heading: &str) -> Result<(), String> {
         self.buffer.resize(64 << 10, 0);
@@ -113,14 +121,13 @@ impl Output {
             other => return other.is_err_and(|cause| cause.kind() == io::ErrorKind::Interrupted),
         };
         let bytes = &self.buffer[..length];
-        keep_end(&mut self.job.tails[stream], bytes, TAIL);
-        self.watch.read(stream, bytes);
+        // What is captured is read for numbers and paths, which must stay as they are.
         if stream == 0 {
             self.job.capture(bytes, self.pattern.as_ref());
         }
-        if stream != 0 || self.job.capture_file.is_none() {
-            self.job.log(bytes);
-        }
+        let shown = self.filters[stream].pass(bytes);
+        self.watch.read(stream, &shown);
+        self.job.show(stream, &shown);
         true
     }
 
@@ -135,6 +142,11 @@ impl Output {
     pub fn finish(&mut self) -> Result<Kept, String> {
         let mut job = std::mem::take(&mut self.job);
         job.match_line(self.pattern.as_ref());
+        for (stream, filter) in self.filters.iter_mut().enumerate() {
+            let rest = filter.finish();
+            self.watch.read(stream, &rest);
+            job.show(stream, &rest);
+        }
         if let Some(log) = &mut job.log {
             let left_out = job.total.saturating_sub(LOG_START + job.log_end.len());
             if left_out > 0 {
@@ -157,6 +169,14 @@ impl Output {
 }
 
 impl Streams {
+    /// Keeps output for people to read.
+    fn show(&mut self, stream: usize, bytes: &[u8]) {
+        keep_end(&mut self.tails[stream], bytes, TAIL);
+        if stream != 0 || self.capture_file.is_none() {
+            self.log(bytes);
+        }
+    }
+
     fn log(&mut self, bytes: &[u8]) {
         let Some(log) = &mut self.log else { return };
         let (start, rest) = bytes.split_at(LOG_START.saturating_sub(self.total).min(bytes.len()));

@@ -3,6 +3,7 @@
 use super::child::Child;
 use super::job::{End, Job, Outcome, Reply, Request, Response};
 use super::output::Output;
+use super::secrets;
 use super::usage::Usage;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
@@ -54,6 +55,7 @@ pub fn serve() -> io::Result<()> {
         output: Output::default(),
         partner: None,
     };
+    warden.output.hide(&secrets::declared());
     let mut on_exit = Vec::new();
     while let Some(request) = warden.next_request() {
         match request {
@@ -61,6 +63,10 @@ pub fn serve() -> io::Result<()> {
             Request::Ask { job, line } => respond(&warden.ask(&job, &line))?,
             Request::HangUp(job) => respond(&warden.hang_up(&job))?,
             Request::OnExit(commands) => on_exit = commands,
+            Request::Secrets(table) => {
+                warden.output.hide(&table);
+                *secrets::declared() = table;
+            }
             Request::Stop => {}
         }
     }
