@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ pub fn read_text_within(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
+        .map_err(|cause| cannot_read(path, cause))?;
     if bytes.len() as u64 > limit {
         let message = format!("is larger than the limit of {} MiB; split it", limit >> 20);
         return Err(Error::in_file(path, message));
@@ -61,6 +61,47 @@ pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|cause| Error::cannot_write(path, cause))
 }
 
+/// The entries of a directory, sorted. A directory that does not exist has none; one that cannot be read is an error.
+pub fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
+    let listing = match fs::read_dir(dir) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !dir.is_symlink() => {
+            return Ok(Vec::new());
+        }
+        other => other,
+    };
+    let mut paths = listing
+        .and_then(|entries| {
+            entries
+                .map(|entry| Ok(entry?.path()))
+                .collect::<io::Result<Vec<_>>>()
+        })
+        .map_err(|cause| cannot_read(dir, cause))?;
+    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+/// Every file at or below `root`, sorted. A root that does not exist has none; what cannot be read is an error.
+pub fn below(root: &Path) -> Result<Vec<PathBuf>> {
+    if !root
+        .try_exists()
+        .map_err(|cause| cannot_read(root, cause))?
+    {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+        let entry = entry.map_err(|cause| cannot_read(root, cause))?;
+        if entry.path().is_file() {
+            found.push(entry.into_path());
+        }
+    }
+    Ok(found)
+}
+
+fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::in_file(path, format!("cannot be read: {cause}"))
+}
+
 /// The entries of a directory, sorted; none if it cannot be listed.
 pub fn list(dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
@@ -92,7 +133,7 @@ pub fn move_tree(from: &Path, to: &Path) -> Result<()> {
             .map_err(|cause| Error::cannot_write(to, cause));
     }
     create_dir(to)?;
-    list(from)
+    entries(from)?
         .iter()
         .try_for_each(|entry| move_tree(entry, &to.join(name(entry))))
 }

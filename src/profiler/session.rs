@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
             other => other,
         };
         tool.profiler.finish(target, &outcome).map_err(explained)?;
-        if tool.kind.yields == Yield::Files && files::walk(&target.dir).is_empty() {
+        if tool.kind.yields == Yield::Files && files::below(&target.dir)?.is_empty() {
             return Err(
                 Failure::new(Status::Failed, format!("{} wrote no file", tool.kind.name))
                     .with_tail(&outcome)
@@ -125,7 +125,7 @@ impl<'a> Session<'a> {
         let Some((home, scratch)) = self.home else {
             return Ok(());
         };
-        let mut entries = files::list(scratch.path()).into_iter();
+        let mut entries = files::entries(scratch.path())?.into_iter();
         entries.try_for_each(|entry| {
             files::move_tree(&entry, &home.with_file_name(files::name(&entry)))
         })

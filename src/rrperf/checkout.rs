@@ -70,7 +70,10 @@ impl Checkout {
 
     /// False if the name occurs nowhere in the suite files, which is known without Python.
     pub fn may_define(&self, name: &str) -> bool {
-        let sources = files::list(&self.package)
+        let Ok(entries) = files::entries(&self.package) else {
+            return true; // Python will say what is wrong.
+        };
+        let sources = entries
             .into_iter()
             .filter(|path| files::name(path).starts_with("rrsuites"));
         sources

@@ -88,9 +88,9 @@ fn from_sysfs(device: &Device) -> Option<Reading> {
     let is_its = |card: &PathBuf| {
         Address::parse(&files::name(card)).is_some_and(|theirs| own.shares_a_gpu_with(theirs))
     };
-    let cards = files::list(Path::new("/sys/bus/pci/drivers/amdgpu"));
+    let cards = files::entries(Path::new("/sys/bus/pci/drivers/amdgpu")).ok()?;
     let card = cards.into_iter().find(is_its)?;
-    let sensors = files::list(&card.join("hwmon")).pop()?;
+    let sensors = files::entries(&card.join("hwmon")).ok()?.pop()?;
     let value = |file: &str, per_unit: f64| Some(number_in(&sensors.join(file))? / per_unit);
     Some(Reading {
         clock_mhz: value("freq1_input", 1e6),
@@ -106,13 +106,15 @@ fn processes_with_queues(device: &Device) -> Option<usize> {
     let driver = Path::new(DRIVER);
     let gpu = number_in(&driver.join(format!("topology/nodes/{}/gpu_id", device.node?)))?;
     let uses_gpu = |process: &&PathBuf| {
-        let queues = files::list(&process.join("queues"));
+        // A process may end while it is looked at.
+        let queues = files::entries(&process.join("queues")).unwrap_or_default();
         queues
             .iter()
             .any(|queue| number_in(&queue.join("gpuid")) == Some(gpu))
     };
     Some(
-        files::list(&driver.join("proc"))
+        files::entries(&driver.join("proc"))
+            .ok()?
             .iter()
             .filter(uses_gpu)
             .count(),
