@@ -90,7 +90,9 @@ pub fn scaled(mut value: f64, units: &[&str]) -> String {
 
 /// A ratio as a signed percentage: 1.07 is `+7.0%`.
 pub fn change(ratio: f64) -> String {
-    format!("{:+.1}%", (ratio - 1.0) * 100.0)
+    // Adding 0 turns a negative zero into a positive one.
+    let percent = ((ratio - 1.0) * 1000.0).round() / 10.0 + 0.0;
+    format!("{percent:+.1}%")
 }
 
 /// Words as a POSIX shell reads them back.
@@ -145,6 +147,14 @@ mod tests {
         let shown = [0.0, 0.012344, 7.5, 1200.0, 123456.7].map(number);
         assert_eq!(shown, ["0", "0.01234", "7.5", "1200", "123457"]);
         assert_eq!(duration(183_095.0), "183.1 us");
+    }
+
+    #[test]
+    fn no_change_has_no_minus_sign() {
+        assert_eq!(
+            [0.9999, 1.0, 0.999].map(change),
+            ["+0.0%", "+0.0%", "-0.1%"]
+        );
     }
 
     #[test]
