@@ -2,7 +2,6 @@
 
 use crate::machine::Vendor;
 
-#[allow(dead_code)]
 pub struct Abilities {
     /// As `--client`, a suite and a stored result spell it.
     pub name: &'static str,

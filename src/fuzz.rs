@@ -1,6 +1,6 @@
 //! Feeds bytes to each parser, for the fuzzer in `fuzz/` and for the property tests below. Not in a normal build.
 
-use crate::compare::{self, Settings};
+use crate::compare::{self, Criteria};
 use crate::metrics::{Metrics, Reading};
 use crate::profiler::{Choice, raw};
 use crate::record::Subject;
@@ -116,7 +116,7 @@ fn read_run(name: &str, text: &str) {
         );
         for report in [
             &run[0] as &dyn Report,
-            &compare::compare(&run, &run, Settings::default()),
+            &compare::compare(&run, &run, Criteria::default()),
             &history,
         ] {
             let Ok(()) =

@@ -104,12 +104,12 @@ impl<'a> Guard<'a> {
     fn ratio(&self, reference: Reference) -> Result<Option<f64>> {
         let _hold = Group::hold(reference.task, self.slot, &self.work.options, self.events)?;
         let mut ratio = None;
-        // One odd process is only noise, so it gets a second.
+        // One odd time is only noise, so it gets a second try. A crash is no noise.
         for _ in 0..2 {
             ratio = self
                 .time(reference.task)?
                 .map(|time| time / reference.time_ns);
-            if reference.holds_at(ratio) {
+            if ratio.is_none() || reference.holds_at(ratio) {
                 break;
             }
         }

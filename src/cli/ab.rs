@@ -8,7 +8,6 @@ use crate::batch::{self, Event, Inputs, Intent, Options, Side, Work};
 use crate::compare::{self, DEFAULT_THRESHOLD};
 use crate::error::{Error, Result};
 use crate::experiment::{Repository, ab};
-use crate::record::Status;
 use crate::report::Format;
 use crate::store;
 use crate::{files, profiler};
@@ -210,24 +209,17 @@ impl Ab {
             &|event| progress.show(event),
         )?;
         drop((progress, works));
-        let verdict = self.show(
-            &dir,
-            ending.error.is_none() && Status::all_succeeded(ending.statuses),
-        );
+        let verdict = self.show(&dir);
         output::say(&format!("results are in {}", dir.display()));
         ending
             .error
             .map_or(verdict, |error| Ok(measure::cut_short(&error, &dir)))
     }
 
-    fn show(&self, dir: &Path, all_measured: bool) -> Result<Exit> {
+    fn show(&self, dir: &Path) -> Result<Exit> {
         let sides = publish::sides(dir)?;
         let comparison = publish::comparison(&sides, Some(dir))?;
         output::show_comparison(&comparison, self.format)?;
-        Ok(if all_measured {
-            Exit::of_comparison(&comparison)
-        } else {
-            Exit::Failure
-        })
+        Ok(Exit::of_comparison(&comparison))
     }
 }

@@ -3,12 +3,12 @@
 use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::{history, publish};
-use crate::compare::{self, DEFAULT_THRESHOLD, Match, Settings};
+use crate::compare::{self, Criteria, DEFAULT_THRESHOLD, Match};
 use crate::error::{Error, Result};
 use crate::record::{Row, Run};
 use crate::report::Format;
 use crate::suite::Filter;
-use crate::{files, store};
+use crate::{client, files, store};
 use rayon::prelude::*;
 use std::path::PathBuf;
 
@@ -42,7 +42,7 @@ pub struct Compare {
     /// The smallest change that matters, in percent [default: 1]
     #[arg(long, value_name = "PERCENT", value_parser = output::percentage)]
     threshold: Option<f64>,
-    /// Fail on an inconclusive verdict too
+    /// Fail on an inconclusive verdict too, and on any failure of the candidate, new or not
     #[arg(long)]
     strict: bool,
     /// Compare across devices, input initialisations and timing sources
@@ -79,56 +79,60 @@ impl Compare {
         }
         let (baseline, candidate) = rayon::join(|| load(before), || load(after));
         let (mut baseline, mut candidate) = (baseline?, candidate?);
-        let subjects = || {
-            baseline
-                .iter()
-                .chain(&candidate)
-                .flat_map(|run| &run.rows)
-                .map(|row| &row.measurement.subject)
+        if !self.filter.is_empty() {
+            narrow(&mut baseline, &mut candidate, &filter)?;
+        }
+        let history = match &self.history[..] {
+            [] => None,
+            dirs => Some(history::load(dirs, &filter, DEFAULT_THRESHOLD)?),
         };
-        if !self.filter.is_empty()
-            && !subjects().any(|subject| filter.accepts(subject, Default::default))
-        {
-            return Err(filter.nothing_in(subjects()));
-        }
-        for run in baseline.iter_mut().chain(&mut candidate) {
-            // A failure that cannot name its problems may stand for one that the filter wants.
-            let is_nameless =
-                |row: &Row| row.measurement.subject.problem.is_none() && !row.status().is_settled();
-            let may_stand_in = |row: &Row| {
-                is_nameless(row) && ["tensile", ""].contains(&&*row.measurement.subject.client)
-            };
-            run.rows.retain(|row| {
-                may_stand_in(row) || filter.accepts(&row.measurement.subject, Default::default)
-            });
-        }
-        let history = (!self.history.is_empty())
-            .then(|| history::load(&self.history, &filter, DEFAULT_THRESHOLD))
-            .transpose()?;
-        let settings = Settings {
+        let criteria = Criteria {
             matching: self.matching,
             threshold: self.threshold,
             force: self.force,
             strict: self.strict,
             history: history.as_ref(),
         };
-        let comparison = compare::compare(&baseline, &candidate, settings);
-        self.output_dir
-            .iter()
-            .try_for_each(|dir| publish::write(&comparison, "comparison", dir))?;
+        let comparison = compare::compare(&baseline, &candidate, criteria);
+        if let Some(dir) = &self.output_dir {
+            publish::write(&comparison, "comparison", dir)?;
+        }
         output::show_comparison(&comparison, self.format)?;
         Ok(Exit::of_comparison(&comparison))
     }
 }
 
-/// A directory that is named twice counts once: its processes are no new evidence.
+/// A run that is named twice, or along with a copy of it, counts once: its processes are no new evidence.
 fn load(paths: &[PathBuf]) -> Result<Vec<Run>> {
     let distinct: indexmap::IndexMap<_, _> = paths
         .iter()
         .map(|path| (files::absolute(path), path))
         .collect();
-    Vec::from_iter(distinct.into_values())
-        .into_par_iter()
-        .map(|path| store::load(path))
-        .collect()
+    let runs = Vec::from_iter(distinct.into_values()).into_par_iter();
+    let runs = runs.map(|path| store::load(path)).collect::<Result<_>>()?;
+    Ok(compare::without_copies(runs))
+}
+
+/// Drops the rows that the filter does not want.
+fn narrow(baseline: &mut [Run], candidate: &mut [Run], filter: &Filter) -> Result<()> {
+    let is_wanted = |row: &Row| filter.accepts(&row.measurement.subject, Default::default);
+    let rows = baseline
+        .iter()
+        .chain(candidate.iter())
+        .flat_map(|run| &run.rows);
+    if !rows.clone().any(is_wanted) {
+        return Err(filter.nothing_in(rows.map(|row| &row.measurement.subject)));
+    }
+    for run in baseline.iter_mut().chain(candidate) {
+        run.rows
+            .retain(|row| is_wanted(row) || may_hide_problems(row));
+    }
+    Ok(())
+}
+
+/// A failure that cannot name its problems may stand for one that the filter wants.
+fn may_hide_problems(row: &Row) -> bool {
+    let sweeps = client::called(row.client()).is_some_and(|kind| kind.abilities.sweeps);
+    let is_nameless = row.measurement.subject.problem.is_none() && !row.status().is_settled();
+    row.is_rest_of_plan || (sweeps && is_nameless)
 }

@@ -1,9 +1,10 @@
 //! The exit codes.
 
 use super::output;
-use crate::compare::{Comparison, Verdict};
+use crate::compare::{Comparison, Match};
 use crate::error::Error;
 use crate::process::{self, Stop};
+use crate::record::Conclusion;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Exit {
@@ -16,6 +17,15 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn of(conclusion: Conclusion) -> Self {
+        match conclusion {
+            Conclusion::Passed => Self::Success,
+            Conclusion::Regressed => Self::Regression,
+            Conclusion::NothingCompared => Self::Usage,
+            Conclusion::Failed => Self::Failure,
+        }
+    }
+
     pub fn unless_failed(succeeded: bool) -> Self {
         if succeeded {
             Self::Success
@@ -37,21 +47,26 @@ impl Exit {
         exit
     }
 
+    /// Also says why, if nothing could be compared.
     pub fn of_comparison(comparison: &Comparison) -> Self {
-        match () {
-            () if comparison.count(Verdict::Broken) > 0 => Self::Failure,
-            () if comparison.is_empty() => Self::report(&Error::input(match comparison.pairs.first() {
-                Some(pair) => {
-                    format!("no pair can be compared: {}", pair.judgement.note.as_deref().unwrap_or_default())
-                }
-                None if comparison.guideposts.is_some() => "the two sides have no problem in common".into(),
-                None => {
-                    "the two sides have no problem in common; to pair across clients and solutions, add --match problem"
-                        .into()
-                }
-            })),
-            () if comparison.passes() => Self::Success,
-            () => Self::Regression,
+        let conclusion = comparison.conclusion();
+        if conclusion == Conclusion::NothingCompared {
+            output::say(&format!("error: {}", why_nothing_compares(comparison)));
+        }
+        Self::of(conclusion)
+    }
+}
+
+fn why_nothing_compares(comparison: &Comparison) -> String {
+    let strangers = "the two sides have no problem in common";
+    match (comparison.pairs.first(), comparison.matching) {
+        (Some(pair), _) => {
+            let note = pair.judgement.note().unwrap_or_default();
+            format!("no pair can be compared: {note}")
+        }
+        (None, Match::Problem) => strangers.into(),
+        (None, Match::Request) => {
+            format!("{strangers}; to pair across clients and solutions, add --match problem")
         }
     }
 }

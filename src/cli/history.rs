@@ -53,23 +53,25 @@ pub fn load(dirs: &[PathBuf], filter: &Filter, threshold: f64) -> Result<compare
         paths.extend(found.into_iter().map(|path| (files::absolute(&path), path)));
     }
     let subjects = Subjects::default();
-    let night = |(_, path): (PathBuf, PathBuf)| match store::load(&path) {
-        Ok(run) => Night::of(run, &subjects, |subject| {
+    let night = |path: PathBuf| match store::load(&path) {
+        // A side of `ab` is a trial rather than a night, unless the user names it.
+        Ok(run) if run.experiment.is_some() && !dirs.contains(&path) => None,
+        Ok(run) => Some(Night::of(run, &subjects, |subject| {
             filter.accepts(subject, Default::default)
-        }),
-        Err(error) => Night::unreadable(path, error.to_string()),
+        })),
+        Err(error) => Some(Night::unreadable(path, error.to_string())),
     };
+    let found = paths.len();
     // Each run is cut down as soon as it is read.
-    let nights = Vec::from_iter(paths)
-        .into_par_iter()
-        .with_min_len(8)
-        .map(night)
-        .collect();
-    let history = compare::History::new(nights, threshold);
-    if history.series.is_empty() && history.nights.iter().all(|night| night.disturbed == 0) {
+    let paths = Vec::from_iter(paths.into_values()).into_par_iter();
+    let nights: Vec<_> = paths.with_min_len(8).filter_map(night).collect();
+    let experiments = found - nights.len();
+    let mut history = compare::History::new(nights, threshold);
+    history.experiments = experiments;
+    if history.series.is_empty() && !history.nights.iter().any(Night::was_disturbed) {
         return Err(Error::in_file(
             &dirs[0],
-            "has no timed result to show; check the runs, and any --filter",
+            "has no timed result to show; check the runs and any --filter (the sides of an ab count only if you name them)",
         ));
     }
     Ok(history)

@@ -21,13 +21,10 @@ pub fn format_named(name: &str) -> Format {
 
 /// Also takes rrperf's `console`, and `markdown`.
 pub fn format_names(names: &'static str) -> PossibleValuesParser {
-    let with_alias = |name| {
-        PossibleValue::new(name).aliases(
-            [("table", "console"), ("md", "markdown")]
-                .iter()
-                .filter(|(own, _)| *own == name)
-                .map(|(_, alias)| *alias),
-        )
+    let with_alias = |name| match name {
+        "table" => PossibleValue::new(name).alias("console"),
+        "md" => PossibleValue::new(name).alias("markdown"),
+        _ => PossibleValue::new(name),
     };
     PossibleValuesParser::new(names.split(' ').map(with_alias))
 }
@@ -69,7 +66,7 @@ pub fn show(report: &dyn Report, format: Format) -> Result<()> {
 /// A table of checks has no place for the totals, so those go to stderr.
 pub fn show_comparison(comparison: &Comparison, format: Format) -> Result<()> {
     if matches!(format, Format::Csv | Format::Junit) {
-        say(&comparison.headline().0);
+        say(&comparison.headline().text);
     }
     show(comparison, format)
 }

@@ -1,6 +1,6 @@
 //! Writes the summaries and reports, the only files that are ever replaced.
 
-use crate::compare::{self, Comparison, SIDES, Settings};
+use crate::compare::{self, Comparison, Criteria, SIDES};
 use crate::error::Result;
 use crate::files;
 use crate::record::Run;
@@ -31,8 +31,9 @@ pub fn sides(dir: &Path) -> Result<[Run; 2]> {
 
 /// Compares the sides of an `ab` run, and writes the comparison into `dir` if one is given.
 pub fn comparison<'a>(sides: &'a [Run; 2], dir: Option<&Path>) -> Result<Comparison<'a>> {
-    let comparison = compare::compare(&sides[..1], &sides[1..], Settings::default());
-    dir.into_iter()
-        .try_for_each(|dir| write(&comparison, "comparison", dir))?;
+    let comparison = compare::compare(&sides[..1], &sides[1..], Criteria::default());
+    if let Some(dir) = dir {
+        write(&comparison, "comparison", dir)?;
+    }
     Ok(comparison)
 }

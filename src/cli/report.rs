@@ -5,6 +5,7 @@ use super::output::{self, format_named, format_names};
 use super::publish;
 use crate::error::Result;
 use crate::experiment::ab;
+use crate::record::Conclusion;
 use crate::{store, text};
 use std::path::PathBuf;
 
@@ -23,14 +24,13 @@ pub struct Report {
     /// Write here, and leave DIR as it is [default: DIR; for rrperf, DIR/rrperf]
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
-    /// Exit as the run itself would have: 3 if an item failed or is missing
+    /// Exit as the run itself would have: 3 if an item failed, is missing or cannot be read
     #[arg(long)]
     strict: bool,
 }
 
 impl Report {
     pub fn run(&self) -> Result<Exit> {
-        let format = format_named(&self.format);
         let in_place = self.output_dir.is_none() && store::check_writable(&self.dir).is_ok();
         if self.output_dir.is_none() && !in_place && self.dir.is_dir() {
             output::say(&format!(
@@ -38,48 +38,56 @@ impl Report {
                 self.dir.display()
             ));
         }
-        let exit = if self.format.eq_ignore_ascii_case("rrperf") {
-            let to = self
-                .output_dir
-                .clone()
-                .unwrap_or_else(|| self.dir.join("rrperf"));
-            let run = store::load(&self.dir)?;
-            output::say(&format!(
-                "wrote {} for rrperf",
-                text::count(store::export_for_rrperf(&run, &to)?, "result")
-            ));
-            output::print(format!("{}\n", to.display()))?;
-            Exit::unless_failed(run.succeeded())
+        let conclusion = if self.format.eq_ignore_ascii_case("rrperf") {
+            self.export()?
         } else if ab::is_experiment(&self.dir) {
-            let sides = if in_place {
-                publish::sides(&self.dir)?
-            } else {
-                ab::load(&self.dir)?
-            };
-            let to = if in_place {
-                Some(&*self.dir)
-            } else {
-                self.output_dir.as_deref()
-            };
-            let comparison = publish::comparison(&sides, to)?;
-            output::show_comparison(&comparison, format)?;
-            if self.strict {
-                Exit::of_comparison(&comparison)
-            } else {
-                Exit::Success
-            }
+            self.of_experiment(in_place)?
         } else {
-            let run = if in_place && store::is_own(&self.dir) {
-                publish::run(&self.dir)?
-            } else {
-                store::load(&self.dir)?
-            };
-            self.output_dir
-                .iter()
-                .try_for_each(|dir| publish::write(&run, "summary", dir))?;
-            output::show(&run, format)?;
-            Exit::unless_failed(run.succeeded())
+            self.of_run(in_place)?
         };
-        Ok(if self.strict { exit } else { Exit::Success })
+        Ok(if self.strict {
+            Exit::of(conclusion)
+        } else {
+            Exit::Success
+        })
+    }
+
+    fn export(&self) -> Result<Conclusion> {
+        let to = self
+            .output_dir
+            .clone()
+            .unwrap_or_else(|| self.dir.join("rrperf"));
+        let run = store::load(&self.dir)?;
+        let written = store::export_for_rrperf(&run, &to)?;
+        output::say(&format!(
+            "wrote {} for rrperf",
+            text::count(written, "result")
+        ));
+        output::print(format!("{}\n", to.display()))?;
+        Ok(run.conclusion())
+    }
+
+    fn of_experiment(&self, in_place: bool) -> Result<Conclusion> {
+        let (sides, to) = if in_place {
+            (publish::sides(&self.dir)?, Some(self.dir.as_path()))
+        } else {
+            (ab::load(&self.dir)?, self.output_dir.as_deref())
+        };
+        let comparison = publish::comparison(&sides, to)?;
+        output::show_comparison(&comparison, format_named(&self.format))?;
+        Ok(comparison.conclusion())
+    }
+
+    fn of_run(&self, in_place: bool) -> Result<Conclusion> {
+        let run = if in_place && store::is_own(&self.dir) {
+            publish::run(&self.dir)?
+        } else {
+            store::load(&self.dir)?
+        };
+        if let Some(dir) = &self.output_dir {
+            publish::write(&run, "summary", dir)?;
+        }
+        output::show(&run, format_named(&self.format))?;
+        Ok(run.conclusion())
     }
 }

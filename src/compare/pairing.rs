@@ -16,43 +16,76 @@ pub(super) fn family(subject: &Subject) -> (&str, String) {
     )
 }
 
-/// Positions in `a` and `b`: equal subjects, then those that differ only in dialect, then sole solutions.
+/// The positions in `a` and `b` of subjects that are the same request. Where each side has just one solution of a
+/// problem, those pair even if it was retuned.
 pub fn pair(a: &[&Subject], b: &[&Subject]) -> Vec<(usize, usize)> {
-    pair_within_families(a, b, true)
+    pair_families(a, b, |family| {
+        match (&family.ours[..], &family.theirs[..]) {
+            (&[one], &[other]) => vec![(one, other)],
+            _ => family.pair_alike(a, b),
+        }
+    })
 }
 
-/// As `pair`, without the retuned.
+/// The positions in `a` and `b` of subjects that are equal, or differ only in dialect.
 pub(super) fn pair_alike(a: &[&Subject], b: &[&Subject]) -> Vec<(usize, usize)> {
-    pair_within_families(a, b, false)
+    pair_families(a, b, |family| family.pair_alike(a, b))
 }
 
-fn pair_within_families(a: &[&Subject], b: &[&Subject], take_retuned: bool) -> Vec<(usize, usize)> {
-    let mut families: IndexMap<_, [Vec<usize>; 2]> = IndexMap::new();
-    for (side, subjects) in [a, b].into_iter().enumerate() {
-        subjects.iter().enumerate().for_each(|(position, subject)| {
-            families.entry(family(subject)).or_default()[side].push(position)
-        });
+/// The positions of one family's subjects on each side.
+#[derive(Default)]
+struct Family {
+    ours: Vec<usize>,
+    theirs: Vec<usize>,
+}
+
+fn pair_families(
+    a: &[&Subject],
+    b: &[&Subject],
+    pair_one: impl Fn(Family) -> Vec<(usize, usize)>,
+) -> Vec<(usize, usize)> {
+    let mut families: IndexMap<_, Family> = IndexMap::new();
+    for (position, subject) in a.iter().enumerate() {
+        families
+            .entry(family(subject))
+            .or_default()
+            .ours
+            .push(position);
     }
-    let mut pairs = Vec::new();
-    for [mut ours, mut theirs] in families.into_values() {
-        if let (&[one], &[other], true) = (&ours[..], &theirs[..], take_retuned) {
-            pairs.push((one, other));
-            continue;
-        }
-        let tests: [fn(&Fields, &Fields) -> bool; 2] =
-            [|a, b| a == b, |a, b| differences(a, b).next().is_none()];
-        for fits in tests {
-            ours.retain(|&one| {
-                let found = theirs
-                    .iter()
-                    .position(|&other| fits(&a[one].fields, &b[other].fields));
-                pairs.extend(found.map(|place| (one, theirs.remove(place))));
-                found.is_none()
-            });
-        }
+    for (position, subject) in b.iter().enumerate() {
+        families
+            .entry(family(subject))
+            .or_default()
+            .theirs
+            .push(position);
     }
+    let mut pairs: Vec<_> = families.into_values().flat_map(pair_one).collect();
     pairs.sort_unstable();
     pairs
+}
+
+impl Family {
+    /// Equal subjects go first, so that one that merely fits cannot take another's twin.
+    fn pair_alike(mut self, a: &[&Subject], b: &[&Subject]) -> Vec<(usize, usize)> {
+        let mut pairs = self.take(|one, other| a[one].fields == b[other].fields);
+        pairs.extend(self.take(|one, other| {
+            differences(&a[one].fields, &b[other].fields)
+                .next()
+                .is_none()
+        }));
+        pairs
+    }
+
+    fn take(&mut self, fits: impl Fn(usize, usize) -> bool) -> Vec<(usize, usize)> {
+        let mut pairs = Vec::new();
+        for one in std::mem::take(&mut self.ours) {
+            match self.theirs.iter().position(|&other| fits(one, other)) {
+                Some(place) => pairs.push((one, self.theirs.remove(place))),
+                None => self.ours.push(one),
+            }
+        }
+        pairs
+    }
 }
 
 /// The fields in which two requests differ. One that only one dialect has is no difference.

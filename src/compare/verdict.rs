@@ -1,14 +1,30 @@
 //! The verdict on one pair.
 
-use super::Entry;
+use super::conditions::{self, Difference};
+use super::{Entry, Mismatch};
 use crate::record::{Row, Status};
-use crate::stats::estimate::{Estimate, Finding, Noise, Rule};
-use crate::text;
+use crate::stats::Sides;
+use crate::stats::assessment::{Assessment, Basis, Design, Grain};
+use crate::stats::estimate::{Finding, Noise, Rule};
+use crate::stats::roughness::Roughness;
 use serde::Serialize;
 
 /// Worst first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Broken,
     Slower,
@@ -27,16 +43,59 @@ pub struct Judgement {
     pub ci: Option<[f64; 2]>,
     /// The wider interval that must exclude 1 for a change to be called.
     pub suite_ci: Option<[f64; 2]>,
-    /// Where the intervals come from: `measured`, `paired`, `history` or `assumed`.
-    pub noise: Option<&'static str>,
+    pub noise: Option<Basis>,
     /// For an inconclusive verdict: the processes a side that would settle it.
     pub processes_needed: Option<usize>,
-    pub note: Option<String>,
+    /// The baseline's and the candidate's typical times, of which `ratio` is the quotient.
+    #[serde(skip)]
+    pub times_ns: Option<[f64; 2]>,
+    /// Absent where there is no ratio.
+    #[serde(skip)]
+    pub checked: Option<Checked>,
+    #[serde(skip)]
+    pub reasons: Vec<Reason>,
+}
+
+/// Whose answers were compared with a reference.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Checked {
+    Both,
+    OnlyBaseline,
+    OnlyCandidate,
+    Neither,
+}
+
+/// Why a verdict is what it is, or what to bear in mind beside it.
+#[derive(Debug, Clone)]
+pub enum Reason {
+    CandidateFailed(Fault),
+    BaselineFailed(Fault),
+    /// The candidate has no result, but the baseline had none either, or had another device.
+    CandidateExcused {
+        baseline: Status,
+        candidate: Fault,
+    },
+    NotTimed,
+    /// The sides were measured so differently that only `--force` compares them.
+    Forbidden(Mismatch),
+    Tolerated(Mismatch),
+    /// What disturbed the device.
+    Disturbed(String),
+    Rough(Grain),
+    NeedsProcesses(usize),
+}
+
+/// How a row failed.
+#[derive(Debug, Clone)]
+pub struct Fault {
+    pub status: Status,
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Context {
+pub(super) struct Context<'a> {
     pub rule: Rule,
+    pub roughness: &'a Roughness,
     pub force: bool,
     /// The sides come from one interleaved experiment.
     pub is_paired: bool,
@@ -45,24 +104,8 @@ pub(super) struct Context {
 }
 
 impl Verdict {
-    pub const ALL: [Self; 6] = [
-        Self::Broken,
-        Self::Slower,
-        Self::Inconclusive,
-        Self::NotComparable,
-        Self::Same,
-        Self::Faster,
-    ];
-
     pub fn name(self) -> &'static str {
-        [
-            "broken",
-            "slower",
-            "inconclusive",
-            "not_comparable",
-            "same",
-            "faster",
-        ][self as usize]
+        self.into()
     }
 
     pub fn is_change(self) -> bool {
@@ -70,207 +113,137 @@ impl Verdict {
     }
 }
 
-fn describe(row: &Row) -> String {
-    let error = row
-        .measurement
-        .error
-        .as_ref()
-        .map(|error| format!(": {error}"));
-    format!("{}{}", row.status().name(), error.unwrap_or_default())
+impl Judgement {
+    fn without_ratio(verdict: Verdict, reason: Reason) -> Self {
+        Self {
+            verdict,
+            reasons: vec![reason],
+            ..Self::default()
+        }
+    }
+}
+
+impl Fault {
+    fn of(row: &Row) -> Self {
+        Self {
+            status: row.status(),
+            error: row.measurement.error.clone(),
+        }
+    }
 }
 
 pub(super) fn judge(baseline: &Entry, candidate: &Entry, context: Context) -> Judgement {
-    let without_ratio = |verdict, note: String| Judgement {
-        verdict,
-        note: Some(note),
-        ..Judgement::default()
+    if let Some(judgement) = for_want_of_times(baseline, candidate, context.force) {
+        return judgement;
+    }
+    let rows = [baseline.timed(), candidate.timed()].concat();
+    let tolerated = match conditions::among(&rows) {
+        Some(Difference { mismatch, forbids }) if forbids && !context.force => {
+            return Judgement::without_ratio(Verdict::NotComparable, Reason::Forbidden(mismatch));
+        }
+        other => other.map(|difference| Reason::Tolerated(difference.mismatch)),
     };
-    let (before, after) = (baseline.timed(), candidate.timed());
-    let ran_before = !before.is_empty() || baseline.failure().is_none();
-    match (baseline.failure(), candidate.failure()) {
-        // On another device, a problem may be unsupported with nothing broken.
-        (_, Some(row))
-            if ran_before
-                && !(row.status() == Status::Unsupported
-                    && !context.force
-                    && differ_in_device(&baseline.rows, &[row])) =>
-        {
-            return without_ratio(Verdict::Broken, format!("candidate {}", describe(row)));
-        }
-        (_, Some(row)) => {
-            let note = format!(
-                "baseline {}, candidate {}",
-                baseline.status().name(),
-                describe(row)
-            );
-            return without_ratio(Verdict::NotComparable, note);
-        }
-        (Some(row), _) if before.is_empty() => {
-            return without_ratio(
-                Verdict::NotComparable,
-                format!("baseline {}", describe(row)),
-            );
-        }
-        _ if before.is_empty() || after.is_empty() => {
-            return without_ratio(
-                Verdict::NotComparable,
-                "a side was profiled but not timed".into(),
-            );
-        }
-        _ => {}
-    }
-    let mismatch = mismatch(&[&before[..], &after[..]].concat());
-    if let Some((difference, true)) = mismatch.as_ref().filter(|_| !context.force) {
-        return without_ratio(
-            Verdict::NotComparable,
-            format!("{difference}; --force compares them anyway"),
-        );
-    }
-    let (estimate, noise) = estimate(baseline, candidate, context);
-    let finding = estimate.finding(context.rule);
-    let disturbance = before
-        .iter()
-        .chain(&after)
-        .find_map(|row| row.disturbance());
-    let verdict = match finding {
-        Finding::Unclear => Verdict::Inconclusive,
-        _ if disturbance.is_some() => Verdict::Inconclusive,
+    let sides = Sides {
+        baseline: &baseline.medians(),
+        candidate: &candidate.medians(),
+    };
+    let design = design(baseline, candidate, context);
+    let assessment = Assessment::of(sides, design, context.roughness, context.rule);
+    let processes_needed = assessment.processes_needed(context.rule);
+    let mut verdict = match assessment.finding {
         Finding::Slower => Verdict::Slower,
         Finding::Faster => Verdict::Faster,
         Finding::Same => Verdict::Same,
+        Finding::Unclear => Verdict::Inconclusive,
     };
-    let processes_needed =
-        (finding == Finding::Unclear).then(|| estimate.processes_to_settle(context.rule));
-    let notes = [
-        disturbance.map(|reason| format!("disturbed ({reason}); measure again")),
-        processes_needed
-            .filter(|_| disturbance.is_none())
-            .map(|count| {
-                format!(
-                    "about {} a side would settle it",
-                    text::count(count, "process")
-                )
-            }),
-        mismatch.map(|(difference, _)| difference),
-    ];
+    let mut reasons = Vec::new();
+    if let Some(disturbance) = rows.iter().find_map(|row| row.disturbance()) {
+        verdict = Verdict::Inconclusive;
+        reasons.push(Reason::Disturbed(disturbance.into()));
+    } else {
+        reasons.extend(assessment.grain.map(Reason::Rough));
+        reasons.extend(processes_needed.map(Reason::NeedsProcesses));
+    }
+    reasons.extend(tolerated);
     Judgement {
         verdict,
-        ratio: Some(estimate.ratio()),
-        ci: Some(estimate.interval()),
-        suite_ci: Some(estimate.suite_interval(context.rule)),
-        noise: Some(noise),
+        ratio: Some(assessment.ratio),
+        ci: Some(assessment.interval),
+        suite_ci: Some(assessment.suite_interval),
+        noise: Some(assessment.basis),
         processes_needed,
-        note: notes
-            .into_iter()
-            .flatten()
-            .reduce(|all, note| format!("{all}; {note}")),
+        times_ns: Some(assessment.times_ns),
+        checked: Some(match (baseline.is_checked(), candidate.is_checked()) {
+            (true, true) => Checked::Both,
+            (true, false) => Checked::OnlyBaseline,
+            (false, true) => Checked::OnlyCandidate,
+            (false, false) => Checked::Neither,
+        }),
+        reasons,
     }
 }
 
-fn differ_in_device(a: &[&Row], b: &[&Row]) -> bool {
-    a.iter().any(|one| {
-        b.iter()
-            .any(|other| one.device().differs_from(other.device()))
-    })
-}
-
-/// How the rows were measured differently, and whether that forbids a verdict.
-fn mismatch(rows: &[&Row]) -> Option<(String, bool)> {
-    let differences = |(a, b): (&&Row, &&Row)| {
-        let (one, other) = (&a.measurement.timing, &b.measurement.timing);
-        // No two clients fill or time alike, and whoever pairs across them knows that.
-        let same_client = a.measurement.subject.client == b.measurement.subject.client;
-        let (sources, inits) = (
-            [&one.source, &other.source],
-            one.init.as_ref().zip(other.init.as_ref()),
-        );
-        if a.device().differs_from(b.device()) {
-            let [a, b] = [a, b].map(|row| row.device());
-            let [a, b] = if a.name() == b.name() {
-                [a, b].map(|device| {
-                    format!(
-                        "{} {}",
-                        device.name(),
-                        device
-                            .chip
-                            .as_deref()
-                            .or(device.arch.as_deref())
-                            .unwrap_or_default()
-                    )
-                })
-            } else {
-                [a, b].map(|device| device.name().to_owned())
-            };
-            Some((format!("measured on {a} and on {b}"), true))
-        } else if sources[0] != sources[1] && sources.iter().all(|source| !source.is_empty()) {
-            Some((
-                format!("timed by {} and by {}", sources[0], sources[1]),
-                same_client || sources.iter().any(|source| *source == "wall"),
-            ))
-        } else {
-            inits
-                .filter(|(a, b)| a != b)
-                .map(|(a, b)| (format!("inputs filled as {a} and as {b}"), same_client))
+/// The judgement where the candidate failed, or a side has no time.
+fn for_want_of_times(baseline: &Entry, candidate: &Entry, force: bool) -> Option<Judgement> {
+    let not_comparable = |reason| Some(Judgement::without_ratio(Verdict::NotComparable, reason));
+    let is_baseline_timed = baseline.time_ns().is_some();
+    if let Some(failed) = candidate.failure() {
+        let ran_before = is_baseline_timed || baseline.failure().is_none();
+        // On another device, a problem may be unsupported with nothing broken.
+        let is_elsewhere = |row: &&Row| row.device().differs_from(failed.device());
+        let is_excused = failed.status() == Status::Unsupported
+            && !force
+            && baseline.rows.iter().any(is_elsewhere);
+        if ran_before && !is_excused {
+            let reason = Reason::CandidateFailed(Fault::of(failed));
+            return Some(Judgement::without_ratio(Verdict::Broken, reason));
         }
-    };
-    let all_pairs = rows
-        .iter()
-        .enumerate()
-        .flat_map(|(position, a)| rows[position + 1..].iter().map(move |b| (a, b)));
-    all_pairs
-        .filter_map(differences)
-        .min_by_key(|(_, forbids)| !forbids)
+        return not_comparable(Reason::CandidateExcused {
+            baseline: baseline.status(),
+            candidate: Fault::of(failed),
+        });
+    }
+    match baseline.failure() {
+        Some(failed) if !is_baseline_timed => {
+            not_comparable(Reason::BaselineFailed(Fault::of(failed)))
+        }
+        _ if !is_baseline_timed || candidate.time_ns().is_none() => {
+            not_comparable(Reason::NotTimed)
+        }
+        _ => None,
+    }
 }
 
-fn estimate(baseline: &Entry, candidate: &Entry, context: Context) -> (Estimate, &'static str) {
-    let (before, after) = (baseline.medians(), candidate.medians());
-    let rounds = |entry: &Entry| -> Option<Vec<usize>> {
-        entry
-            .timed()
-            .iter()
-            .flat_map(|row| &row.measurement.processes)
-            .map(|process| process.round)
-            .collect()
-    };
-    if context.is_paired
-        && before.len() >= 2
-        && rounds(baseline).is_some_and(|own| Some(own) == rounds(candidate))
-    {
-        return (Estimate::paired(&before, &after), "paired");
+fn design(baseline: &Entry, candidate: &Entry, context: Context) -> Design {
+    if context.is_paired && took_turns(baseline, candidate) {
+        return Design::Paired;
     }
     // CodeGen reports the time of one instruction.
-    let instructions = baseline
-        .subject
-        .fields
-        .get("instCount")
-        .and_then(|count| count.parse().ok())
-        .unwrap_or(1.0);
-    let shorter = [baseline, candidate]
-        .iter()
-        .filter_map(|entry| entry.time_ns())
-        .fold(f64::INFINITY, f64::min);
-    let estimate = Estimate::independent(&before, &after, shorter * instructions);
-    match context.nightly {
-        Some(nightly) => {
-            let share: f64 = [baseline, candidate]
-                .iter()
-                .map(|entry| 1.0 / entry.timed().len() as f64)
-                .sum();
-            (
-                estimate.with_history(Noise {
-                    error: nightly.error * share.sqrt(),
-                    ..nightly
-                }),
-                "history",
-            )
-        }
-        None => (
-            estimate,
-            if estimate.measured.is_some() {
-                "measured"
-            } else {
-                "assumed"
-            },
-        ),
+    let instructions = baseline.subject.fields.get("instCount");
+    // A side of several directories averages that many nights.
+    let shares = 1.0 / baseline.timed().len() as f64 + 1.0 / candidate.timed().len() as f64;
+    Design::Independent {
+        units_a_launch: instructions
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(1.0),
+        nightly: context.nightly.map(|night| Noise {
+            error: night.error * shares.sqrt(),
+            ..night
+        }),
+    }
+}
+
+/// Whether the sides' processes belong to the same rounds, of which there are at least two.
+fn took_turns(baseline: &Entry, candidate: &Entry) -> bool {
+    let rounds = |entry: &Entry| -> Option<Vec<usize>> {
+        let processes = entry
+            .timed()
+            .into_iter()
+            .flat_map(|row| &row.measurement.processes);
+        processes.map(|process| process.round).collect()
+    };
+    match (rounds(baseline), rounds(candidate)) {
+        (Some(ours), Some(theirs)) => ours.len() >= 2 && ours == theirs,
+        _ => false,
     }
 }

@@ -6,8 +6,8 @@ use crate::compare::{self, SIDES};
 use crate::error::Result;
 use crate::process;
 use crate::record::{Experiment, Measurement, Run, Status, Subject};
-use crate::stats::estimate::{Estimate, Finding};
-use crate::stats::sequential;
+use crate::stats::estimate::Finding;
+use crate::stats::{Sides, sequential};
 use crate::store::{self, Directory};
 use std::collections::VecDeque;
 use std::path::Path;
@@ -72,6 +72,7 @@ pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) ->
         pairs: pairs.len(),
         looks,
         strict,
+        by_problem: false,
     };
     let directories = [
         Directory::open(&dir.join(SIDES[0]))?,
@@ -236,12 +237,17 @@ impl Referee<'_> {
             self.experiment.pairs + pairs.len().saturating_sub(1),
             looks,
         );
-        let finding = |(a, b): (usize, usize)| {
+        let times = |(a, b): (usize, usize)| {
             baseline[a]
                 .trusted_time_ns()
                 .and(candidate[b].trusted_time_ns())?;
-            Some(Estimate::paired(&baseline[a].medians(), &candidate[b].medians()).finding(rule))
+            Some([baseline[a].medians(), candidate[b].medians()])
         };
-        pairs.into_iter().filter_map(finding).collect()
+        let times: Vec<_> = pairs.into_iter().filter_map(times).collect();
+        let suite = times.iter().map(|[baseline, candidate]| Sides {
+            baseline,
+            candidate,
+        });
+        sequential::findings(&Vec::from_iter(suite), rule)
     }
 }

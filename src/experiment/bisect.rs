@@ -279,7 +279,7 @@ impl Searcher<'_> {
 
     fn measure(&mut self, against: &str, commit: &str) -> Result<Step> {
         let works = [self.plan(against, 0)?, self.plan(commit, 1)?];
-        let taken = files::list(self.dir)
+        let taken = files::entries(self.dir)?
             .iter()
             .filter(|entry| files::name(entry).starts_with("step-"))
             .count();
@@ -292,7 +292,7 @@ impl Searcher<'_> {
         (self.setup.publish)(&self.dir.join(&name))?;
         ending.error.map_or(Ok(()), Err)?;
         let [baseline, candidate] = ab::load(&self.dir.join(&name))?.map(|run| [run]);
-        let comparison = compare::compare(&baseline, &candidate, compare::Settings::default());
+        let comparison = compare::compare(&baseline, &candidate, compare::Criteria::default());
         let pairs = &comparison.pairs;
         if self.search.steps.is_empty() {
             let slower = pairs
@@ -354,7 +354,7 @@ impl Searcher<'_> {
                 Some(format!(
                     "{}: {}",
                     judgement.verdict.name(),
-                    judgement.note.as_deref().unwrap_or_default()
+                    judgement.note().unwrap_or_default()
                 )),
             ),
             None if judged.len() < targets.len() => {

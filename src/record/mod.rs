@@ -3,14 +3,16 @@
 
 mod naming;
 mod plan;
+mod possible;
 mod result;
 mod run;
 mod status;
 
 pub use naming::distinguish;
-pub use plan::{Control, Experiment, Plan, PlannedItem, Subject};
+pub use plan::{Control, Experiment, Plan, PlannedItem, Subject, Weight};
+pub use possible::Reach;
 pub use result::{ItemResult, Measurement, Process, Timing};
-pub use run::{Row, Run};
+pub use run::{Conclusion, Damage, Flaw, Origin, Row, Run};
 pub use status::{Failure, Halt, Status, Step};
 
 pub const FORMAT: u32 = 1;

@@ -31,6 +31,16 @@ pub struct PlannedItem {
     pub subject: Subject,
 }
 
+/// What a problem counts for in the application that it came from.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Weight {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
+    /// The time of one call there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app_time_ns: Option<f64>,
+}
+
 /// What was asked for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,6 +65,9 @@ pub struct Experiment {
     pub looks: Vec<usize>,
     /// Whether an inconclusive verdict counts as a failure.
     pub strict: bool,
+    /// The sides are different clients, so results pair by their GEMM alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_problem: bool,
 }
 
 /// One repeat of the control problem: `controls/*.json`.
@@ -69,6 +82,19 @@ pub struct Control {
     pub disturbed: Vec<String>,
 }
 
+impl Plan {
+    /// Whether it keeps the results that it finds, as against measuring all its items afresh.
+    pub fn resumes(&self) -> bool {
+        self.options["measuring"]["resume"] != false
+    }
+
+    /// Whether it only hands its items to shards that are still to start.
+    pub fn is_submission(&self) -> bool {
+        let takes_on_nothing = self.items.iter().all(|item| item.fingerprint.is_none());
+        takes_on_nothing && self.options["shard"].is_null()
+    }
+}
+
 impl Subject {
     /// The problem's fields, its own and its client.
     pub fn all_fields(&self) -> Fields {
@@ -79,14 +105,6 @@ impl Subject {
             .chain(problem)
             .chain([("client".into(), self.client.clone())])
             .collect()
-    }
-
-    /// Stands for whatever a damaged plan may have held.
-    pub fn anything() -> Self {
-        Self {
-            name: "the rest of the plan".into(),
-            ..Self::default()
-        }
     }
 }
 

@@ -5,8 +5,21 @@ use crate::process::{End, Outcome};
 use serde::{Deserialize, Serialize};
 
 /// In order of concern, least first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Unsupported,
     Ok,
@@ -21,16 +34,12 @@ pub enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Unsupported => "unsupported",
-            Self::Failed => "failed",
-            Self::Incorrect => "incorrect",
-            Self::Invalid => "invalid",
-            Self::TimedOut => "timed_out",
-            Self::Partial => "partial",
-            Self::Missing => "missing",
-        }
+        self.into()
+    }
+
+    /// Whether a set of items is a success: all settled, and at least one measured.
+    pub fn all_succeeded(statuses: impl IntoIterator<Item = Self>) -> bool {
+        statuses.into_iter().max() == Some(Self::Ok)
     }
 
     /// Neither a failure nor in need of another attempt.
@@ -41,11 +50,6 @@ impl Status {
     /// A failure that another attempt may cure. A retry must not hide a wrong answer.
     pub fn is_worth_retrying(self) -> bool {
         !self.is_settled() && self != Self::Incorrect
-    }
-
-    /// Whether a set of items is a success: all settled, and at least one measured.
-    pub fn all_succeeded(statuses: impl IntoIterator<Item = Self>) -> bool {
-        statuses.into_iter().max() == Some(Self::Ok)
     }
 }
 

@@ -32,6 +32,12 @@ pub(super) struct Roof {
     pub tflops: f64,
 }
 
+/// One shape's speed-up on each client.
+pub(super) struct SpeedUps {
+    pub name: String,
+    pub ratios: Vec<Option<f64>>,
+}
+
 fn escape(plain: &str) -> String {
     text::one_line(&text::clip(plain, 80))
         .replace('&', "&amp;")
@@ -63,6 +69,24 @@ impl Axis {
     fn at(&self, value: f64) -> f64 {
         let way = (value.log10() - self.logs[0]) / (self.logs[1] - self.logs[0]);
         self.pixels[0] + way.clamp(0.0, 1.0) * (self.pixels[1] - self.pixels[0])
+    }
+
+    /// For an axis of ratios: 1, and round values on either side of it.
+    fn ratio_ticks(&self) -> Vec<f64> {
+        let span = self.logs[1] - self.logs[0];
+        let ticks: Vec<f64> = if span < 0.35 {
+            (4..25)
+                .map(|tenths| f64::from(tenths) / 10.0)
+                .step_by(2)
+                .collect()
+        } else if span < 0.7 {
+            vec![0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0]
+        } else {
+            let step: f64 = if span < 1.7 { 2.0 } else { 10.0 };
+            (-12..=12).map(|power| step.powi(power)).collect()
+        };
+        let is_in_view = |tick: &f64| (self.logs[0]..=self.logs[1]).contains(&tick.log10());
+        ticks.into_iter().filter(is_in_view).collect()
     }
 
     fn ticks(&self) -> Vec<f64> {
@@ -213,6 +237,54 @@ fn marks(points: &[Point], x: &Axis, y: &Axis) -> (String, usize) {
         svg += "</g>";
     }
     (svg, series.len().div_ceil(3))
+}
+
+/// A line for each shape, with a mark for each client on a logarithmic axis.
+pub(super) fn speed_ups(clients: &[&str], shapes: &[SpeedUps]) -> Option<String> {
+    const LINE: usize = 18;
+    let ratios = shapes.iter().flat_map(|shape| &shape.ratios).flatten();
+    ratios.clone().next()?;
+    let x = Axis::over(ratios.copied().chain([1.0]), 0.2, [230.0, 508.0]);
+    let bottom = LINE * shapes.len() + 4;
+    let mut svg = String::new();
+    for tick in x.ratio_ticks() {
+        let (at, class) = (x.at(tick), if tick == 1.0 { "z" } else { "g" });
+        let _ = write!(
+            svg,
+            r#"<path class="{class}" d="M{at:.0} 0V{bottom}"/><text x="{at:.0}" y="{bottom}" dy="14" text-anchor="middle">{}×</text>"#,
+            text::number(tick)
+        );
+    }
+    let level = |position: usize| LINE * position + LINE / 2;
+    for (position, shape) in shapes.iter().enumerate() {
+        let (y, name) = (level(position), escape(&text::clip(&shape.name, 30)));
+        let _ = write!(
+            svg,
+            r#"<text x="222" y="{y}" dy="4" text-anchor="end">{name}</text>"#
+        );
+    }
+    for (index, client) in clients.iter().enumerate() {
+        let (style, client) = (index % MARKERS.len(), escape(client));
+        let (marker, y) = (MARKERS[style], bottom + 34 + LINE * index);
+        let _ = write!(
+            svg,
+            r#"<g stroke="var(--s{style})"><path d="M236 {y}{marker}"/><text x="248" y="{y}" dy="4">{client}</text>"#
+        );
+        for (position, shape) in shapes.iter().enumerate() {
+            if let Some(ratio) = shape.ratios[index] {
+                let (at, y, ratio) = (x.at(ratio), level(position), text::number(ratio));
+                let _ = write!(
+                    svg,
+                    r#"<path fill="transparent" d="M{at:.0} {y}{marker}"><title>{client}: {ratio}×</title></path>"#
+                );
+            }
+        }
+        svg += "</g>";
+    }
+    let height = bottom + 30 + LINE * clients.len();
+    Some(format!(
+        r#"<svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="Speed-up of each client on each shape">{svg}</svg>"#
+    ))
 }
 
 /// A ratio and its interval, on a scale from `1 / reach` to `reach`.

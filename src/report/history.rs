@@ -1,7 +1,7 @@
 //! A history: its steps, its creep, and each problem's trend.
 
 use super::page::{Cell, Line, Page, Section, Tone};
-use super::{Report, chart, sheet};
+use super::{Report, chart, reasons, sheet};
 use crate::compare::{History, Night, Series};
 use crate::record::FORMAT;
 use crate::{stats, text};
@@ -20,39 +20,55 @@ struct Change<'a> {
 }
 
 impl History {
-    /// Steps, then creeps; the worst of each first.
-    fn changes(&self) -> [Vec<Change<'_>>; 2] {
-        let mut changes = [Vec::new(), Vec::new()];
+    /// The worst first.
+    fn steps(&self) -> Vec<Change<'_>> {
+        let mut steps = Vec::new();
         for series in &self.series {
-            let change = |ends: [usize; 2], ratio, is_confirmed| Change {
+            steps.extend(series.trend.steps.iter().map(|step| Change {
                 series,
-                nights: ends.map(|end| &self.nights[series.nights[end]]),
-                ratio,
-                is_confirmed,
-            };
-            changes[0].extend(series.trend.steps.iter().map(|step| {
-                change(
-                    [step.at - 1, step.at],
-                    step.ratio,
-                    step.at + 1 < series.nights.len(),
-                )
-            }));
-            changes[1].extend(series.trend.creeps.iter().map(|creep| {
-                change(
-                    [creep.nights.start, creep.nights.end - 1],
-                    creep.ratio,
-                    true,
-                )
+                nights: self.nights_of(series, [step.at - 1, step.at]),
+                ratio: step.ratio,
+                is_confirmed: step.at + 1 < series.nights.len(),
             }));
         }
-        changes
-            .iter_mut()
-            .for_each(|changes| changes.sort_by(|a, b| b.ratio.total_cmp(&a.ratio)));
-        changes
+        steps.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
+        steps
+    }
+
+    /// The worst first.
+    fn creeps(&self) -> Vec<Change<'_>> {
+        let mut creeps = Vec::new();
+        for series in &self.series {
+            creeps.extend(series.trend.creeps.iter().map(|creep| Change {
+                series,
+                nights: self.nights_of(series, [creep.nights.start, creep.nights.end - 1]),
+                ratio: creep.ratio,
+                is_confirmed: true,
+            }));
+        }
+        creeps.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
+        creeps
+    }
+
+    fn nights_of(&self, series: &Series, points: [usize; 2]) -> [&Night; 2] {
+        points.map(|point| &self.nights[series.nights[point]])
+    }
+
+    fn left_out(&self) -> String {
+        let mut parts = Vec::new();
+        if self.experiments > 0 {
+            parts.push(format!("{} of ab", text::count(self.experiments, "side")));
+        }
+        if self.copies > 0 {
+            parts.push(text::count(self.copies, "copied run"));
+        }
+        parts.join(", ")
     }
 
     fn flawed(&self) -> impl Iterator<Item = &Night> {
-        self.nights.iter().filter(|night| !night.flaws.is_empty())
+        self.nights
+            .iter()
+            .filter(|night| !night.blemishes.is_empty())
     }
 }
 
@@ -134,11 +150,11 @@ fn trend(series: &Series) -> Line {
 
 impl Report for History {
     fn page(&self) -> Page {
-        let [steps, creeps] = self.changes();
+        let (steps, creeps) = (self.steps(), self.creeps());
         let columns = |from, to| ["problem", "change", from, to, "commits", "device", "note"];
-        let flaws = self
-            .flawed()
-            .map(|night| Line::new([&night.name, &night.flaws.join("; ")].map(Cell::of)));
+        let flaws = self.flawed().map(|night| {
+            Line::new([&night.name, &reasons::strings(&night.blemishes).join("; ")].map(Cell::of))
+        });
         let mut series: Vec<_> = self.series.iter().collect();
         series
             .sort_by_key(|series| series.trend.steps.is_empty() && series.trend.creeps.is_empty());
@@ -204,6 +220,7 @@ impl Report for History {
         let facts = vec![
             ("From", dates.next()),
             ("To", dates.next_back()),
+            ("Left out", Some(self.left_out())),
             (
                 "Threshold",
                 Some(format!("{}%", text::number(100.0 * self.threshold))),
@@ -213,13 +230,12 @@ impl Report for History {
     }
 
     fn json(&self) -> String {
-        let [steps, creeps] = self
-            .changes()
+        let [steps, creeps] = [self.steps(), self.creeps()]
             .map(|changes| changes.iter().map(Change::json).collect::<Value>());
         let series = self.series.iter().map(|series| {
             json!({
                 "name": series.subject.name, "client": series.subject.client, "problem": series.subject.problem,
-                "device": series.device, "runs": series.nights, "times_ns": series.times_ns,
+                "device": series.device, "timing": series.timing, "runs": series.nights, "times_ns": series.times_ns,
                 "noise": series.trend.noise.map(|noise| noise.error),
             })
         });
@@ -229,50 +245,44 @@ impl Report for History {
             .map(|night| json!({"run": night.name, "time": night.time, "commit": night.commit}));
         super::json(&json!({
             "format": FORMAT, "changes": steps, "creeps": creeps,
-            "damaged": self.flawed().map(|night| json!({"run": night.name, "flaws": night.flaws})).collect::<Value>(),
+            "damaged": self.flawed().map(|night| json!({"run": night.name, "flaws": reasons::strings(&night.blemishes)})).collect::<Value>(),
             "runs": runs.collect::<Value>(),
             "series": series.collect::<Value>(),
         }))
     }
 
     fn csv(&self) -> String {
+        let header = [
+            "name",
+            "device",
+            "run",
+            "started",
+            "commit",
+            "time_ns",
+            "step_ratio",
+        ];
         let rows = self.series.iter().flat_map(|series| {
-            series.nights.iter().zip(&series.times_ns).enumerate().map(
-                |(position, (&night, &time))| {
-                    let night = &self.nights[night];
-                    let started = night.time.map(|time| time.to_rfc3339()).unwrap_or_default();
-                    let texts = [
-                        &*series.subject.name,
-                        &series.device,
-                        &night.name,
-                        &started,
-                        night.commit.as_deref().unwrap_or_default(),
-                    ];
-                    let step = series
-                        .trend
-                        .steps
-                        .iter()
-                        .find(|step| step.at == position)
-                        .map(|step| step.ratio);
-                    texts
-                        .map(sheet::text)
-                        .into_iter()
-                        .chain([Some(time), step].map(sheet::number))
-                        .collect()
-                },
-            )
+            (0..series.nights.len()).map(move |point| self.cells(series, point))
         });
-        sheet::write(
-            [
-                "name",
-                "device",
-                "run",
-                "started",
-                "commit",
-                "time_ns",
-                "step_ratio",
-            ],
-            rows,
-        )
+        sheet::write(header, rows)
+    }
+}
+
+impl History {
+    /// One night of a series, as a line of the CSV.
+    fn cells(&self, series: &Series, point: usize) -> Vec<String> {
+        let night = &self.nights[series.nights[point]];
+        let started = night.time.map(|time| time.to_rfc3339()).unwrap_or_default();
+        let commit = night.commit.as_deref().unwrap_or_default();
+        let step = series.trend.steps.iter().find(|step| step.at == point);
+        let texts = [
+            &*series.subject.name,
+            &series.device,
+            &night.name,
+            &started,
+            commit,
+        ];
+        let numbers = [Some(series.times_ns[point]), step.map(|step| step.ratio)];
+        [&texts.map(sheet::text)[..], &numbers.map(sheet::number)].concat()
     }
 }

@@ -1,6 +1,6 @@
 //! A page as one HTML file that needs no network and no script.
 
-use super::page::{Detail, Line, Page, Section, Setting, Tone};
+use super::page::{Cell, Detail, Line, Page, Section, Setting, Tone};
 use crate::text;
 use askama::Template;
 
@@ -11,83 +11,129 @@ const LEAST_DETAIL: usize = 150;
 const URGENT_SHARE: usize = 3;
 const SHORTEST_TEXT: usize = 32;
 const LEAST_FOR_DRAWINGS: usize = 2500;
+/// So many rows of a table keep their details even where later rows must go.
+const LEAST_RICH_ROWS: usize = 200;
 const LONG_TABLE: usize = 300;
 
+/// A page, and how much of it is shown. Tables begin with their most urgent rows, so cuts are made from the end.
 #[derive(Template)]
 #[template(path = "page.html", whitespace = "minimize")]
 struct Html<'a> {
     page: &'a Page,
     /// Bytes of detail for each row.
     allowance: usize,
+    /// How many rows of each table have details and drawings.
+    rich_rows: usize,
+    /// How many rows of each table are there at all.
+    most_rows: usize,
 }
 
 pub(super) fn render(page: &Page) -> String {
-    let rows: usize = page.sections.iter().map(|section| section.rows.len()).sum();
-    let mut allowance = (MOST_BYTES * 2 / 3 / rows.max(1)).clamp(LEAST_DETAIL, MOST_DETAIL);
+    let lengths = page.sections.iter().map(|section| section.rows.len());
+    let (rows, longest): (usize, _) = (lengths.clone().sum(), lengths.max().unwrap_or(0));
+    let mut html = Html {
+        page,
+        allowance: (MOST_BYTES * 2 / 3 / rows.max(1)).clamp(LEAST_DETAIL, MOST_DETAIL),
+        rich_rows: longest,
+        most_rows: longest,
+    };
     loop {
-        let html = Html { page, allowance }
-            .render()
-            .expect("memory takes any write");
-        if html.len() <= MOST_BYTES || allowance == LEAST_DETAIL {
-            return html;
+        let text = html.render().expect("memory takes any write");
+        if text.len() <= MOST_BYTES || html.most_rows == 0 {
+            return text;
         }
-        allowance = (allowance * 4 / 5).max(LEAST_DETAIL);
+        html.shrink(MOST_BYTES as f64 / text.len() as f64);
     }
 }
 
 impl Html<'_> {
+    /// Gives up what is missed least. `share` of the present size would fit.
+    fn shrink(&mut self, share: f64) {
+        if self.allowance > LEAST_DETAIL {
+            self.allowance = (self.allowance * 4 / 5).max(LEAST_DETAIL);
+        } else if self.rich_rows > LEAST_RICH_ROWS {
+            self.rich_rows = (self.rich_rows / 3).max(LEAST_RICH_ROWS);
+        } else {
+            self.most_rows = (self.most_rows as f64 * share * 0.97) as usize;
+        }
+    }
+
     /// Earlier details are served first, but every one keeps its start.
     fn details(&self, line: &Line) -> Vec<Detail> {
-        let mut left = self.allowance
-            * if line.tone == Tone::Bad {
-                URGENT_SHARE
-            } else {
-                1
-            };
+        let mut left = match line.tone {
+            Tone::Bad => self.allowance * URGENT_SHARE,
+            _ => self.allowance,
+        };
         let has_room_to_draw = left >= LEAST_FOR_DRAWINGS;
-        let fit = |(position, detail): (usize, &Detail)| {
-            let share = left
-                .saturating_sub(SHORTEST_TEXT * (line.details.len() - position - 1))
-                .max(SHORTEST_TEXT);
+        let mut fitted = Vec::new();
+        for (position, detail) in line.details.iter().enumerate() {
+            let kept_for_later = SHORTEST_TEXT * (line.details.len() - position - 1);
+            let share = left.saturating_sub(kept_for_later).max(SHORTEST_TEXT);
             let text = if detail.keeps_end {
                 text::tail(&detail.text, share)
             } else {
                 text::clip(&detail.text, share)
             };
             left = left.saturating_sub(text.len());
-            Detail {
+            let svg = if has_room_to_draw {
+                detail.svg.clone()
+            } else {
+                None
+            };
+            fitted.push(Detail {
                 text,
-                svg: detail.svg.clone().filter(|_| has_room_to_draw),
+                svg,
                 ..*detail
-            }
-        };
-        line.details.iter().enumerate().map(fit).collect()
+            });
+        }
+        fitted
     }
 
-    /// A long table is a grid of these widths, so that a browser need lay out only the rows in view.
+    /// What the table leaves out, if anything.
+    fn omission(&self, section: &Section) -> Option<String> {
+        let rows = section.rows.len();
+        if rows > self.most_rows {
+            let cut = text::count(rows - self.most_rows, "row");
+            Some(format!(
+                "Left out to stay under 5 MB: the last {cut}. The JSON and the CSV have them all."
+            ))
+        } else if rows > self.rich_rows && section.rows.iter().any(|row| !row.details.is_empty()) {
+            Some(format!(
+                "To stay under 5 MB, only the first {} rows have details.",
+                self.rich_rows
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// A long table is a grid, so that a browser need lay out only the rows in view. So is one with remarks, which get a
+    /// line of their own.
+    fn classes(&self, section: &Section) -> &'static str {
+        match (section.rows.len() > LONG_TABLE, section.has_remarks) {
+            (true, true) => "grid long remarks",
+            (true, false) => "grid long",
+            (false, true) => "grid remarks",
+            (false, false) => "",
+        }
+    }
+
     fn column_widths(&self, section: &Section) -> String {
+        let numeric = section.numeric_columns();
         let width = |column: usize| {
-            let cells = section.rows.iter().map(|row| &row.cells[column]);
-            let widest = cells
-                .map(|cell| {
-                    if cell.svg.is_some() {
-                        26
-                    } else {
-                        cell.text.chars().count()
-                    }
-                })
-                .max();
-            let widest = widest
-                .unwrap_or(0)
-                .max(section.columns[column].len())
-                .min(60)
-                + 4;
-            format!("minmax({}ch,{widest}fr)", widest.min(32))
+            let width_of = |cell: &Cell| match cell.svg {
+                Some(_) => 14,
+                None => cell.text.chars().count(),
+            };
+            let cells = section.rows.iter().map(|row| width_of(&row.cells[column]));
+            let longest_word = section.columns[column].split(' ').map(str::len).max();
+            let widest = cells.chain(longest_word).max().unwrap_or(0).min(60) + 3;
+            // Text may wrap, and a number may not.
+            let least = widest.min(if numeric[column] { 24 } else { 19 });
+            format!("minmax({least}ch,{widest}fr)")
         };
-        (0..section.columns.len())
-            .map(width)
-            .collect::<Vec<_>>()
-            .join(" ")
+        let in_grid = section.columns.len() - usize::from(section.has_remarks);
+        Vec::from_iter((0..in_grid).map(width)).join(" ")
     }
 
     /// On a phone each row is a card, whose numbers take their labels from these CSS variables.
@@ -95,10 +141,8 @@ impl Html<'_> {
         let label = |title: &String| {
             title.replace(|c: char| !c.is_alphanumeric() && !"/%".contains(c), " ")
         };
-        section
-            .columns
-            .iter()
-            .zip(1..)
+        let numbered = section.columns.iter().zip(1..);
+        numbered
             .map(|(title, number)| format!("--c{number}:'{} ';", label(title)))
             .collect()
     }
@@ -110,6 +154,11 @@ impl Html<'_> {
 
 impl Tone {
     fn class(self) -> &'static str {
-        ["", "good", "warn", "bad"][self as usize]
+        match self {
+            Self::Plain => "",
+            Self::Good => "good",
+            Self::Warning => "warn",
+            Self::Bad => "bad",
+        }
     }
 }

@@ -1,22 +1,21 @@
 //! JUnit XML, as Jenkins and GitLab read it.
 
+use crate::record::Conclusion;
 use crate::text;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 
-#[derive(Default, PartialEq)]
-pub(super) enum Outcome {
+#[derive(PartialEq)]
+pub(super) enum Mark {
     Passed,
     Skipped,
-    #[default]
     Failed,
 }
 
-#[derive(Default)]
 pub(super) struct Check<'a> {
     pub name: &'a str,
     pub class: &'a str,
-    pub outcome: Outcome,
+    pub mark: Mark,
     /// The status or verdict.
     pub kind: &'a str,
     pub message: String,
@@ -24,17 +23,52 @@ pub(super) struct Check<'a> {
     pub seconds: f64,
 }
 
+impl<'a> Check<'a> {
+    /// The failure of a run or a comparison that holds nothing to check.
+    pub fn empty(name: &'a str, class: &'a str, message: String) -> Self {
+        Self {
+            name,
+            class,
+            mark: Mark::Failed,
+            kind: "empty",
+            message,
+            log: "",
+            seconds: 0.0,
+        }
+    }
+
+    pub fn damaged(class: &'a str, message: String) -> Self {
+        Self {
+            kind: "damaged",
+            ..Self::empty("every file can be read", class, message)
+        }
+    }
+}
+
 /// XML 1.0 has no way to write these two.
 fn allowed(plain: &str) -> String {
     plain.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-pub(super) fn document<'a>(name: &str, checks: impl IntoIterator<Item = Check<'a>>) -> String {
+/// A document that fails unless the conclusion is a pass. `whole` is the failure to add if no single check has one.
+pub(super) fn gate<'a>(
+    name: &str,
+    mut checks: Vec<Check<'a>>,
+    conclusion: Conclusion,
+    whole: Check<'a>,
+) -> String {
+    if conclusion != Conclusion::Passed && checks.iter().all(|check| check.mark != Mark::Failed) {
+        checks.push(whole);
+    }
+    document(name, checks)
+}
+
+pub(super) fn document(name: &str, checks: Vec<Check>) -> String {
     let case = |check: Check| {
-        let mut status = match check.outcome {
-            Outcome::Passed => TestCaseStatus::success(),
-            Outcome::Skipped => TestCaseStatus::skipped(),
-            Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        let mut status = match check.mark {
+            Mark::Passed => TestCaseStatus::success(),
+            Mark::Skipped => TestCaseStatus::skipped(),
+            Mark::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
         let message = allowed(&check.message);
         status
@@ -44,7 +78,7 @@ pub(super) fn document<'a>(name: &str, checks: impl IntoIterator<Item = Check<'a
         let mut case = TestCase::new(allowed(&text::one_line(check.name)), status);
         case.set_classname(allowed(&format!("gemmprof.{}", check.class)))
             .set_time(Duration::try_from_secs_f64(check.seconds).unwrap_or_default());
-        if check.outcome == Outcome::Passed {
+        if check.mark == Mark::Passed {
             case.set_system_out(message);
         }
         case

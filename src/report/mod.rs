@@ -3,16 +3,21 @@
 mod analysis;
 mod chart;
 mod comparison;
+mod comparison_data;
+mod figures;
 mod guidepost;
+mod headline;
 mod history;
 mod html;
 mod junit;
 mod markdown;
 pub mod page;
+mod reasons;
 mod run;
 mod sheet;
 mod summary;
 mod terminal;
+mod workload;
 
 pub use analysis::{Analysis, Kernel};
 
@@ -39,7 +44,7 @@ pub trait Report {
 
     /// Empty for what holds no checks.
     fn junit(&self) -> String {
-        junit::document("gemmprof", [])
+        junit::document("gemmprof", Vec::new())
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Section {
     pub rows: Vec<Line>,
     /// A terminal shows it last, where a long listing leaves the reader.
     pub is_urgent: bool,
+    /// Its last column is prose, which HTML sets on a line below the other cells.
+    pub has_remarks: bool,
     /// Shown only in HTML.
     pub svg: Option<String>,
 }
@@ -143,6 +145,14 @@ impl Section {
     pub fn introduced(self, intro: impl Into<String>) -> Self {
         Self {
             intro: intro.into(),
+            ..self
+        }
+    }
+
+    /// Makes the column with this title its remarks, unless it was left out as empty.
+    pub fn with_remarks(self, title: &str) -> Self {
+        Self {
+            has_remarks: self.columns.last().is_some_and(|last| last == title),
             ..self
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn text(plain: &str) -> String {
     guarded.collect::<Vec<_>>().join(";")
 }
 
-pub(super) fn number(value: Option<f64>) -> String {
+pub(super) fn number(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 

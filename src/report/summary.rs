@@ -1,12 +1,12 @@
 //! A run for programs: `summary.json`, `summary.csv` and `junit.xml`.
 
-use super::junit::{self, Check, Outcome};
-use super::{Report, guidepost, run, sheet};
-use crate::compare::Guideposts;
+use super::junit::{self, Check, Mark};
+use super::{Report, guidepost, reasons, run, sheet, workload};
+use crate::compare::{Guideposts, Workload};
 use crate::machine::Provenance;
 use crate::metrics::{Bound, Metrics, vocabulary};
 use crate::problem::{Fields, Problem};
-use crate::record::{FORMAT, Row, Run, Status, Time, Timing};
+use crate::record::{Conclusion, FORMAT, Row, Run, Status, Time, Timing};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -18,9 +18,12 @@ struct Summary<'a> {
     succeeded: bool,
     counts: BTreeMap<Status, usize>,
     provenance: &'a Provenance,
-    damage: &'a [String],
+    damage: Vec<String>,
+    /// The sum of calls × time, where calls are counted.
+    total_time_ns: Option<f64>,
     items: Vec<Item<'a>>,
-    guideposts: serde_json::Value,
+    guideposts: Vec<guidepost::GemmJson<'a>>,
+    workload: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -34,10 +37,15 @@ struct Item<'a> {
     time_ns: Option<f64>,
     tflops: Option<f64>,
     roofline_share: Option<f64>,
+    calls: Option<u64>,
+    app_time_ns: Option<f64>,
     process_medians_ns: Vec<f64>,
     timing: &'a Timing,
     checked: bool,
     device: Option<&'a str>,
+    commit: Option<&'a str>,
+    /// The variables that it was measured under.
+    env: Option<&'a BTreeMap<String, String>>,
     profiler: Option<&'a str>,
     kernels: &'a [String],
     #[serde(flatten)]
@@ -64,10 +72,17 @@ impl<'a> From<&'a Row> for Item<'a> {
             time_ns: found.time_ns(),
             tflops: found.tflops(),
             roofline_share: found.roofline_share(),
+            calls: row.weight.calls,
+            app_time_ns: row.weight.app_time_ns,
             process_medians_ns: found.medians(),
             timing: &found.timing,
             checked: found.checked,
             device: row.dir.as_ref().map(|_| row.device().name()),
+            commit: row
+                .origin
+                .as_ref()
+                .and_then(|origin| origin.commit.as_deref()),
+            env: row.origin.as_ref().map(|origin| &origin.variables),
             profiler: row.item.profiler.as_deref(),
             kernels: &found.kernels,
             profile: &found.profile,
@@ -88,100 +103,76 @@ impl Report for Run {
     }
 
     fn json(&self) -> String {
+        let (guideposts, workload) = (Guideposts::of(self.rows.iter()), Workload::of(self));
         super::json(&Summary {
             format: FORMAT,
             suite: &self.suite,
             time: self.time,
-            succeeded: self.succeeded(),
+            succeeded: self.conclusion() == Conclusion::Passed,
             counts: self.counts(),
             provenance: &self.provenance,
-            damage: &self.damage,
+            damage: reasons::strings(&self.damaged_files),
+            total_time_ns: workload
+                .as_ref()
+                .and_then(|workload| workload.grand_total_ns(self)),
             items: self.rows.iter().map(Item::from).collect(),
-            guideposts: guidepost::json(Guideposts::of(self.rows.iter()).as_ref()),
+            guideposts: guidepost::json(guideposts.as_ref()),
+            workload: workload.as_ref().map(workload::json),
         })
     }
 
     fn csv(&self) -> String {
-        let header = ["dir", "name", "status", "client"]
-            .into_iter()
-            .chain(sheet::PROBLEM_COLUMNS);
-        let header = header.chain([
-            "time_ns",
-            "tflops",
-            "roofline_share",
-            "device",
-            "bound",
-            "kernels",
-            "disturbance",
-            "error",
-        ]);
-        let row = |item: Item| {
-            let texts = |cells: &[Option<&str>]| {
-                cells
-                    .iter()
-                    .map(|cell| sheet::text(cell.unwrap_or_default()))
-                    .collect::<Vec<_>>()
-            };
-            let mut cells = texts(&[
-                item.dir,
-                Some(item.name),
-                Some(item.status.name()),
-                Some(item.client),
-            ]);
-            cells.extend(sheet::problem(item.problem));
-            cells.extend([item.time_ns, item.tflops, item.roofline_share].map(sheet::number));
-            cells.extend(texts(&[
-                item.device,
-                item.bound.map(Bound::name),
-                Some(&item.kernels.join(" + ")),
-                item.disturbance,
-                item.error,
-            ]));
-            cells.extend(
-                vocabulary::all().map(|metric| sheet::number(item.profile.get(metric.key))),
-            );
-            cells
-        };
-        sheet::write(
-            header.chain(vocabulary::all().map(|metric| metric.key)),
-            self.rows.iter().map(Item::from).map(row),
-        )
+        let mut header = vec!["dir", "name", "status", "client"];
+        header.extend(sheet::PROBLEM_COLUMNS);
+        header.extend(["time_ns", "tflops", "roofline_share"]);
+        header.extend(["device", "bound", "kernels", "disturbance", "error"]);
+        header.extend(vocabulary::all().map(|metric| metric.key));
+        header.extend(["calls", "app_time_ns"]);
+        sheet::write(header, self.rows.iter().map(|row| Item::from(row).cells()))
     }
 
     fn junit(&self) -> String {
-        let checks = self.rows.iter().map(|row| {
-            let item = Item::from(row);
-            let outcome = match item.status {
-                Status::Ok => Outcome::Passed,
-                Status::Unsupported => Outcome::Skipped,
-                _ => Outcome::Failed,
-            };
-            let message = item
-                .error
-                .map(str::to_owned)
-                .or(item.time_ns.map(crate::text::duration))
-                .unwrap_or_default();
-            Check {
-                name: item.name,
-                class: item.client,
-                outcome,
-                kind: item.status.name(),
-                message,
-                log: &row.item.log_tail,
-                seconds: row.item.seconds,
-            }
-        });
-        let is_empty = self
-            .rows
-            .iter()
-            .all(|row| row.status() == Status::Unsupported);
-        let nothing = is_empty.then(|| Check {
-            name: "something was measured",
-            class: "run",
-            kind: "empty",
-            message: "no item is ok".into(),
-            ..Check::default()
-        });
-        junit::document(&self.suite, checks.chain(nothing))
+        let whole = if self.is_damaged() {
+            Check::damaged("run", reasons::strings(&self.damaged_files).join("; "))
+        } else {
+            Check::empty("something was measured", "run", "no item is ok".into())
+        };
+        let checks = self.rows.iter().map(check_of).collect();
+        junit::gate(&self.suite, checks, self.conclusion(), whole)
+    }
+}
+
+impl Item<'_> {
+    /// In the order of the CSV's header.
+    fn cells(self) -> Vec<String> {
+        let text = |cell: Option<&str>| sheet::text(cell.unwrap_or_default());
+        let mut cells = vec![text(self.dir)];
+        cells.extend([self.name, self.status.name(), self.client].map(sheet::text));
+        cells.extend(sheet::problem(self.problem));
+        cells.extend([self.time_ns, self.tflops, self.roofline_share].map(sheet::number));
+        cells.extend([self.device, self.bound.map(Bound::name)].map(text));
+        cells.push(sheet::text(&self.kernels.join(" + ")));
+        cells.extend([self.disturbance, self.error].map(text));
+        cells.extend(vocabulary::all().map(|metric| sheet::number(self.profile.get(metric.key))));
+        cells.extend([sheet::number(self.calls), sheet::number(self.app_time_ns)]);
+        cells
+    }
+}
+
+fn check_of(row: &Row) -> Check<'_> {
+    let found = &row.measurement;
+    let time = found.time_ns().map(crate::text::duration);
+    Check {
+        name: row.name(),
+        class: row.client(),
+        mark: match found.status {
+            Status::Ok => Mark::Passed,
+            Status::Unsupported => Mark::Skipped,
+            _ => Mark::Failed,
+        },
+        kind: found.status.name(),
+        message: found.error.clone().or(time).unwrap_or_default(),
+        log: &row.item.log_tail,
+        seconds: row.item.seconds,
     }
 }

@@ -1,6 +1,6 @@
 //! The ratio of two sets of process times, and what it allows one to say. `docs/verdicts.md` has the rule.
 
-use super::{LEAST_DEVIATION, logs, mean, scatter, t_critical};
+use super::{LEAST_DEVIATION, Sides, logs, mean, range, scatter, t_critical};
 
 /// Chances of any false `slower` and any false `faster` in a whole suite: 5% together.
 /// A missed regression costs more than a missed gain, so it gets most of the budget.
@@ -28,6 +28,13 @@ pub struct Rule {
     pub tests: usize,
 }
 
+impl Rule {
+    /// Whether a ratio is a change of at least the threshold.
+    pub fn matters(self, ratio: f64) -> bool {
+        ratio <= 1.0 - self.threshold || ratio >= 1.0 + self.threshold
+    }
+}
+
 /// A standard error, and how well it is known.
 #[derive(Debug, Clone, Copy)]
 pub struct Noise {
@@ -39,9 +46,11 @@ pub struct Noise {
 pub struct Estimate {
     /// Log of candidate time over baseline time.
     shift: f64,
-    pub measured: Option<Noise>,
+    measured: Option<Noise>,
     /// Log of the largest ratio assumed between identical processes, where the data allow it.
-    pub assumed: Option<f64>,
+    assumed: Option<f64>,
+    /// Log of the ratio below which the timer cannot tell two times apart.
+    least_margin: f64,
     /// Processes on the smaller side.
     processes: usize,
 }
@@ -58,14 +67,11 @@ impl Estimate {
     pub fn independent(baseline: &[f64], candidate: &[f64], launch_ns: f64) -> Self {
         let (a, b) = (logs(baseline), logs(candidate));
         let band = assumed_noise(launch_ns);
-        let range = |side: &[f64]| {
-            side.iter().fold(f64::MIN, |m, &x| m.max(x))
-                - side.iter().fold(f64::MAX, |m, &x| m.min(x))
-        };
         Self {
             shift: mean(&b) - mean(&a),
             measured: two_sample_noise(&a, &b),
             assumed: (range(&a).max(range(&b)) <= band / 2.0).then_some(band),
+            least_margin: 0.0,
             processes: a.len().min(b.len()),
         }
     }
@@ -87,19 +93,47 @@ impl Estimate {
             shift: mean(&shifts),
             measured: Some(noise),
             assumed: None,
+            least_margin: 0.0,
             processes: shifts.len(),
         }
     }
 
     /// Puts known night-to-night noise in place of the assumption, unless the runs themselves show more.
     pub fn with_history(self, nightly: Noise) -> Self {
-        let own = self.measured.filter(|own| own.error > nightly.error);
-        let error = own.map_or(nightly.error, |own| own.error);
+        let own = self.measured.map_or(0.0, |own| own.error);
+        let error = own.max(nightly.error);
         Self {
             measured: Some(Noise { error, ..nightly }),
             assumed: None,
             ..self
         }
+    }
+
+    /// Allows for two modes whose ratio has the log `gap`. A process then deviates by up to half of that, however well
+    /// the few at hand agree.
+    pub fn with_modes(self, gap: f64, sides: Sides) -> Self {
+        let Some(own) = self.measured else {
+            return self;
+        };
+        let shares = 1.0 / sides.baseline.len() as f64 + 1.0 / sides.candidate.len() as f64;
+        let error = own.error.max(gap / 2.0 * shares.sqrt());
+        Self {
+            measured: Some(Noise { error, ..own }),
+            assumed: None,
+            ..self
+        }
+    }
+
+    pub fn with_least_margin(self, least_margin: f64) -> Self {
+        Self {
+            least_margin,
+            ..self
+        }
+    }
+
+    /// False with one process a side, which says nothing of the noise.
+    pub fn is_measured(&self) -> bool {
+        self.measured.is_some()
     }
 
     pub fn ratio(&self) -> f64 {
@@ -113,6 +147,7 @@ impl Estimate {
         measured
             .unwrap_or(f64::INFINITY)
             .min(self.assumed.unwrap_or(f64::INFINITY))
+            .max(self.least_margin)
     }
 
     /// The 90% interval of the ratio.
@@ -139,14 +174,12 @@ impl Estimate {
     }
 
     pub fn finding(&self, rule: Rule) -> Finding {
-        let (least, most) = (1.0 - rule.threshold, 1.0 + rule.threshold);
-        let ratio = self.ratio();
-        if ratio > least && ratio < most {
+        if !rule.matters(self.ratio()) {
             let [low, high] = self.interval();
-            return if low > least && high < most {
-                Finding::Same
-            } else {
+            return if rule.matters(low) || rule.matters(high) {
                 Finding::Unclear
+            } else {
+                Finding::Same
             };
         }
         match self.suite_interval(rule) {

@@ -1,6 +1,8 @@
 //! Intervals, tests and change points. Times enter as logarithms, so differences are ratios.
 
+pub mod assessment;
 pub mod estimate;
+pub mod roughness;
 pub mod sequential;
 pub mod trend;
 
@@ -8,6 +10,13 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// Timers tick, so equal readings do not show that there is no noise: assume at least this much.
 pub const LEAST_DEVIATION: f64 = 0.0005;
+
+/// One problem's times on the two sides of a comparison, one for each process.
+#[derive(Debug, Clone, Copy)]
+pub struct Sides<'a> {
+    pub baseline: &'a [f64],
+    pub candidate: &'a [f64],
+}
 
 pub fn median(values: &[f64]) -> Option<f64> {
     let mut sorted = values.to_vec();
@@ -25,7 +34,22 @@ pub fn logs(values: &[f64]) -> Vec<f64> {
 }
 
 pub fn geometric_mean(values: &[f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| mean(&logs(values)).exp())
+    // Relative to the first, so that equal values give back exactly that value.
+    let first = *values.first()?;
+    let shifts: Vec<f64> = values.iter().map(|value| (value / first).ln()).collect();
+    Some(first * mean(&shifts).exp())
+}
+
+pub fn least(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::INFINITY, f64::min)
+}
+
+pub fn greatest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
+fn range(values: &[f64]) -> f64 {
+    greatest(values) - least(values)
 }
 
 /// The sum of squared distances from the mean.

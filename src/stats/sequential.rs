@@ -1,6 +1,9 @@
 //! When an interleaved experiment looks at its data, and in which order its sides run.
 
-use super::estimate::Rule;
+use super::assessment::{Assessment, Design};
+use super::estimate::{Finding, Rule};
+use super::roughness::Roughness;
+use super::{Sides, median};
 
 /// The round counts at which a verdict may be taken: 4, 6, 8, 12, 16, 24, … and the last.
 /// Few looks keep the price of looking low; each is even, so both orders have run equally often.
@@ -20,6 +23,25 @@ pub fn rule(threshold: f64, problems: usize, looks: &[usize]) -> Rule {
         threshold,
         tests: problems * looks.len(),
     }
+}
+
+/// What a look finds for each problem, from its times in each of at least two rounds. Give it all the problems that
+/// have such times, clear or not, since one's noise bears on another's finding.
+pub fn findings(suite: &[Sides], rule: Rule) -> Vec<Finding> {
+    let roughness = Roughness::of(suite, true);
+    let find = |&sides: &Sides| Assessment::of(sides, Design::Paired, &roughness, rule).finding;
+    suite.iter().map(find).collect()
+}
+
+/// The baseline's and the candidate's time in a round in which they took turns. Their ratio is the median of the ratios
+/// of neighbouring turns: when the clock steps within a round, each side's own median may land on another level.
+#[allow(dead_code)]
+pub fn times_of_round(turns: Sides) -> Option<[f64; 2]> {
+    let neighbours = || turns.baseline.iter().zip(turns.candidate);
+    let ratios: Vec<f64> = neighbours().map(|(a, b)| b / a).collect();
+    let levels: Vec<f64> = neighbours().map(|(a, b)| (a * b).sqrt()).collect();
+    let (level, half_ratio) = (median(&levels)?, median(&ratios)?.sqrt());
+    Some([level / half_ratio, level * half_ratio])
 }
 
 /// The order of the sides (0 and 1) in each round: random, but balanced within every two rounds.

@@ -1,7 +1,8 @@
 //! Steps and slow creep in a series of nightly times. `docs/history.md` has the rule.
 
 use super::estimate::{Noise, Rule, assumed_noise};
-use super::{LEAST_DEVIATION, logs, mean, scatter, t_tail};
+use super::roughness::{decimal_tick, one_tick};
+use super::{LEAST_DEVIATION, least, logs, mean, scatter, t_tail};
 use std::ops::Range;
 
 /// Chances of any false step and any false creep in a whole suite's history.
@@ -11,9 +12,12 @@ const FALSE_CREEP: f64 = 0.005;
 const SHORTEST_LEVEL: usize = 2;
 const SHORTEST_CREEP: usize = 8;
 const MOST_STEPS: usize = 24;
+/// Wild nights are accidents as long as at most one in this many is.
+const NIGHTS_FOR_AN_ACCIDENT: usize = 8;
 
+/// A step in a series.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Step {
+pub struct NewLevel {
     /// The first night at the new level.
     pub at: usize,
     pub ratio: f64,
@@ -28,18 +32,23 @@ pub struct Creep {
 
 #[derive(Debug, Clone, Default)]
 pub struct Trend {
-    pub steps: Vec<Step>,
+    pub steps: Vec<NewLevel>,
     pub creeps: Vec<Creep>,
     /// Of one night about its level, given enough nights.
     pub noise: Option<Noise>,
 }
 
 pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
-    let series = Series::new(logs(times_ns));
     let nights = times_ns.len();
     if nights < 2 {
         return Trend::default();
     }
+    let tick = decimal_tick(times_ns).map_or(0.0, |ns| one_tick(ns, least(times_ns)));
+    let rule = Rule {
+        threshold: rule.threshold.max(tick.exp_m1()),
+        ..rule
+    };
+    let series = Series::new(without_accidents(times_ns));
     let mut bounds = series.prune(series.propose(), rule);
     merge_staircases(&series, &mut bounds, rule);
     let mut trend = Trend::default();
@@ -51,7 +60,7 @@ pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
     }
     trend.steps = bounds
         .windows(3)
-        .map(|b| Step {
+        .map(|b| NewLevel {
             at: b[1],
             ratio: series.jump(b[0], b[1], b[2]).exp(),
         })
@@ -70,21 +79,39 @@ pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
     trend
 }
 
+/// Log times, in which a lone wild night takes the value of the night before. It would pass for noise, and hide every
+/// smaller change.
+fn without_accidents(times_ns: &[f64]) -> Vec<f64> {
+    let mut values = logs(times_ns);
+    let is_wild = |&night: &usize| {
+        let [before, own, after] = [night - 1, night, night + 1].map(|night| values[night]);
+        let band = assumed_noise(least(&times_ns[night - 1..=night + 1]));
+        (before - after).abs() < band / 2.0 && (own - before).abs().min((own - after).abs()) > band
+    };
+    let wild: Vec<usize> = (1..values.len() - 1).filter(is_wild).collect();
+    if wild.len() <= values.len().div_ceil(NIGHTS_FOR_AN_ACCIDENT) {
+        for night in wild {
+            values[night] = values[night - 1];
+        }
+    }
+    values
+}
+
 /// The newest night has no second night to confirm it, so it must also beat the one-process assumption.
 fn last_night_step(
     series: &Series,
     level_start: usize,
     times_ns: &[f64],
     rule: Rule,
-) -> Option<Step> {
+) -> Option<NewLevel> {
     let last = times_ns.len() - 1;
     let before = &series.values[level_start.max(last.saturating_sub(SHORTEST_CREEP))..last];
     let jump = series.values[last] - mean(before);
     let spread = (scatter(before) / before.len() as f64).sqrt();
-    let least = assumed_noise(times_ns[last].min(times_ns[last - 1]))
+    let least_jump = assumed_noise(times_ns[last].min(times_ns[last - 1]))
         .max(8.0 * spread)
         .max(rule.threshold.ln_1p());
-    (before.len() >= SHORTEST_LEVEL && jump.abs() > least).then(|| Step {
+    (before.len() >= SHORTEST_LEVEL && jump.abs() > least_jump).then(|| NewLevel {
         at: last,
         ratio: jump.exp(),
     })

@@ -1,6 +1,6 @@
 //! Adding to a run directory, which other processes may be adding to as well.
 
-use super::own::RESULT;
+use super::records::RESULT;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::record::{Control, ItemResult, Plan, Time};
@@ -16,8 +16,10 @@ pub struct Directory {
     /// As the user gave it.
     pub path: PathBuf,
     absolute: PathBuf,
-    /// The next number to try, for suites and for Tensile configs.
-    cursors: [AtomicUsize; 2],
+    /// The next number to try for an item of a suite.
+    next_item: AtomicUsize,
+    /// The next number to try for a `--config`.
+    next_config: AtomicUsize,
 }
 
 /// An item's own directory.
@@ -54,13 +56,32 @@ fn claim(dir: &Path) -> Result<bool> {
     }
 }
 
+/// `stem` names the JSON and the CSV. Where there is no such JSON, files with the other names are not ours.
+fn remove_reports(dir: &Path, stem: &str) -> Result<()> {
+    let json = format!("{stem}.json");
+    if !dir.join(&json).exists() {
+        return Ok(());
+    }
+    let csv = format!("{stem}.csv");
+    for name in ["report.md", "report.html", "junit.xml", &csv, &json] {
+        match std::fs::remove_file(dir.join(name)) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                return Err(Error::cannot_write(&dir.join(name), cause));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Directory {
     pub fn open(path: &Path) -> Result<Self> {
         files::create_dir(path)?;
         Ok(Self {
             path: path.into(),
             absolute: files::absolute(path),
-            cursors: Default::default(),
+            next_item: AtomicUsize::new(0),
+            next_config: AtomicUsize::new(0),
         })
     }
 
@@ -72,7 +93,9 @@ impl Directory {
             commit.unwrap_or("NO_COMMIT")
         );
         let number = |entry: &PathBuf| files::name(entry).strip_prefix(&stem)?.parse::<u32>().ok();
-        let next = files::list(parent)
+        // A folder that cannot be listed is reported when the run is made in it.
+        let next = files::entries(parent)
+            .unwrap_or_default()
             .iter()
             .filter_map(number)
             .max()
@@ -82,6 +105,7 @@ impl Directory {
 
     pub fn create_in(parent: &Path, commit: Option<&str>) -> Result<Self> {
         files::create_dir(parent)?;
+        files::entries(parent)?;
         loop {
             let path = Self::next_name(parent, commit);
             if claim(&path)? {
@@ -95,12 +119,13 @@ impl Directory {
     }
 
     pub fn claim(&self, for_config: bool) -> Result<Place> {
+        let next = if for_config {
+            &self.next_config
+        } else {
+            &self.next_item
+        };
         loop {
-            let place = Place::new(
-                &self.absolute,
-                for_config,
-                self.cursors[usize::from(for_config)].fetch_add(1, Relaxed),
-            );
+            let place = Place::new(&self.absolute, for_config, next.fetch_add(1, Relaxed));
             // rrperf numbers its reports apart from its directories.
             if !place.analysis().exists() && claim(&place.dir)? {
                 return Ok(place);
@@ -108,7 +133,12 @@ impl Directory {
         }
     }
 
+    /// Also removes the reports of earlier work, which would pass for this plan's if it were killed.
     pub fn add_plan(&self, plan: &Plan) -> Result<()> {
+        remove_reports(&self.absolute, "summary")?;
+        if let (Some(_), Some(experiment)) = (&plan.experiment, self.absolute.parent()) {
+            remove_reports(experiment, "comparison")?;
+        }
         self.add(
             "plans",
             plan.created,

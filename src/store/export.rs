@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::record::{Process, Row, Run};
-use crate::{files, text};
+use crate::{client, files, text};
 use std::path::Path;
 
 /// rrperf keeps one process for each problem, so each gets the client's own file from its median process.
@@ -12,7 +12,9 @@ pub fn export_for_rrperf(run: &Run, to: &Path) -> Result<usize> {
         .rows
         .iter()
         .enumerate()
-        .filter(|(_, row)| row.measurement.subject.client == "rocroller")
+        .filter(|(_, row)| {
+            client::called(row.client()).is_some_and(|kind| kind.abilities.writes_rrperf_results)
+        })
         .collect();
     if exportable
         .iter()
@@ -23,7 +25,7 @@ pub fn export_for_rrperf(run: &Run, to: &Path) -> Result<usize> {
             "has no result of rocRoller's client, and rrperf reads no other",
         ));
     }
-    if !files::list(to).is_empty() {
+    if !files::entries(to)?.is_empty() {
         return Err(Error::in_file(
             to,
             "is not empty; give a new directory with --output_dir",
@@ -66,12 +68,10 @@ pub fn export_for_rrperf(run: &Run, to: &Path) -> Result<usize> {
             run.provenance.commit.as_deref().unwrap_or("NO_COMMIT")
         ),
     )?;
-    let seconds = run
-        .time
-        .map(|time| format!("{}\n", time.timestamp_micros() as f64 / 1e6));
-    seconds.map_or(Ok(()), |seconds| {
-        files::write(&to.join("timestamp.txt"), seconds)
-    })?;
+    if let Some(time) = run.time {
+        let seconds = time.timestamp_micros() as f64 / 1e6;
+        files::write(&to.join("timestamp.txt"), format!("{seconds}\n"))?;
+    }
     files::write(&to.join("machine-specs.txt"), machine_specs(run))?;
     Ok(written)
 }

@@ -1,15 +1,16 @@
 //! Reads a directory that `rrperf run` wrote. It records no status, so a log without a result is a failure.
 
+use crate::error::Result;
 use crate::machine::{Device, Provenance, Vendor};
 use crate::record::{
-    Failure, ItemResult, Measurement, Row, Run, Status, Subject, Time, distinguish,
+    Damage, Failure, Flaw, ItemResult, Measurement, Row, Run, Status, Subject, Time, distinguish,
 };
 use crate::rrperf::{self, Document, Request};
-use crate::{files, text, yaml};
+use crate::{client, files, text, yaml};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const MARKERS: [&str; 3] = ["git-commit.txt", "timestamp.txt", "machine-specs.txt"];
@@ -24,46 +25,17 @@ fn entry_name(path: &Path) -> Option<String> {
     (number.len() >= 6 && number.bytes().all(|byte| byte.is_ascii_digit())).then(|| stem.to_owned())
 }
 
-pub(super) fn is_run(path: &Path) -> bool {
+/// `entries` are those of the directory at `path`.
+pub(super) fn is_run(path: &Path, entries: &[PathBuf]) -> bool {
     MARKERS.iter().any(|marker| path.join(marker).is_file())
-        || files::list(path)
-            .iter()
-            .any(|file| entry_name(file).is_some())
+        || entries.iter().any(|file| entry_name(file).is_some())
 }
 
-pub(super) fn load(path: &Path) -> Run {
-    let small_file = |name: &str| {
-        files::read_text(&path.join(name))
-            .ok()
-            .map(|text| text.trim().to_owned())
-    };
-    let specs = small_file("machine-specs.txt")
-        .and_then(|text| yaml::parse(text.trim_start_matches("!rrperfMachineSpecs")).ok());
-    let spec = |key: &str| {
-        let value = specs
-            .as_ref()?
-            .get(key)
-            .filter(|value| !value.is_null())?
-            .text()?;
-        (!["", "0", "no rocm-smi", "N/A"].contains(&value) && !value.ends_with("not available"))
-            .then(|| value.to_owned())
-    };
-    let chip = specs
-        .as_ref()
-        .and_then(|specs| specs.get("gpuid")?.int())
-        .filter(|&id| id > 0)
-        .map(|id| format!("{id:#x}"));
-    let chip = chip.or(spec("gpuid").map(|id| id.to_lowercase()));
-    let device = Device {
-        vendor: Vendor::Amd,
-        model: spec("deviceinfo"),
-        chip,
-        ..Device::default()
-    };
-    let names: BTreeSet<String> = files::list(path)
-        .iter()
-        .filter_map(|file| entry_name(file))
-        .collect();
+pub(super) fn load(path: &Path) -> Result<Run> {
+    let specs = Specs::read(path);
+    let device = specs.device();
+    let entries = files::entries(path)?;
+    let names: BTreeSet<String> = entries.iter().filter_map(|file| entry_name(file)).collect();
     let mut rows: Vec<Row> = Vec::from_iter(names)
         .par_iter()
         .flat_map_iter(|name| rows(path, name, &device))
@@ -73,38 +45,90 @@ pub(super) fn load(path: &Path) -> Run {
             .map(|row| &mut row.measurement.subject)
             .collect(),
     );
-    let stamp = small_file("timestamp.txt").and_then(|text| text.parse::<f64>().ok());
-    let named_date = || {
-        Some(
-            chrono::NaiveDate::parse_from_str(
-                files::name(&files::absolute(path)).get(..10)?,
-                "%Y-%m-%d",
-            )
-            .ok()?
-            .and_time(chrono::NaiveTime::MIN)
-            .and_utc(),
-        )
-    };
-    Run {
+    let unreadable = entries.iter().filter(|file| {
+        entry_name(file).is_some() && !(file.is_file() && std::fs::File::open(file).is_ok())
+    });
+    let damage = unreadable.map(|file| Damage {
+        path: files::name(file),
+        flaw: Flaw::Unreadable,
+        is_made_good: false,
+    });
+    let rocm = specs
+        .get("rocmversion")
+        .map(|version| ("rocm".into(), version));
+    Ok(Run {
         path: path.into(),
         suite: "rrperf".into(),
-        time: stamp
-            .and_then(|seconds| Time::from_timestamp_micros((seconds * 1e6) as i64))
-            .or_else(named_date),
+        time: stamped_time(path).or_else(|| date_in_name(path)),
         provenance: Provenance {
-            commit: small_file("git-commit.txt")
+            commit: small_file(path, "git-commit.txt")
                 .filter(|commit| !["", "NO_COMMIT"].contains(&commit.as_str())),
-            host: spec("hostname"),
-            tools: spec("rocmversion")
-                .map(|version| ("rocm".into(), version))
-                .into_iter()
-                .collect(),
+            host: specs.get("hostname"),
+            tools: rocm.into_iter().collect(),
             devices: vec![device],
             ..Provenance::default()
         },
+        experiment: None,
         rows,
-        ..Run::default()
+        damage: Vec::new(),
+        damaged_files: damage.collect(),
+    })
+}
+
+fn small_file(run: &Path, name: &str) -> Option<String> {
+    Some(files::read_text(&run.join(name)).ok()?.trim().to_owned())
+}
+
+fn stamped_time(run: &Path) -> Option<Time> {
+    let seconds: f64 = small_file(run, "timestamp.txt")?.parse().ok()?;
+    Time::from_timestamp_micros((seconds * 1e6).round() as i64)
+}
+
+fn date_in_name(run: &Path) -> Option<Time> {
+    let name = files::name(&files::absolute(run));
+    let date = chrono::NaiveDate::parse_from_str(name.get(..10)?, "%Y-%m-%d").ok()?;
+    Some(date.and_time(chrono::NaiveTime::MIN).and_utc())
+}
+
+/// `machine-specs.txt`, where it can be read.
+struct Specs(Option<yaml::Node>);
+
+impl Specs {
+    fn read(run: &Path) -> Self {
+        let text = small_file(run, "machine-specs.txt");
+        Self(text.and_then(|text| yaml::parse(text.trim_start_matches("!rrperfMachineSpecs")).ok()))
     }
+
+    /// Absent where rrperf wrote one of its words for an unknown value.
+    fn get(&self, key: &str) -> Option<String> {
+        let node = self.0.as_ref()?.get(key)?;
+        let value = node.text()?;
+        let is_unknown = node.is_null()
+            || ["", "0", "no rocm-smi", "N/A"].contains(&value)
+            || value.ends_with("not available");
+        (!is_unknown).then(|| value.to_owned())
+    }
+
+    fn device(&self) -> Device {
+        let number = self.0.as_ref().and_then(|specs| specs.get("gpuid")?.int());
+        let chip = match number {
+            Some(id @ 1..) => Some(format!("{id:#x}")),
+            _ => self.get("gpuid").map(|id| id.to_lowercase()),
+        };
+        Device {
+            vendor: Vendor::Amd,
+            model: self.get("deviceinfo"),
+            chip,
+            ..Device::default()
+        }
+    }
+}
+
+/// The client whose results these are, where nothing in them says.
+fn rrperf_client() -> &'static str {
+    let mut clients = client::for_suites().into_iter();
+    let writer = clients.find(|client| client.writes_rrperf_results);
+    writer.expect("one client writes them").name
 }
 
 fn logged_command(log: &Path) -> Option<String> {
@@ -140,14 +164,16 @@ fn rows(run: &Path, name: &str, device: &Device) -> Vec<Row> {
             .filter(|document| document.is_whole())
             .map(|document| document.request.subject());
         match (asked.as_ref().map(Request::subject), own) {
-            (Some(entry), Some(mut size)) if entry.client == "tensile" => {
+            (Some(entry), Some(mut size))
+                if client::called(&entry.client).is_some_and(|kind| kind.abilities.sweeps) =>
+            {
                 size.fields = entry.fields;
                 size
             }
             (Some(subject), _) | (_, Some(subject)) => subject,
             _ => Subject {
                 name: name.into(),
-                client: "rocroller".into(),
+                client: rrperf_client().into(),
                 ..Subject::default()
             },
         }
@@ -169,6 +195,7 @@ fn rows(run: &Path, name: &str, device: &Device) -> Vec<Row> {
             dir: Some(name.into()),
             item: Arc::new(item),
             measurement,
+            ..Row::default()
         }
     };
     let measured = |document: &Document| {

@@ -4,6 +4,8 @@ mod directory;
 mod export;
 mod foreign;
 mod own;
+mod records;
+mod wanted;
 
 pub use directory::{Directory, Place, check_writable};
 pub use export::export_for_rrperf;
@@ -18,49 +20,55 @@ use std::path::{Path, PathBuf};
 const MOST_LEVELS: usize = 4;
 
 pub fn is_own(path: &Path) -> bool {
-    path.join("plans").is_dir()
-        || ["data_00", "data_tensile"]
-            .iter()
-            .any(|dir| path.join(dir).join(own::RESULT).is_file())
-}
-
-fn is_run(path: &Path) -> bool {
-    is_own(path) || foreign::is_run(path)
+    let has_result = |dir: &&str| path.join(dir).join(records::RESULT).is_file();
+    path.join("plans").is_dir() || ["data_00", "data_tensile"].iter().any(has_result)
 }
 
 pub fn load(path: &Path) -> Result<Run> {
-    match () {
-        () if is_own(path) => own::load(path),
-        () if foreign::is_run(path) => Ok(foreign::load(path)),
-        () if !path.is_dir() => Err(Error::in_file(
-            path,
-            "is not a directory; give the directory of a run",
-        )),
-        () => Err(Error::in_file(
-            path,
-            match find_runs(path).last() {
-                Some(run) => format!(
-                    "is no run, but holds some; give one, such as {}",
-                    run.display()
-                ),
-                None => "holds no results; give a directory that gemmprof or rrperf wrote".into(),
-            },
-        )),
+    if is_own(path) {
+        return own::load(path);
     }
+    if !path.is_dir() {
+        let complaint = "is not a directory; give the directory of a run";
+        return Err(Error::in_file(path, complaint));
+    }
+    if foreign::is_run(path, &files::entries(path)?) {
+        return foreign::load(path);
+    }
+    let complaint = match find_runs(path).last() {
+        Some(run) => format!(
+            "is no run, but holds some; give one, such as {}",
+            run.display()
+        ),
+        None => "holds no results; give a directory that gemmprof or rrperf wrote".into(),
+    };
+    Err(Error::in_file(path, complaint))
 }
 
-/// `path` if it is a run, else the runs below it.
+/// `path` if it is a run, else the runs below it. A directory that cannot be listed may be one, so it is among them, and
+/// loading it says what is wrong.
 pub fn find_runs(path: &Path) -> Vec<PathBuf> {
-    fn below(path: &Path, levels: usize) -> Vec<PathBuf> {
-        match levels {
-            _ if is_run(path) => vec![path.into()],
-            0 => Vec::new(),
-            _ => files::list(path)
-                .iter()
-                .filter(|entry| entry.is_dir())
-                .flat_map(|dir| below(dir, levels - 1))
-                .collect(),
-        }
+    runs_below(path, MOST_LEVELS)
+}
+
+fn runs_below(path: &Path, levels: usize) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return Vec::new();
     }
-    below(path, MOST_LEVELS)
+    if is_own(path) {
+        return vec![path.into()];
+    }
+    let Ok(entries) = files::entries(path) else {
+        return vec![path.into()];
+    };
+    if foreign::is_run(path, &entries) {
+        return vec![path.into()];
+    }
+    match levels {
+        0 => Vec::new(),
+        _ => entries
+            .iter()
+            .flat_map(|entry| runs_below(entry, levels - 1))
+            .collect(),
+    }
 }

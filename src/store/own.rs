@@ -1,230 +1,250 @@
 //! Reads one of our run directories: the latest attempt at each planned item.
 
-use crate::error::{Error, Result};
+use super::records::{self, Finished};
+use super::wanted::{Wanted, WantedItem};
+use crate::error::Result;
 use crate::files;
-use crate::problem::Problem;
 use crate::record::{
-    Control, FORMAT, Failure, ItemResult, Measurement, Plan, PlannedItem, Row, Run, Status, Subject,
+    Control, Damage, Failure, Flaw, ItemResult, Measurement, Origin, Plan, Reach, Row, Run, Status,
+    Subject, Time,
 };
-use indexmap::IndexMap;
-use rayon::prelude::*;
-use serde::de::DeserializeOwned;
-use std::collections::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) const RESULT: &str = "result.json";
-const MAX_RECORD_BYTES: u64 = 1 << 30;
-
-/// A damaged file costs only itself, and is named inside. A file from a later release stops everything.
-fn read<T: DeserializeOwned>(path: &Path, format: impl Fn(&T) -> u32) -> Result<Result<T, String>> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let name = || {
-        format!(
-            "{}/{}",
-            path.parent().map(files::name).unwrap_or_default(),
-            files::name(path)
-        )
-    };
-    let Ok(text) = files::read_text_within(path, MAX_RECORD_BYTES) else {
-        return Ok(Err(format!("{} cannot be read", name())));
-    };
-    let parsed = serde_json::from_str::<T>(&text);
-    let stated = parsed
-        .as_ref()
-        .map(format)
-        .ok()
-        .or_else(|| Some(serde_json::from_str::<Versioned>(&text).ok()?.format));
-    match stated {
-        Some(newer) if newer > FORMAT => Err(Error::in_file(
-            path,
-            format!("has format {newer}, and this gemmprof reads up to {FORMAT}; upgrade gemmprof"),
-        )),
-        Some(0) => Ok(Err(format!("{} is damaged: it states no format", name()))),
-        _ => Ok(parsed.map_err(|cause| format!("{} is damaged: {cause}", name()))),
-    }
-}
-
-fn records(dir: &Path) -> Vec<PathBuf> {
-    files::list(dir)
+/// The finished attempts that `--resume` may build on, oldest first.
+pub fn results(run: &Path, _: &mut [String]) -> Result<Vec<(String, ItemResult)>> {
+    let plans = records::plans(run)?.whole;
+    let wanted = Wanted::by(&plans);
+    let mut attempts = records::attempts(run)?.whole;
+    attempts.retain(|attempt| !wanted.has_discarded(&attempt.result));
+    amend(&mut attempts, &records::controls(run)?.whole);
+    Ok(attempts
         .into_iter()
-        .filter(|path| {
-            path.extension()
-                .is_some_and(|extension| extension == "json")
-        })
-        .collect()
-}
-
-fn whole<T>(read: Vec<Result<T, String>>, damage: &mut Vec<String>) -> Vec<T> {
-    read.into_iter()
-        .filter_map(|record| record.map_err(|cause| damage.push(cause)).ok())
-        .collect()
-}
-
-fn plans(run: &Path, damage: &mut Vec<String>) -> Result<Vec<Plan>> {
-    let read = records(&run.join("plans"))
-        .into_iter()
-        .map(|path| read(&path, |plan: &Plan| plan.format));
-    let mut plans = whole(read.collect::<Result<_>>()?, damage);
-    plans.sort_by_key(|plan| plan.created);
-    Ok(plans)
-}
-
-/// Every finished attempt with its directory's name, oldest first.
-pub fn results(run: &Path, damage: &mut Vec<String>) -> Result<Vec<(String, ItemResult)>> {
-    let read_one = |dir: PathBuf| {
-        let (name, path) = (files::name(&dir), dir.join(RESULT));
-        let finished = name.starts_with("data_") && path.exists();
-        finished.then(|| {
-            Ok(read(&path, |result: &ItemResult| result.format)?.map(|result| (name, result)))
-        })
-    };
-    let mut results = whole(
-        files::list(run)
-            .into_par_iter()
-            .filter_map(read_one)
-            .collect::<Result<_>>()?,
-        damage,
-    );
-    results.sort_by_key(|(_, result)| result.started);
-    Ok(results)
+        .map(|own| (own.dir, own.result))
+        .collect())
 }
 
 /// The newest directory under `parent` whose run, at `inner` within it, was planned from these inputs.
 pub fn latest_run(parent: &Path, inner: &str, source: &str) -> Option<PathBuf> {
     let started = |run: PathBuf| {
-        let plans = plans(&run.join(inner), &mut Vec::new()).ok()?;
-        Some((
-            plans.iter().find(|plan| plan.source == source)?.created,
-            run,
-        ))
+        let plans = records::plans(&run.join(inner)).ok()?.whole;
+        let first = plans.iter().find(|plan| plan.source == source)?;
+        Some((first.created, run))
     };
-    files::list(parent)
-        .into_iter()
-        .filter_map(started)
-        .max()
-        .map(|(_, run)| run)
+    // A folder that cannot be listed is reported when the new run is made in it.
+    let runs = files::entries(parent).ok()?.into_iter();
+    runs.filter_map(started).max().map(|(_, run)| run)
 }
 
-/// Every planned item, less those that a later plan of the same inputs has in an edited form.
-fn planned(plans: &[Plan]) -> (IndexMap<&str, PlannedItem>, HashSet<&str>) {
-    let mut items: IndexMap<&str, PlannedItem> = IndexMap::new();
-    let mut slots: HashMap<_, &str> = HashMap::new();
-    let mut replaced = HashSet::new();
-    for plan in plans {
-        for item in &plan.items {
-            let Subject {
-                name,
-                client,
-                problem,
-                ..
-            } = &item.subject;
-            let slot = (
-                &plan.source,
-                client,
-                name,
-                problem.as_ref().map(Problem::identity),
-            );
-            replaced.extend(slots.insert(slot, &item.key));
-            let fingerprint = item
-                .fingerprint
-                .clone()
-                .or_else(|| items.get(item.key.as_str())?.fingerprint.clone());
-            items.insert(
-                &item.key,
-                PlannedItem {
-                    fingerprint,
-                    ..item.clone()
-                },
-            );
-        }
-        plan.items
-            .iter()
-            .for_each(|item| _ = replaced.remove(item.key.as_str()));
+/// Applies what came to light after each attempt was stored.
+fn amend(attempts: &mut [Finished], controls: &[Control]) {
+    let mut doubts: HashMap<&str, &Control> = HashMap::new();
+    for control in controls {
+        doubts.extend(control.disturbed.iter().map(|dir| (dir.as_str(), control)));
     }
-    items.retain(|key, _| !replaced.contains(key));
-    (items, replaced)
+    let crashes: Vec<_> = controls
+        .iter()
+        .filter(|control| control.ratio.is_none())
+        .collect();
+    for Finished { dir, result } in attempts {
+        // A stored result does not say how many devices its program could see.
+        result.reject_impossible(Reach::WholeNode);
+        if let Some(control) = doubts.get(dir.as_str()) {
+            let disturbance = &mut result.telemetry.disturbance;
+            disturbance.get_or_insert_with(|| control.describe());
+        }
+        let is_of_it = |crash: &&Control| crash.name == result.name && crash.at > result.started;
+        if crashes.iter().any(is_of_it) {
+            fail_as_control(result);
+        }
+    }
+}
+
+fn fail_as_control(result: &mut ItemResult) {
+    let error = "it ran at first, but failed when it was repeated as the control problem";
+    for found in &mut result.measurements {
+        if found.trusted_time_ns().is_some() {
+            (found.status, found.error) = (Status::Failed, Some(error.into()));
+            result.status = result.status.max(Status::Failed);
+        }
+    }
 }
 
 pub(super) fn load(path: &Path) -> Result<Run> {
-    let mut damage = Vec::new();
-    let plans = plans(path, &mut damage)?;
-    let has_lost_its_plan = plans.is_empty() && !damage.is_empty();
-    let (planned, replaced) = planned(&plans);
-    let controls = records(&path.join("controls"))
-        .into_iter()
-        .map(|path| read(&path, |_: &Control| FORMAT));
-    let controls = whole(controls.collect::<Result<_>>()?, &mut damage);
-    let tainted: HashMap<&String, &Control> = controls
+    let (plans, controls) = (records::plans(path)?, records::controls(path)?);
+    let mut attempts = records::attempts(path)?;
+    amend(&mut attempts.whole, &controls.whole);
+    let wanted = Wanted::by(&plans.whole);
+    let first_start = attempts.whole.first().map(|first| first.result.started);
+
+    let mut damage = plans.damage;
+    let unplanned = attempts
+        .whole
         .iter()
-        .flat_map(|control| control.disturbed.iter().map(move |dir| (dir, control)))
-        .collect();
-    let mut latest: IndexMap<String, Option<(String, ItemResult)>> = planned
-        .keys()
-        .map(|key| ((*key).to_owned(), None))
-        .collect();
-    let results = results(path, &mut damage)?;
-    let first_result = results.first().map(|(_, result)| result.started);
-    for (dir, mut result) in results {
-        let wanted = planned
-            .get(result.key.as_str())
-            .and_then(|item| item.fingerprint.as_ref());
-        if wanted.is_none_or(|wanted| *wanted == result.fingerprint)
-            && !replaced.contains(result.key.as_str())
-        {
-            let moved = tainted.get(&dir).map(|control| control.describe());
-            result.telemetry.disturbance = result.telemetry.disturbance.or(moved);
-            latest.insert(result.key.clone(), Some((dir, result)));
-        }
+        .find(|attempt| !wanted.asked_for(&attempt.result));
+    if let Some(attempt) = unplanned
+        && damage.is_empty()
+    {
+        damage.push(Damage {
+            path: attempt.dir.clone(),
+            flaw: Flaw::Unplanned,
+            is_made_good: false,
+        });
     }
-    let rows_of = |(key, found): (String, Option<(String, ItemResult)>)| -> Vec<Row> {
-        let Some((dir, mut result)) = found else {
-            let missing = Failure::new(Status::Missing, "it was planned, but never finished");
-            return vec![Row {
-                measurement: Measurement::failed(planned[key.as_str()].subject.clone(), &missing),
-                ..Row::default()
-            }];
-        };
-        let measurements = std::mem::take(&mut result.measurements);
-        let item = Arc::new(result);
-        measurements
-            .into_iter()
-            .map(|measurement| Row {
-                dir: Some(dir.clone()),
-                item: item.clone(),
-                measurement,
-            })
-            .collect()
-    };
-    let unknown = Failure::new(
-        Status::Missing,
-        "the plan is damaged, so what else was planned is not known",
-    );
-    let unknown = has_lost_its_plan.then(|| Row {
-        measurement: Measurement::failed(Subject::anything(), &unknown),
-        ..Row::default()
-    });
-    let rows = latest
-        .into_iter()
-        .flat_map(rows_of)
-        .chain(unknown)
-        .collect();
+    let has_lost_a_plan = !damage.is_empty();
+    let mut rows = rows(&wanted, attempts.whole);
+    if has_lost_a_plan {
+        rows.push(rest_of_plan());
+    }
+    damage.extend(controls.damage);
+    for lost in attempts.damage {
+        let is_made_good = has_been_replaced(&lost.path, &rows);
+        damage.push(Damage {
+            is_made_good,
+            ..lost
+        });
+    }
+
+    let plans = plans.whole.as_slice();
     let last = plans.last();
-    let suites: indexmap::IndexSet<_> = plans.iter().map(|plan| plan.suite.as_str()).collect();
+    let mut provenance = last.map(|plan| plan.provenance.clone()).unwrap_or_default();
+    if let Some(shared) = shared_variables(&rows) {
+        provenance.env = shared;
+    }
     // A resumed run keeps its date; a directory that was reused for another commit takes the new one.
     let began = plans
         .iter()
-        .find(|plan| Some(&plan.provenance.commit) == last.map(|last| &last.provenance.commit));
+        .find(|plan| plan.provenance.commit == provenance.commit);
+    let suites: IndexSet<_> = plans.iter().map(|plan| plan.suite.as_str()).collect();
     Ok(Run {
         path: path.into(),
         suite: Vec::from_iter(suites).join("+"),
-        time: began.map(|plan| plan.created).or(first_result),
-        provenance: last.map(|plan| plan.provenance.clone()).unwrap_or_default(),
+        time: began.map(|plan| plan.created).or(first_start),
+        provenance,
         experiment: last.and_then(|plan| plan.experiment.clone()),
         rows,
-        damage,
+        damage: damage.iter().map(ToString::to_string).collect(),
+        damaged_files: damage,
     })
+}
+
+/// The rows of each wanted item's latest attempt, and then those of items that no plan lists.
+fn rows(wanted: &Wanted, attempts: Vec<Finished>) -> Vec<Row> {
+    let mut latest: IndexMap<String, Option<Finished>> = IndexMap::new();
+    latest.extend(wanted.items.keys().map(|&key| (key.to_owned(), None)));
+    for attempt in attempts {
+        if !wanted.accepts(&attempt.result) || wanted.has_discarded(&attempt.result) {
+            continue;
+        }
+        let known = latest.entry(attempt.result.key.clone()).or_default();
+        // A program that gave a wrong answer once is not cleared by giving a right one later.
+        if known
+            .as_ref()
+            .is_none_or(|known| known.result.status != Status::Incorrect)
+        {
+            *known = Some(attempt);
+        }
+    }
+    let (mut rows, mut origins) = (Vec::with_capacity(latest.len()), Origins::default());
+    for (key, attempt) in latest {
+        let item = wanted.items.get(key.as_str());
+        let weight = Default::default();
+        let Some(Finished { dir, mut result }) = attempt else {
+            rows.extend(item.map(unfinished));
+            continue;
+        };
+        let origin = item.and_then(|item| origins.of(item, result.started));
+        let measurements = std::mem::take(&mut result.measurements);
+        let result = Arc::new(result);
+        rows.extend(measurements.into_iter().map(|measurement| Row {
+            dir: Some(dir.clone()),
+            item: result.clone(),
+            measurement,
+            weight,
+            origin: origin.clone(),
+            is_rest_of_plan: false,
+        }));
+    }
+    rows
+}
+
+fn unfinished(item: &WantedItem) -> Row {
+    let failure = Failure::new(Status::Missing, "it was planned, but never finished");
+    Row {
+        item: Arc::new(ItemResult {
+            key: item.planned.key.clone(),
+            ..ItemResult::default()
+        }),
+        measurement: Measurement::failed(item.planned.subject.clone(), &failure),
+        ..Row::default()
+    }
+}
+
+fn rest_of_plan() -> Row {
+    let subject = Subject {
+        name: "the rest of the plan".into(),
+        ..Subject::default()
+    };
+    let failure = Failure::new(
+        Status::Missing,
+        "a plan is lost or damaged, so what else was planned is not known",
+    );
+    Row {
+        measurement: Measurement::failed(subject, &failure),
+        is_rest_of_plan: true,
+        ..Row::default()
+    }
+}
+
+/// Nothing says which item a damaged result was of. It is harmless only if the run went on after it, and no item is left
+/// with a state for which a further attempt would have been made.
+fn has_been_replaced(damaged: &str, rows: &[Row]) -> bool {
+    let Some((series, damaged)) = damaged.split('/').next().map(numbered) else {
+        return false;
+    };
+    let is_later = |row: &Row| {
+        let own = row.dir.as_deref().map(numbered);
+        own.is_some_and(|(own_series, number)| own_series == series && number > damaged)
+    };
+    let is_final = |row: &Row| row.dir.is_some() && (row.disturbance().is_none() || is_later(row));
+    rows.iter().any(is_later) && rows.iter().all(is_final)
+}
+
+/// `data_07` is number 7 of the series `data`, and `data_tensile` number 0 of its own.
+fn numbered(dir: &str) -> (&str, usize) {
+    let split = dir.rsplit_once('_');
+    split
+        .and_then(|(series, number)| Some((series, number.parse().ok()?)))
+        .unwrap_or((dir, 0))
+}
+
+/// Shares one `Origin` among all the rows of the same two plans, which are known by their times.
+#[derive(Default)]
+struct Origins(HashMap<[Time; 2], Arc<Origin>>);
+
+impl Origins {
+    fn of(&mut self, item: &WantedItem, started: Time) -> Option<Arc<Origin>> {
+        let (measuring, vouching): (&Plan, &Plan) =
+            (item.measuring_plan(started)?, item.vouching_plan()?);
+        let known = self.0.entry([measuring.created, vouching.created]);
+        let origin = known.or_insert_with(|| {
+            Arc::new(Origin {
+                commit: vouching.provenance.commit.clone(),
+                variables: measuring.provenance.env.clone(),
+            })
+        });
+        Some(origin.clone())
+    }
+}
+
+/// The variables that every result was measured under, if there is any result.
+fn shared_variables(rows: &[Row]) -> Option<BTreeMap<String, String>> {
+    let mut origins = rows.iter().filter_map(|row| row.origin.as_ref());
+    let mut shared = origins.next()?.variables.clone();
+    for origin in origins {
+        shared.retain(|name, value| origin.variables.get(name) == Some(value));
+    }
+    Some(shared)
 }

@@ -1,5 +1,7 @@
 //! Verdicts from stored runs.
 
+mod noise;
+
 use crate::support::*;
 use serde_json::{Value, json};
 

@@ -1,5 +1,7 @@
 //! The files that people and CI servers read.
 
+mod outcome;
+
 use crate::support::*;
 
 const HOSTILE: &str =
