@@ -1,5 +1,7 @@
 //! hipblaslt-bench and hipcc.
 
+mod hipblaslt;
+
 use crate::support::*;
 use serde_json::{Value, json};
 

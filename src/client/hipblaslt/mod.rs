@@ -1,0 +1,233 @@
+//! `hipblaslt-bench`, which exits 0 whether or not it found a solution or the right answer.
+
+mod arguments;
+mod help;
+mod output;
+
+use super::{Admission, Client, Kind, Order, Program, Setup, Site, job_in, unsupported};
+use crate::abilities::Abilities;
+use crate::error::{Error, Result};
+use crate::machine::{Machine, Vendor};
+use crate::problem::DataType;
+use crate::process::{self, Capture, End, Job, Outcome};
+use crate::record::{Failure, Measurement, Status, Step, Timing};
+use crate::suite::hipblaslt_log::PROGRAM;
+use crate::suite::{Item, Mode, Recipe};
+use crate::text;
+use arguments::Arguments;
+use help::Help;
+use output::Output;
+use std::path::{Path, PathBuf};
+
+pub(super) const KIND: Kind = Kind {
+    abilities: Abilities::plain("hipblaslt"),
+    open,
+};
+
+/// How the bench says, in lower case, that the library has no kernel for a problem.
+const NO_SOLUTION: [&str; 3] = ["is supported 0 ", "no solution found", "no valid solution"];
+/// Twice the largest cache of an AMD GPU, the 256 MiB of MI300 and MI350.
+const ROTATING_MIB: u64 = 512;
+const MOST_ROTATED_LAUNCHES: u64 = 4096;
+/// Enough for a profiler to see a warm call.
+const PROFILED_LAUNCHES: u64 = 3;
+
+struct Hipblaslt {
+    program: String,
+    dir: PathBuf,
+    /// Absent if the bench is not there or does not answer. Every option is then passed on.
+    help: Option<Help>,
+}
+
+/// In a build of hipBLASLt, or installed.
+pub fn find_bench(dir: &Path) -> Option<String> {
+    let mut places = ["", "clients/staging", "clients"]
+        .into_iter()
+        .map(|place| dir.join(place));
+    places
+        .find_map(|place| process::tool_at(&place, PROGRAM))
+        .or_else(|| process::find_tool(PROGRAM))
+}
+
+fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
+    let dir = setup.dir();
+    let (program, mut help) = (find_bench(&dir), None);
+    if let Some(program) = &program
+        && !setup.listing
+    {
+        let mut question = process::question([program, "--help"]);
+        question.env = setup.env.clone();
+        help = Help::parse(&process::run(&question)?.stdout);
+    }
+    Ok(Box::new(Hipblaslt {
+        program: program.unwrap_or_else(|| PROGRAM.into()),
+        dir,
+        help,
+    }))
+}
+
+/// The item's problem, with our own counts and settings wherever its log or its `args` give none.
+fn arguments(order: Order) -> Result<Arguments, Failure> {
+    let item = order.item;
+    let mut arguments = match (&item.recipe, &item.subject.problem) {
+        (Recipe::Argv(logged), _) => Arguments::parse(&logged[1..]),
+        (_, Some(problem)) => Arguments::of_problem(problem)?,
+        (_, None) => return Err(unsupported(format!("{PROGRAM} runs only GEMMs"))),
+    };
+    if matches!(item.timing, Some(Mode::Cold | Mode::Warm)) {
+        arguments.remove("--rotating");
+    }
+    let (formed, extra) = (arguments.clone(), Arguments::parse(&item.args));
+    let lacks = |flags: &[&str]| {
+        flags
+            .iter()
+            .all(|flag| formed.get(flag).or(extra.get(flag)).is_none())
+    };
+    if item.timing == Some(Mode::Cold) && lacks(&["--rotating"]) {
+        arguments.add("--rotating", ROTATING_MIB);
+    }
+    if lacks(&["-i", "--iters", "--adaptive"]) {
+        arguments.add("-i", launches(order));
+    }
+    if lacks(&["-j", "--cold_iters", "--adaptive"]) {
+        arguments.add("-j", count(item, "numWarmUp").unwrap_or(2));
+    }
+    if lacks(&["--use_gpu_timer"]) {
+        arguments.switch_on("--use_gpu_timer");
+    }
+    if order.purpose.checks() && lacks(&["-v", "--verify"]) {
+        arguments.switch_on("-v");
+    }
+    Ok(arguments)
+}
+
+fn count(item: &Item, field: &str) -> Option<u64> {
+    item.option(field)?.parse().ok()
+}
+
+fn launches(order: Order) -> u64 {
+    let item = order.item;
+    let inner = count(item, "numInner").unwrap_or(10);
+    let asked = inner.saturating_mul(count(item, "numOuter").unwrap_or(1));
+    if item.timing == Some(Mode::Cold) {
+        // The bench rotates through no more sets of operands than it makes launches.
+        let bytes = item
+            .subject
+            .problem
+            .as_ref()
+            .and_then(|problem| problem.bytes());
+        let sets = (ROTATING_MIB << 20).div_ceil(bytes.unwrap_or(0.0).max(1.0) as u64);
+        return asked.max(sets.min(MOST_ROTATED_LAUNCHES));
+    }
+    if order.purpose.wants_one_call() {
+        return asked.min(PROFILED_LAUNCHES);
+    }
+    asked
+}
+
+impl Hipblaslt {
+    fn has(&self, flag: &str) -> bool {
+        self.help.as_ref().is_none_or(|help| help.lists(flag))
+    }
+
+    fn timing(&self, order: Order) -> Result<Timing, Failure> {
+        let given = Arguments::parse(&self.show(order)?.argv);
+        let source = match given.get("--use_gpu_timer") {
+            Some(_) => "gpu_events",
+            None => "host_clock",
+        };
+        // The bench has another default for FP4, and does not say which.
+        let problem = order.item.subject.problem.as_ref();
+        let is_fp4 = problem.is_some_and(|problem| problem.type_a == DataType::Fp4);
+        let default_init = if is_fp4 { None } else { Some("hpl") };
+        Ok(Timing::new(
+            source,
+            given.get("--initialization").or(default_init),
+        ))
+    }
+}
+
+impl Client for Hipblaslt {
+    fn vendor(&self) -> Vendor {
+        Vendor::Amd
+    }
+
+    fn admit(&self, item: &mut Item) -> Result<Admission> {
+        match item.timing {
+            Some(Mode::Sustained) => Err(Error::input(format!(
+                "{PROGRAM} cannot honour --timing sustained; use cold, warm or queued"
+            ))),
+            Some(Mode::Cold) if !self.has("--rotating") => Err(Error::input(format!(
+                "this {PROGRAM} has no --rotating, which --timing cold needs; upgrade it, or use --timing warm"
+            ))),
+            Some(Mode::Cold | Mode::Warm | Mode::Queued) | None => Ok(Admission::default()),
+        }
+    }
+
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        let mut arguments = arguments(order)?;
+        if let Some(help) = &self.help {
+            arguments = help.fit(arguments)?;
+        }
+        let argv = [vec![self.program.clone()], arguments.words()].concat();
+        Ok(Job {
+            capture: Capture::All,
+            ..job_in(&self.dir, argv, order.item)
+        })
+    }
+
+    fn program(&self) -> &dyn Program {
+        self
+    }
+}
+
+impl Program for Hipblaslt {
+    fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        self.show(order)
+    }
+
+    fn judge(&self, order: Order, outcome: &Outcome) -> Step<()> {
+        let output = Output::parse(&outcome.stdout);
+        let said = format!("{}\n{}", outcome.stdout_tail, outcome.stderr_tail).to_lowercase();
+        if output.best().is_none()
+            && NO_SOLUTION.iter().any(|sign| said.contains(sign))
+            && matches!(outcome.end, End::Exited(0 | 1))
+        {
+            let refusal = unsupported("hipBLASLt has no solution for this problem");
+            return Err(refusal.with_tail(outcome).into());
+        }
+        if let Some(reason) = output.wrong_answer(order.item) {
+            return Err(Failure::new(Status::Incorrect, reason)
+                .with_tail(outcome)
+                .into());
+        }
+        Ok(Failure::check(PROGRAM, outcome)?)
+    }
+
+    fn read(
+        &self,
+        order: Order,
+        _: &Site,
+        outcome: &Outcome,
+        _: &[Measurement],
+    ) -> Step<Vec<Measurement>> {
+        let invalid = |message: &str| {
+            Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome)
+        };
+        let output = Output::parse(&outcome.stdout);
+        let row = output.best().ok_or_else(|| invalid("printed no result"))?;
+        let microseconds = row
+            .microseconds()
+            .ok_or_else(|| invalid("printed no time"))?;
+        let subject = order.item.subject.clone();
+        Ok(vec![Measurement {
+            checked: row.errors().next().is_some(),
+            kernels: text::words(output.kernel_of(row)),
+            ..Measurement::timed(subject, self.timing(order)?, &[microseconds * 1e3])?
+        }])
+    }
+
+    fn cure(&self) -> &'static str {
+        "install hipBLASLt's clients, or give their directory with --build_dir"
+    }
+}

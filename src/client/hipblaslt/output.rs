@@ -1,0 +1,123 @@
+//! What the bench prints: a header and a row for each solution that it tried.
+
+use crate::problem::{DataType, Problem};
+use crate::suite::Item;
+use crate::text::number;
+use std::collections::BTreeMap;
+
+/// Older versions add a number to this name.
+const ERROR_COLUMN: &str = "norm_error";
+/// The bench adds up the errors of a batch's or a group's products. A right one has no more than this of the limit.
+const SHARE_OF_EACH_FURTHER_PRODUCT: f64 = 0.1;
+/// The limit on the error for the coarsest types, and for any that we do not know.
+const LOOSEST: f64 = 0.25;
+
+pub(super) struct Output<'a> {
+    text: &'a str,
+    rows: Vec<Row<'a>>,
+}
+
+/// Cells by the name of their column.
+pub(super) struct Row<'a>(BTreeMap<&'a str, &'a str>);
+
+impl<'a> Output<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let lines: Vec<_> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        let cells = |line: &'a str| line.split(',').map(str::trim);
+        let tables = lines
+            .windows(2)
+            .filter(|pair| pair[0].contains("hipblaslt-Gflops"));
+        let rows = tables.map(|pair| Row(cells(pair[0]).zip(cells(pair[1])).collect()));
+        Self {
+            text,
+            rows: rows.collect(),
+        }
+    }
+
+    /// The fastest solution. Newer versions name it themselves, by repeating its row last.
+    pub fn best(&self) -> Option<&Row<'a>> {
+        if self.text.contains("Winner:") {
+            return self.rows.last();
+        }
+        let time = |row: &Row| row.microseconds().unwrap_or(f64::INFINITY);
+        self.rows.iter().min_by(|a, b| time(a).total_cmp(&time(b)))
+    }
+
+    pub fn kernel_of(&self, row: &Row<'a>) -> Option<&'a str> {
+        let printed = |line: &'a str| Some(line.split_once("--kernel name:")?.1.trim());
+        let in_row = row.0.get("kernel_name").copied();
+        in_row.or_else(|| self.text.lines().rev().find_map(printed))
+    }
+
+    /// Why a solution's answer is wrong, if one is. The bench prints its error and leaves the judging to us.
+    pub fn wrong_answer(&self, item: &Item) -> Option<String> {
+        if self
+            .rows
+            .iter()
+            .any(|row| row.0.values().any(|cell| *cell == "failed"))
+        {
+            return Some("hipBLASLt's answer failed its check".into());
+        }
+        let limit = item.subject.problem.as_ref().map_or(LOOSEST, error_limit)
+            * item.tolerance.unwrap_or(1.0);
+        let mut errors = self.rows.iter().flat_map(Row::errors);
+        let error = errors.find(|error| error.is_nan() || error.abs() > limit)?;
+        Some(format!(
+            "hipBLASLt's answer has a relative error of {}, where {limit:.1e} is allowed",
+            if error.is_finite() {
+                number(error)
+            } else {
+                error.to_string()
+            }
+        ))
+    }
+}
+
+impl Row<'_> {
+    pub fn microseconds(&self) -> Option<f64> {
+        self.0.get("us")?.parse().ok()
+    }
+
+    /// The norm of the difference from the CPU's answer over the norm of that answer; none if it was not checked.
+    pub fn errors(&self) -> impl Iterator<Item = f64> {
+        let cells = self
+            .0
+            .iter()
+            .filter(|(name, _)| name.starts_with(ERROR_COLUMN));
+        cells.filter_map(|(_, cell)| cell.parse().ok())
+    }
+}
+
+/// Set by the coarsest type that a value is rounded to, and wide enough that a long sum in any order passes.
+fn error_limit(problem: &Problem) -> f64 {
+    let mut limit = limit_of(&problem.type_d).max(limit_of(&problem.type_acc));
+    if problem.type_a == DataType::Tf32 {
+        limit = limit.max(limit_of(&DataType::Tf32));
+    }
+    // The fast compute types round float operands to 16 bits, which the CPU's answer does not.
+    if problem.type_a == DataType::Float && problem.variant.contains_key("compute_type") {
+        limit = limit.max(limit_of(&DataType::Bf16));
+    }
+    let products = problem.members().len() as f64 * problem.batch as f64;
+    limit * (1.0 + SHARE_OF_EACH_FURTHER_PRODUCT * (products - 1.0).max(0.0))
+}
+
+fn limit_of(kind: &DataType) -> f64 {
+    match kind {
+        DataType::Double => 1e-9,
+        DataType::Int32 => 1e-4,
+        DataType::Float => 1e-3,
+        DataType::Tf32 | DataType::Half | DataType::Int8 => 1e-2,
+        DataType::Bf16 => 5e-2,
+        DataType::Fp8 | DataType::Fp8Fnuz => 0.125,
+        DataType::Bf8
+        | DataType::Bf8Fnuz
+        | DataType::Fp6
+        | DataType::Bf6
+        | DataType::Fp4
+        | DataType::Other(_) => LOOSEST,
+    }
+}
