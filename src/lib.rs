@@ -11,6 +11,7 @@ mod experiment;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod harness;
 mod kernel;
 mod machine;
 mod metrics;

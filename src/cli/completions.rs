@@ -39,7 +39,7 @@ pub fn manual() -> Result<Exit> {
     .iter()
     .try_for_each(|part| part(&top, &mut page));
     written.expect("memory takes any write");
-    for subcommand in command.get_subcommands() {
+    for subcommand in command.get_subcommands().filter(|own| !own.is_hide_set()) {
         let (own, mut text) = (Man::new(subcommand.clone()), Vec::new());
         let parts = [
             Man::render_description_section,

@@ -3,15 +3,17 @@
 use super::exit::Exit;
 use super::output::{self, formats};
 use crate::error::{Error, Result};
-use crate::kernel::{self, Answer, Backend, Settings};
+use crate::harness::protocol::{Checked, KernelSource, Load, Refusal, RefusalKind, Timed};
+use crate::harness::{Answer, Backend, Harness, Mode};
 use crate::machine::Machine;
-use crate::problem::{DataType, Problem, Transpose};
+use crate::problem::{Activation, DataType, Problem, Scale, Transpose};
 use crate::report::Format;
 use crate::{client, files, stats, text};
+use std::path::{Path, PathBuf};
 
 const MOST_LAUNCHES: i64 = 10_000_000;
 
-/// Run one GEMM on seeded random inputs: check it, warm up, and time each launch
+/// Run one GEMM on seeded random inputs: check it, time it, and check it again
 #[derive(clap::Args)]
 #[command(
     allow_negative_numbers = true,
@@ -51,7 +53,7 @@ pub struct Gemm {
     /// The type of D
     #[arg(long = "type_D", value_parser = data_type)]
     type_d: Option<DataType>,
-    /// The type of the sums [default: double for double, else float]
+    /// The type of the sums [default: double for double, int32 for int8, else float]
     #[arg(long, value_parser = data_type)]
     type_acc: Option<DataType>,
     /// The factor of A times B
@@ -60,13 +62,40 @@ pub struct Gemm {
     /// The factor of C
     #[arg(long, default_value_t = 0.0)]
     beta: f64,
+    /// What A is multiplied by: one factor (tensor), or one for each row (row)
+    #[arg(long = "scale_A", value_name = "SCALE", value_parser = scale)]
+    scale_a: Option<Scale>,
+    /// What B is multiplied by: one factor (tensor), or one for each column (row)
+    #[arg(long = "scale_B", value_name = "SCALE", value_parser = scale)]
+    scale_b: Option<Scale>,
+    /// Add a vector of this type to every column
+    #[arg(long, value_name = "TYPE", value_parser = data_type)]
+    bias: Option<DataType>,
+    /// relu or gelu, applied last
+    #[arg(long, value_parser = activation)]
+    activation: Option<Activation>,
+    /// The leading dimension of A [default: its rows]
+    #[arg(long, value_name = "N", value_parser = size())]
+    lda: Option<u64>,
+    /// That of B
+    #[arg(long, value_name = "N", value_parser = size())]
+    ldb: Option<u64>,
+    /// That of C
+    #[arg(long, value_name = "N", value_parser = size())]
+    ldc: Option<u64>,
+    /// That of D
+    #[arg(long, value_name = "N", value_parser = size())]
+    ldd: Option<u64>,
     /// What computes it [default: cublas if there is an NVIDIA GPU, else cpu]
     #[arg(long, ignore_case = true)]
     backend: Option<Backend>,
-    /// Untimed launches [default: the backend chooses]
+    /// What a call's time means [default: cold on a GPU, warm on the CPU]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    timing: Option<Mode>,
+    /// Untimed launches [default: chosen by time]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MOST_LAUNCHES))]
     warmup: Option<u32>,
-    /// Timed launches [default: the backend chooses]
+    /// Timed launches [default: chosen by time]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAUNCHES))]
     launches: Option<u32>,
     /// CPU threads [default: all]
@@ -78,12 +107,15 @@ pub struct Gemm {
     /// Do not compare the answer with a reference
     #[arg(long)]
     no_check: bool,
-    /// Tell a CUDA profiler to capture the timed launches only
+    /// Allow this many times the error that the types explain
+    #[arg(long, value_name = "FACTOR", value_parser = tolerance)]
+    tolerance: Option<f64>,
+    /// Tell a CUDA profiler to capture only the timed launches, which are queued; with --timing, one call
     #[arg(long)]
     mark: bool,
     /// Afterwards, write the inputs into this directory as A.bin, B.bin and C.bin
     #[arg(long, value_name = "DIR")]
-    save_inputs: Option<std::path::PathBuf>,
+    save_inputs: Option<PathBuf>,
     /// Only load the backend, and print its version
     #[arg(long)]
     probe: bool,
@@ -104,35 +136,97 @@ fn data_type(name: &str) -> Result<DataType, String> {
     DataType::known(name).ok_or_else(|| text::suggest(name, DataType::names()))
 }
 
+fn scale(name: &str) -> Result<Scale, &'static str> {
+    Scale::named(name).ok_or("write tensor or row")
+}
+
+fn activation(name: &str) -> Result<Activation, &'static str> {
+    name.parse().map_err(|_| "write relu or gelu")
+}
+
+fn tolerance(factor: &str) -> Result<f64, &'static str> {
+    match factor.parse::<f64>() {
+        Ok(factor) if factor.is_finite() && factor >= 1.0 => Ok(factor),
+        _ => Err("write a number of at least 1"),
+    }
+}
+
+struct Measured {
+    timed: Timed,
+    checked: Option<Checked>,
+}
+
 impl Gemm {
-    fn problem(&self) -> Problem {
+    fn problem(&self) -> Result<Problem> {
         let input = |own: &Option<DataType>| own.clone().unwrap_or(self.kind.clone());
-        // tf32 is a way to multiply floats, not to store them.
-        let output = |own: &Option<DataType>| {
-            own.clone().unwrap_or(if self.kind == DataType::Tf32 {
-                DataType::Float
-            } else {
-                self.kind.clone()
-            })
+        let usual_output = match &self.kind {
+            // tf32 is a way to multiply floats, not to store them.
+            DataType::Tf32 => DataType::Float,
+            DataType::Int8 => DataType::Int32,
+            other => other.clone(),
         };
-        let sums = if input(&self.type_a) == DataType::Double {
-            DataType::Double
-        } else {
-            DataType::Float
+        let output = |own: &Option<DataType>| own.clone().unwrap_or(usual_output.clone());
+        let sums = match input(&self.type_a) {
+            DataType::Double => DataType::Double,
+            DataType::Int8 => DataType::Int32,
+            _ => DataType::Float,
         };
-        Problem {
-            batch: self.batch,
-            trans_a: self.trans_a,
-            trans_b: self.trans_b,
-            type_a: input(&self.type_a),
-            type_b: input(&self.type_b),
-            type_c: output(&self.type_c),
-            type_d: output(&self.type_d),
-            type_acc: self.type_acc.clone().unwrap_or(sums),
-            alpha: Some(self.alpha),
-            beta: Some(self.beta),
-            ..Problem::new(self.m, self.n, self.k)
+        let mut problem = Problem::new(self.m, self.n, self.k);
+        problem.batch = self.batch;
+        problem.trans_a = self.trans_a;
+        problem.trans_b = self.trans_b;
+        problem.type_a = input(&self.type_a);
+        problem.type_b = input(&self.type_b);
+        problem.type_c = output(&self.type_c);
+        problem.type_d = output(&self.type_d);
+        problem.type_acc = self.type_acc.clone().unwrap_or(sums);
+        problem.alpha = Some(self.alpha);
+        problem.beta = Some(self.beta);
+        problem.scale_a = self.scale_a;
+        problem.scale_b = self.scale_b;
+        problem.bias = self.bias.clone();
+        problem.activation = self.activation;
+        let [lda, ldb, ldc, ldd] = problem.leading_dimensions();
+        problem.set_leading_dimensions([
+            leading("lda", self.lda, lda)?,
+            leading("ldb", self.ldb, ldb)?,
+            leading("ldc", self.ldc, ldc)?,
+            leading("ldd", self.ldd, ldd)?,
+        ]);
+        Ok(problem)
+    }
+
+    fn measure(&self, backend: Backend, problem: &Problem) -> Result<Measured, Refusal> {
+        let mode = match self.timing {
+            Some(mode) => mode,
+            None if self.mark => Mode::Queued,
+            None => backend.default_mode(),
+        };
+        let mut harness = Harness::open(backend, &KernelSource::Builtin)?;
+        harness.load(Load {
+            warmup: self.warmup.map(u64::from),
+            launches: self.launches.map(u64::from),
+            threads: self.threads.map(|threads| threads as usize),
+            tolerance: self.tolerance,
+            ..Load::new(problem.clone(), self.seed, mode)
+        })?;
+        if !self.no_check {
+            harness.check()?;
         }
+        let timed = match (self.mark, self.timing) {
+            (false, _) => harness.time()?,
+            (true, None) => harness.time_marked()?,
+            (true, Some(_)) => {
+                harness.mark()?;
+                harness.time()?
+            }
+        };
+        let checked = if self.no_check {
+            None
+        } else {
+            Some(harness.check()?)
+        };
+        Ok(Measured { timed, checked })
     }
 
     pub fn run(&self) -> Result<Exit> {
@@ -140,61 +234,79 @@ impl Gemm {
             .backend
             .unwrap_or_else(|| client::choose_backend(&Machine::default()));
         if self.probe {
-            return output::print(kernel::probe(backend).map_err(Error::Machine)? + "\n")
-                .map(|()| Exit::Success);
+            output::print(Harness::probe(backend).map_err(as_error)? + "\n")?;
+            return Ok(Exit::Success);
         }
-        let [warmup, launches, threads] = [self.warmup, self.launches, self.threads]
-            .map(|count| count.map(|count| count as usize));
-        let settings = Settings {
-            backend,
-            seed: self.seed,
-            warmup,
-            launches,
-            threads,
-            check: !self.no_check,
-            mark_for_profiler: self.mark,
-        };
-        let problem = self.problem();
-        let answer = kernel::run(&problem, &settings);
+        let problem = self.problem()?;
+        let measured = self.measure(backend, &problem);
         if self.format == Format::Json {
+            let answer = match &measured {
+                Ok(Measured { timed, checked }) => {
+                    Answer::measured(backend, timed, checked.as_ref())
+                }
+                Err(refusal) => Answer::refused(refusal),
+            };
             output::print(serde_json::to_string(&answer).expect("keys are strings") + "\n")?;
         }
-        match answer {
-            Answer::Ok { .. } if self.format == Format::Json => {}
-            Answer::Ok {
-                launches_ns,
-                relative_error,
-                ..
-            } => {
-                let time = stats::median(&launches_ns).unwrap_or(f64::NAN);
-                let check = relative_error.map_or("not checked".into(), |error| {
-                    format!("relative error {error:.1e}")
-                });
-                let place = if backend == Backend::Cpu {
-                    "on the CPU"
-                } else {
-                    "with cuBLAS"
-                };
-                let (label, rate) = (problem.label(), text::number(problem.tflops(time)));
-                output::print(format!(
-                    "{label} {place}: {}, {rate} TFLOP/s (median of {}; {check})\n",
-                    text::duration(time),
-                    launches_ns.len()
-                ))?;
-            }
-            Answer::Unsupported { reason } => return Err(Error::Input(reason)),
-            Answer::Unavailable { reason } => return Err(Error::Machine(reason)),
-            Answer::Incorrect { reason } | Answer::Failed { reason } => {
-                return Err(Error::Failed(reason));
-            }
+        let measured = measured.map_err(as_error)?;
+        if self.format != Format::Json {
+            output::print(sentence(&problem, backend, &measured))?;
         }
         if let Some(dir) = &self.save_inputs {
-            files::create_dir(dir)?;
-            let mut named = ["A.bin", "B.bin", "C.bin"]
-                .into_iter()
-                .zip(kernel::operands(&problem, self.seed));
-            named.try_for_each(|(name, bytes)| files::write(&dir.join(name), bytes))?;
+            save_inputs(dir, &problem, self.seed)?;
         }
         Ok(Exit::Success)
     }
+}
+
+fn leading(flag: &str, given: Option<u64>, rows: u64) -> Result<u64> {
+    match given {
+        Some(length) if length < rows => Err(Error::input(format!(
+            "--{flag} is {length}, but that matrix is stored with {rows} rows; give at least that"
+        ))),
+        _ => Ok(given.unwrap_or(rows)),
+    }
+}
+
+fn as_error(refusal: Refusal) -> Error {
+    match refusal.kind {
+        RefusalKind::Unsupported => Error::Input(refusal.reason),
+        RefusalKind::Unavailable => Error::Machine(refusal.reason),
+        RefusalKind::Incorrect | RefusalKind::Failed => Error::Failed(refusal.reason),
+    }
+}
+
+fn sentence(problem: &Problem, backend: Backend, Measured { timed, checked }: &Measured) -> String {
+    let time_ns = stats::median(&timed.times_ns).unwrap_or(f64::NAN);
+    let mut conditions = timed.mode.to_string();
+    if let Some(clock) = timed.clock_mhz {
+        conditions += &format!(" at {clock} MHz");
+    }
+    if let Some(watts) = timed.watts {
+        conditions += &format!(" and {watts:.0} W");
+    }
+    let check = match checked {
+        Some(checked) => format!("relative error {:.1e}", checked.relative_error),
+        None => "not checked".into(),
+    };
+    let place = match backend {
+        Backend::Cpu => "on the CPU",
+        Backend::Cublas => "with cuBLAS",
+    };
+    format!(
+        "{} {place}: {}, {} TFLOP/s (median of {}; {check}; {conditions})\n",
+        problem.label(),
+        text::duration(time_ns),
+        text::number(problem.tflops(time_ns)),
+        timed.times_ns.len()
+    )
+}
+
+fn save_inputs(dir: &Path, problem: &Problem, seed: u64) -> Result<()> {
+    files::create_dir(dir)?;
+    let inputs = Harness::timing_inputs(problem, seed).map_err(as_error)?;
+    for (name, bytes) in ["A.bin", "B.bin", "C.bin"].into_iter().zip(inputs) {
+        files::write(&dir.join(name), bytes)?;
+    }
+    Ok(())
 }

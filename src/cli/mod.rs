@@ -15,6 +15,7 @@ mod output;
 mod progress;
 mod publish;
 mod report;
+mod worker;
 
 use crate::error::{Error, Result};
 use crate::{process, profiler};
@@ -44,6 +45,7 @@ enum Command {
     Ls(ls::Ls),
     Doctor(doctor::Doctor),
     Gemm(gemm::Gemm),
+    Worker(worker::Worker),
     Completions(completions::Completions),
     /// Print the manual page
     #[command(after_help = "Example:\n  gemmprof man | man -l -")]
@@ -121,6 +123,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Ls(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Gemm(command) => command.run(),
+        Command::Worker(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man => completions::manual(),
         Command::Schema => completions::schema(),

@@ -165,6 +165,7 @@ impl Program for Builtin {
             backend,
             launches_ns,
             relative_error,
+            ..
         }) = answer(outcome)
         else {
             return Err(

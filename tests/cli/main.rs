@@ -9,6 +9,7 @@ mod clients;
 mod compare;
 mod docs;
 mod faults;
+mod harness;
 mod history;
 mod machine;
 mod omniperf;

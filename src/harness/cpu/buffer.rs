@@ -8,19 +8,14 @@ use std::ops::{Deref, DerefMut};
 pub(super) struct Buffer<T>(MmapMut, PhantomData<T>);
 
 impl<T: Pod> Buffer<T> {
-    pub fn zeroed(length: usize) -> Self {
-        let memory = MmapMut::map_anon(length * size_of::<T>())
-            .expect("the problem was checked against free memory");
+    pub fn try_zeroed(length: usize) -> std::io::Result<Self> {
+        let memory = MmapMut::map_anon(length * size_of::<T>())?;
         let _ = memory.advise(Advice::HugePage);
-        Self(memory, PhantomData)
+        Ok(Self(memory, PhantomData))
     }
-}
 
-impl<T: Pod> Clone for Buffer<T> {
-    fn clone(&self) -> Self {
-        let mut copy = Self::zeroed(self.len());
-        copy.copy_from_slice(self);
-        copy
+    pub fn zeroed(length: usize) -> Self {
+        Self::try_zeroed(length).expect("the problem was checked against free memory")
     }
 }
 

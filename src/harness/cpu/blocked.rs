@@ -1,7 +1,8 @@
 //! Large float products on AVX2: the `gemm` crate's microkernel under loops that prefetch, which its own do not.
 
 use super::buffer::Buffer;
-use crate::problem::{Problem, Transpose};
+use crate::harness::kernel::Call;
+use crate::problem::Transpose;
 use gemm_f32::microkernel::fma::f32::UKR;
 use rayon::prelude::*;
 use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
@@ -28,13 +29,13 @@ thread_local! {
 
 /// False, with nothing done, where the crate's own loops are the better choice.
 pub(super) fn multiply(
-    problem: &Problem,
+    call: &Call,
     a: &[f32],
     b: &[f32],
     d: &mut [f32],
     scalars: [f32; 2],
 ) -> bool {
-    let (m, n, k) = (problem.m as usize, problem.n as usize, problem.k as usize);
+    let (m, n, k) = (call.m as usize, call.n as usize, call.k as usize);
     let threads = rayon::current_num_threads();
     let columns = n
         .div_ceil(n.div_ceil(MOST_COLUMNS).next_multiple_of(threads))
@@ -42,8 +43,9 @@ pub(super) fn multiply(
     let is_avx2 = is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
         && !is_x86_feature_detected!("avx512f");
-    let is_plain = problem.batch == 1 && [problem.trans_a, problem.trans_b] == [Transpose::N; 2];
-    if !is_avx2 || !is_plain || columns < LEAST_COLUMNS || m.min(k) < LEAST_SIDE {
+    let is_plain = call.batch == 1 && [call.trans_a, call.trans_b] == [Transpose::N; 2];
+    let is_padded = [a.len(), b.len(), d.len()] != [m * k, k * n, m * n];
+    if !is_avx2 || !is_plain || is_padded || columns < LEAST_COLUMNS || m.min(k) < LEAST_SIDE {
         return false;
     }
     d.par_chunks_mut(columns * m)

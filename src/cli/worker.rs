@@ -1,0 +1,28 @@
+//! `worker`, the child in which the harness runs.
+
+use super::exit::Exit;
+use crate::error::{Error, Result};
+use crate::harness::worker::{self, Stop};
+use std::path::PathBuf;
+
+/// Answer the harness's requests, one line of JSON each
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub struct Worker {
+    /// Read them from this file, as is needed under a profiler that reruns its program [default: stdin]
+    #[arg(long, value_name = "FILE")]
+    requests: Option<PathBuf>,
+    /// Write the replies to this file [default: stdout]
+    #[arg(long, value_name = "FILE")]
+    replies: Option<PathBuf>,
+}
+
+impl Worker {
+    pub fn run(&self) -> Result<Exit> {
+        match worker::serve(self.requests.as_deref(), self.replies.as_deref()) {
+            Ok(Stop::NoMoreRequests) => Ok(Exit::Success),
+            Ok(Stop::Unfit) => Ok(Exit::Failure),
+            Err(cause) => Err(Error::Failed(format!("the worker stopped: {cause}"))),
+        }
+    }
+}

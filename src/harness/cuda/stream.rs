@@ -1,0 +1,228 @@
+//! The stream on which everything runs, with its events and graphs.
+
+use super::helpers::Helpers;
+use crate::harness::Result;
+use crate::harness::device::{Graph, Queue, SLOTS, Work};
+use crate::harness::protocol::Refusal;
+use cudarc::driver::result::stream::StreamKind;
+use cudarc::driver::result::{self, event, graph, stream};
+use cudarc::driver::sys::{
+    self, CUevent, CUevent_flags, CUgraph, CUgraphExec, CUgraphNodeType, CUresult, CUstream,
+    CUstreamCaptureMode,
+};
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+/// Host memory that the device reads and writes directly.
+#[repr(C)]
+struct Mailbox {
+    stamps: [Stamp; SLOTS],
+    /// The ticket of the last hold that may end.
+    released: AtomicU64,
+}
+
+/// All zeros until the device has written it.
+#[repr(C)]
+struct Stamp {
+    cycles: AtomicU64,
+    nanoseconds: AtomicU64,
+}
+
+pub struct Stream {
+    handle: CUstream,
+    helpers: Rc<Helpers>,
+    /// Made as they are first needed.
+    events: RefCell<Vec<CUevent>>,
+    /// Lives as long as the context, which is longer than this.
+    mailbox: &'static Mailbox,
+    /// That of the latest hold.
+    ticket: Cell<u64>,
+}
+
+/// A stream that stays in order with the default one, so that a kernel that names no stream is still measured.
+pub fn create() -> Result<CUstream> {
+    Ok(stream::create(StreamKind::Default)?)
+}
+
+/// Pinned host memory has the same address on the device.
+fn address_of<T>(value: &T) -> u64 {
+    ptr::from_ref(value).expose_provenance() as u64
+}
+
+impl Stream {
+    pub fn new(handle: CUstream, helpers: Rc<Helpers>) -> Result<Self> {
+        // SAFETY: the memory is large enough and never freed, and zeros are a valid `Mailbox`.
+        let mailbox = unsafe {
+            let memory = result::malloc_host(size_of::<Mailbox>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
+            let mailbox = memory.cast::<Mailbox>();
+            mailbox.write_bytes(0, 1);
+            &*mailbox
+        };
+        Ok(Self {
+            handle,
+            helpers,
+            events: RefCell::default(),
+            mailbox,
+            ticket: Cell::new(0),
+        })
+    }
+
+    pub fn handle(&self) -> CUstream {
+        self.handle
+    }
+}
+
+impl Queue for Stream {
+    fn stream(&self) -> usize {
+        self.handle.expose_provenance()
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is never destroyed.
+        Ok(unsafe { stream::synchronize(self.handle) }?)
+    }
+
+    fn record(&self, event: usize) -> Result<()> {
+        let mut events = self.events.borrow_mut();
+        if events.len() <= event {
+            // Many at once, so that the host's time for this seldom falls between two launches.
+            for _ in events.len()..(event + 1).next_multiple_of(64) {
+                events.push(event::create(CUevent_flags::CU_EVENT_DEFAULT)?);
+            }
+        }
+        // SAFETY: neither the events nor the stream are ever destroyed.
+        Ok(unsafe { event::record(events[event], self.handle) }?)
+    }
+
+    fn elapsed_ns(&self, start: usize, end: usize) -> Result<f64> {
+        type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+        let events = self.events.borrow();
+        let mut milliseconds = 0.0;
+        // SAFETY: this is the function's signature, and the events are never destroyed.
+        unsafe {
+            // cudarc would call a later version, which drivers before CUDA 12.8 lack.
+            let elapsed = sys::culib().get::<ElapsedTime>(c"cuEventElapsedTime");
+            let elapsed = elapsed.expect("every driver has it");
+            elapsed(&mut milliseconds, events[start], events[end]).result()?;
+        }
+        Ok(f64::from(milliseconds) * 1e6)
+    }
+
+    fn capture(&self, work: Work) -> Result<Option<Box<dyn Graph>>> {
+        // In this mode whatever a graph could not repeat, such as allocating, makes the capture fail.
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        // SAFETY: the stream is never destroyed.
+        unsafe { stream::begin_capture(self.handle, mode) }?;
+        let queued = work();
+        // SAFETY: as above.
+        let graph = match unsafe { stream::end_capture(self.handle) } {
+            Ok(graph) => Recording(graph),
+            Err(cause) if cause.0 == CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED => {
+                return Err(Refusal::incorrect(
+                    "the call returns with work left running on another stream. \
+                     Likely reason: the stream that it was given is not made to wait for that one.",
+                )
+                .spoiling());
+            }
+            // An error that does not come from capturing will be met again when the call is launched.
+            Err(_) => return Ok(None),
+        };
+        let kernels = count_kernels(graph.0)?;
+        if queued.is_err() || kernels == 0 {
+            return Ok(None);
+        }
+        let mut executable = ptr::null_mut();
+        // SAFETY: the graph is whole, and the executable does not refer to it.
+        unsafe { sys::cuGraphInstantiateWithFlags(&mut executable, graph.0, 0) }.result()?;
+        Ok(Some(Box::new(Replayable {
+            executable,
+            stream: self.handle,
+            kernels,
+        })))
+    }
+
+    fn hold(&self, limit: Duration) -> Result<()> {
+        self.ticket.set(self.ticket.get() + 1);
+        let released = address_of(&self.mailbox.released);
+        self.helpers.hold(released, self.ticket.get(), limit)
+    }
+
+    fn release(&self) {
+        let released = &self.mailbox.released;
+        released.store(self.ticket.get(), Ordering::SeqCst);
+    }
+
+    fn stamp(&self, slot: usize) -> Result<()> {
+        let stamp = &self.mailbox.stamps[slot];
+        stamp.nanoseconds.store(0, Ordering::SeqCst);
+        self.helpers.stamp(address_of(stamp))
+    }
+
+    fn clock_mhz(&self, start: usize, end: usize) -> Option<f64> {
+        let (start, end) = (&self.mailbox.stamps[start], &self.mailbox.stamps[end]);
+        let read = |value: &AtomicU64| value.load(Ordering::SeqCst);
+        let (start_ns, end_ns) = (read(&start.nanoseconds), read(&end.nanoseconds));
+        if start_ns == 0 || end_ns <= start_ns {
+            return None;
+        }
+        let cycles = read(&end.cycles).checked_sub(read(&start.cycles))?;
+        Some(1e3 * cycles as f64 / (end_ns - start_ns) as f64)
+    }
+}
+
+/// A graph as it was captured.
+struct Recording(CUgraph);
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        // SAFETY: it is destroyed once.
+        let _ = unsafe { graph::destroy(self.0) };
+    }
+}
+
+fn count_kernels(graph: CUgraph) -> Result<usize> {
+    let mut length = 0;
+    // SAFETY: without a list, it writes only the length.
+    unsafe { sys::cuGraphGetNodes(graph, ptr::null_mut(), &mut length) }.result()?;
+    if length == 0 {
+        return Ok(0);
+    }
+    let mut nodes = vec![ptr::null_mut(); length];
+    // SAFETY: the list has this length.
+    unsafe { sys::cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut length) }.result()?;
+    let mut kernels = 0;
+    for node in nodes {
+        let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
+        // SAFETY: the node belongs to a live graph.
+        unsafe { sys::cuGraphNodeGetType(node, &mut kind) }.result()?;
+        kernels += usize::from(kind == CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL);
+    }
+    Ok(kernels)
+}
+
+struct Replayable {
+    executable: CUgraphExec,
+    stream: CUstream,
+    kernels: usize,
+}
+
+impl Graph for Replayable {
+    fn replay(&self) -> Result<()> {
+        // SAFETY: a graph is dropped before the operands that it names are given up.
+        Ok(unsafe { graph::launch(self.executable, self.stream) }?)
+    }
+
+    fn kernels(&self) -> usize {
+        self.kernels
+    }
+}
+
+impl Drop for Replayable {
+    fn drop(&mut self) {
+        // SAFETY: it is destroyed once, and the driver lets a replay that is under way finish.
+        let _ = unsafe { graph::exec_destroy(self.executable) };
+    }
+}

@@ -1,0 +1,144 @@
+//! What the harness asks of the place where a kernel runs.
+
+use super::check::{Expected, Findings};
+use super::pattern::{Matrix, Pattern};
+use super::protocol::{Counted, Refusal};
+use super::{Result, host};
+use std::time::Duration;
+
+/// Work that a device is asked to repeat or to record.
+pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// Everything is done in the order in which it is asked for, though on a GPU perhaps only later.
+pub trait Device {
+    /// `host` or `GPU`, for messages.
+    fn memory_name(&self) -> &'static str;
+
+    /// Gives up what was reserved, and returns the most bytes that `reserve` can now give.
+    fn vacate(&self) -> Result<f64>;
+
+    /// The size of the last level of cache.
+    fn cache_bytes(&self) -> usize;
+
+    /// The address of this many bytes, aligned to 256 at least.
+    fn reserve(&self, bytes: usize) -> Result<u64>;
+
+    /// Lets `change` edit a range of memory.
+    fn write(&self, address: u64, bytes: usize, change: &mut dyn FnMut(&mut [u8])) -> Result<()>;
+
+    /// Shows `look` a range of memory, once the work before is done.
+    fn read(&self, address: u64, bytes: usize, look: &mut dyn FnMut(&[u8])) -> Result<()>;
+
+    fn set(&self, address: u64, bytes: usize, value: u8) -> Result<()>;
+
+    /// The two ranges do not overlap.
+    fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()>;
+
+    /// Pushes all operands out of the cache. Best done by reading, which leaves no lines to be written back.
+    fn evict(&self) -> Result<()>;
+
+    /// Waits for all work, also that which a kernel left on other streams or threads.
+    fn settle(&self) -> Result<()>;
+
+    /// `None` where a call is done when it returns.
+    fn queue(&self) -> Option<&dyn Queue>;
+
+    /// Leaves the padding between columns alone.
+    fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
+        self.write(matrix.address, matrix.span(), &mut |bytes| {
+            host::fill(bytes, matrix, pattern);
+        })
+    }
+
+    /// The offset, in elements, of the first element that is no longer as `fill` would leave it.
+    fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
+        let mut offset = None;
+        self.read(matrix.address, matrix.span(), &mut |bytes| {
+            offset = host::first_change(bytes, matrix, pattern);
+        })?;
+        Ok(offset)
+    }
+
+    /// The sum over `depth` steps of K for each pair of outer classes, in double precision.
+    /// A's class varies fastest, then B's, then the batch's.
+    fn products(&self, a: &Pattern, b: &Pattern, depth: u32) -> Result<Vec<f64>> {
+        Ok(host::products(a, b, depth))
+    }
+
+    fn compare(&self, d: &Matrix, expected: &Expected) -> Result<Findings> {
+        let mut findings = Findings::NONE;
+        self.read(d.address, d.span(), &mut |bytes| {
+            findings = host::compare(bytes, d, expected);
+        })?;
+        Ok(findings)
+    }
+
+    /// Does the work, and returns the mean power in watts, where that can be read.
+    fn power_during(&self, work: Work) -> Result<Option<f64>> {
+        work()?;
+        Ok(None)
+    }
+
+    /// Does the work between the marks that tell an outside profiler what to record.
+    fn marked(&self, work: Work) -> Result<()> {
+        work()
+    }
+
+    /// The counters of each kernel of a call.
+    fn count(&self, _metrics: &[String], _call: &mut dyn Repeatable) -> Result<Counted> {
+        Err(Refusal::unavailable(
+            "CUPTI counts only on an NVIDIA GPU; choose another --profiler",
+        ))
+    }
+}
+
+/// A call that a profiler makes once for each of its passes.
+pub trait Repeatable {
+    /// Puts the cache into the state in which the call is timed.
+    fn prepare(&mut self) -> Result<()>;
+
+    fn launch(&mut self) -> Result<()>;
+}
+
+/// A GPU's stream.
+pub trait Queue {
+    /// The address by which kernels know it.
+    fn stream(&self) -> usize;
+
+    fn wait(&self) -> Result<()>;
+
+    /// Queues the event of this number, which is below [`SLOTS`].
+    fn record(&self, event: usize) -> Result<()>;
+
+    /// The nanoseconds between two events that have passed.
+    fn elapsed_ns(&self, start: usize, end: usize) -> Result<f64>;
+
+    /// What `work` queues, as a graph; `None` if that cannot be captured, or is nothing.
+    fn capture(&self, work: Work) -> Result<Option<Box<dyn Graph>>>;
+
+    /// Keeps whatever is queued next from starting until `release`, or for `limit` at most.
+    fn hold(&self, limit: Duration) -> Result<()>;
+
+    fn release(&self);
+
+    /// Queues a reading of the device's clocks into the slot of this number, which is below [`SLOTS`].
+    fn stamp(&self, _slot: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// The mean clock between two stamps that have passed, where the device can measure it.
+    fn clock_mhz(&self, _start: usize, _end: usize) -> Option<f64> {
+        None
+    }
+}
+
+/// How many events and stamps a queue keeps.
+pub const SLOTS: usize = 1024;
+
+pub trait Graph {
+    /// Queues it.
+    fn replay(&self) -> Result<()>;
+
+    /// How many kernels it launches.
+    fn kernels(&self) -> usize;
+}

@@ -1,0 +1,270 @@
+//! What a parent and a worker say to each other: one line of JSON for each request, and one for its reply.
+
+use crate::problem::Problem;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Raised whenever a message changes its meaning. A worker refuses any other version.
+pub const PROTOCOL: u32 = 1;
+
+/// Where the operands live and the kernel runs.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Backend {
+    /// The `gemm` crate, on all cores
+    Cpu,
+    /// NVIDIA's cuBLAS, loaded at run time
+    #[value(alias = "cuda")]
+    #[serde(alias = "cuda")]
+    Cublas,
+}
+
+impl Backend {
+    pub fn default_mode(self) -> Mode {
+        match self {
+            Self::Cpu => Mode::Warm,
+            Self::Cublas => Mode::Cold,
+        }
+    }
+}
+
+/// What a call's time means.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    /// The device's time with its operands not in cache, at rested clocks
+    Cold,
+    /// The same with one set of operands, which stay in cache if they fit
+    Warm,
+    /// As cold, once the clock has settled under this problem's own load
+    Sustained,
+    /// Launches between events, the host's cost included, as gemmprof 0.1 timed them
+    Queued,
+}
+
+/// How the times were read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Method {
+    /// Many calls captured in a graph, which is replayed between two events.
+    Graph,
+    /// Calls queued between two events while the stream is held, for a kernel that cannot be captured.
+    HeldEvents,
+    /// An event between one launch and the next. Stored runs know it by this name.
+    #[serde(rename = "gpu_events")]
+    #[strum(serialize = "gpu_events")]
+    QueuedEvents,
+    /// The host's clock around each call.
+    HostClock,
+}
+
+/// The code that a worker measures.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum KernelSource {
+    /// The backend's own library.
+    Builtin,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+pub enum Request {
+    /// Always the first. Answered by [`Reply::Opened`].
+    Open {
+        protocol: u32,
+        backend: Backend,
+        kernel: KernelSource,
+    },
+    /// Replaces the loaded problem, and makes one untimed call. Answered by [`Reply::Loaded`].
+    Load(Box<Load>),
+    /// Checks calls on inputs that the kernel has not seen. Answered by [`Reply::Checked`].
+    Check,
+    /// Takes one sample. Answered by [`Reply::Timed`].
+    Time,
+    /// Takes one short reading without resting, so that two workers can alternate. Answered by [`Reply::Timed`].
+    Turn,
+    /// Makes one call between a profiler's start and stop marks. Answered by [`Reply::Marked`].
+    Mark,
+    /// Collects these metrics, named as ncu names them, with CUPTI. Answered by [`Reply::Counted`].
+    Count { metrics: Vec<String> },
+}
+
+/// A problem, and how it is to be measured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub problem: Problem,
+    /// Decides the inputs.
+    pub seed: u64,
+    pub mode: Mode,
+    /// Untimed calls before a sample. Where a count is absent, the harness chooses it by time.
+    pub warmup: Option<u64>,
+    /// Timed calls in a sample.
+    pub launches: Option<u64>,
+    /// CPU threads; all of them if absent or 0.
+    pub threads: Option<usize>,
+    /// A factor of 1 or more, by which the check's allowance for error is widened.
+    pub tolerance: Option<f64>,
+}
+
+impl Load {
+    /// With every choice left to the harness.
+    pub fn new(problem: Problem, seed: u64, mode: Mode) -> Self {
+        Self {
+            problem,
+            seed,
+            mode,
+            warmup: None,
+            launches: None,
+            threads: None,
+            tolerance: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "reply", rename_all = "snake_case")]
+pub enum Reply {
+    Opened {
+        /// The kernel's library and its version, such as `cuBLAS 13.1.0`.
+        library: String,
+    },
+    Loaded,
+    Checked(Checked),
+    Timed(Timed),
+    Marked {
+        /// How many kernels the call launches; absent if the call cannot be captured to count them.
+        kernels: Option<usize>,
+    },
+    Counted(Counted),
+    /// Any request can be refused.
+    Refused(Refusal),
+}
+
+/// A check that passed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    /// The worst element's error as a share of its allowance, from 0 to 1.
+    pub worst_share: f64,
+    pub worst_place: Place,
+    /// The root mean square of the errors, relative to that of the results.
+    pub relative_error: f64,
+}
+
+/// An element of the column-major D, counted from 0.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub row: u64,
+    pub column: u64,
+    /// Which product of a batch.
+    pub batch: u64,
+}
+
+/// One sample.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Timed {
+    /// Readings of the time of one call. A reading may be the mean of many calls.
+    pub times_ns: Vec<f64>,
+    pub mode: Mode,
+    pub method: Method,
+    /// How many calls were timed in all.
+    pub launches: u64,
+    /// How many sets of operands the calls rotated over.
+    pub operand_sets: usize,
+    /// The multiprocessors' clock while the calls ran, where the device can measure it.
+    pub clock_mhz: Option<f64>,
+    /// The board's power draw, under `sustained`.
+    pub watts: Option<f64>,
+    /// The energy of one call, under `sustained`.
+    pub joules: Option<f64>,
+}
+
+/// The counters of one call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Counted {
+    /// The device's name, which ncu calls `device__attribute_display_name`.
+    pub model: String,
+    /// The compute capability, such as `9.0`.
+    pub capability: String,
+    /// In the order of their launches.
+    pub kernels: Vec<CountedKernel>,
+    /// How many times the call was repeated to collect them.
+    pub passes: usize,
+    /// The metrics that were asked for, and that neither CUPTI nor this device offers.
+    pub missing: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CountedKernel {
+    /// Demangled.
+    pub name: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Under ncu's names, in nanoseconds, bytes and plain counts. Besides the metrics asked for, it holds
+    /// the `launch__*` values (registers, shared and local memory, sizes) and the `device__attribute_*` ones.
+    pub values: BTreeMap<String, f64>,
+}
+
+/// Why a request has no result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}")]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// For the user: what went wrong and where, with the likely reason or the cure.
+    pub reason: String,
+    /// The device is in error, or memory was overwritten. The worker exits after this reply.
+    pub spoiled: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefusalKind {
+    /// The kernel or the device does not take this problem.
+    Unsupported,
+    /// The kernel's answer is wrong.
+    Incorrect,
+    /// This problem met an error, which others may not.
+    Failed,
+    /// The machine's fault, which every problem would meet: a missing library, or counters that are not to be had.
+    Unavailable,
+}
+
+impl Refusal {
+    fn new(kind: RefusalKind, reason: impl Into<String>) -> Self {
+        Self {
+            kind,
+            reason: reason.into(),
+            spoiled: false,
+        }
+    }
+
+    pub fn unsupported(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Unsupported, reason)
+    }
+
+    pub fn incorrect(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Incorrect, reason)
+    }
+
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Failed, reason)
+    }
+
+    pub fn unavailable(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Unavailable, reason)
+    }
+
+    /// The same refusal, from a worker that must be replaced.
+    pub fn spoiling(self) -> Self {
+        Self {
+            spoiled: true,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! One kernel on one device, with at most one problem loaded.
+
+use super::check::Checker;
+use super::device::{Device, Repeatable};
+use super::inputs::Inputs;
+use super::kernel::{Call, Kernel};
+use super::operands::{self, Operands};
+use super::protocol::{Backend, Checked, Counted, KernelSource, Load, Mode, Refusal, Timed};
+use super::timing::{self, Rest, Timer};
+use super::{Result, cpu, cuda, host};
+use crate::problem::Problem;
+use std::rc::Rc;
+
+pub struct Harness {
+    // Fields are dropped in this order: graphs before the kernel's library, and that before the device.
+    loaded: Option<Loaded>,
+    kernel: Box<dyn Kernel>,
+    device: Rc<dyn Device>,
+    rest: Rest,
+}
+
+/// A kernel together with the device that it runs on.
+pub(super) struct Bench<'a> {
+    pub device: &'a dyn Device,
+    pub kernel: &'a mut dyn Kernel,
+}
+
+struct Loaded {
+    load: Load,
+    operands: Operands,
+    checker: Checker,
+    /// Made when the problem is first timed.
+    timer: Option<Timer>,
+    /// A check overwrites the first set of operands with its own inputs.
+    holds_timing_inputs: bool,
+}
+
+impl Harness {
+    pub fn open(backend: Backend, source: &KernelSource) -> Result<Self> {
+        match (source, backend) {
+            (KernelSource::Builtin, Backend::Cpu) => Self::new(
+                Rc::new(cpu::Cpu::default()),
+                Box::new(cpu::Builtin::default()),
+            ),
+            (KernelSource::Builtin, Backend::Cublas) => {
+                let (gpu, kernel) = cuda::open_with_cublas()?;
+                Self::new(gpu, Box::new(kernel))
+            }
+        }
+    }
+
+    pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
+        Ok(Self {
+            loaded: None,
+            kernel,
+            rest: Rest::new(&*device)?,
+            device,
+        })
+    }
+
+    /// The version of the backend's own library, found without starting the device.
+    pub fn probe(backend: Backend) -> Result<String> {
+        match backend {
+            Backend::Cpu => Ok(cpu::Builtin::default().library()),
+            Backend::Cublas => cuda::cublas_version(),
+        }
+    }
+
+    /// The bytes of the A, B and C that are timed with this seed, so that another library can be given the same.
+    pub fn timing_inputs(problem: &Problem, seed: u64) -> Result<[Vec<u8>; 3]> {
+        let call = operands::describe(problem)?;
+        let inputs = Inputs::uniform(&call, seed);
+        let operands = [(call.a, inputs.a), (call.b, inputs.b), (call.c, inputs.c)];
+        Ok(operands.map(|(matrix, pattern)| {
+            let mut bytes = vec![0; matrix.pitch() * (matrix.columns * matrix.batch) as usize];
+            host::fill(&mut bytes, &matrix, &pattern);
+            bytes
+        }))
+    }
+
+    pub fn library(&self) -> String {
+        self.kernel.library()
+    }
+
+    pub fn load(&mut self, load: Load) -> Result<()> {
+        self.loaded = None;
+        if load.launches == Some(0) || load.tolerance.is_some_and(|factor| factor < 1.0) {
+            return Err(Refusal::unsupported(
+                "the count of launches and the tolerance must each be at least 1",
+            ));
+        }
+        let mut bench = Bench {
+            device: &*self.device,
+            kernel: &mut *self.kernel,
+        };
+        // The kernel may ask how much memory is free.
+        bench.device.vacate()?;
+        let output = bench.kernel.prepare(&load)?;
+        let sets = timing::most_sets(&load, bench.device);
+        let operands = Operands::reserve(bench.device, &load.problem, output, sets)?;
+        let checker = Checker::new(&mut bench, &load, operands.call(0))?;
+        self.loaded = Some(Loaded {
+            load,
+            operands,
+            checker,
+            timer: None,
+            holds_timing_inputs: false,
+        });
+        Ok(())
+    }
+
+    pub fn check(&mut self) -> Result<Checked> {
+        let (mut bench, loaded, _) = self.parts()?;
+        loaded.holds_timing_inputs = false;
+        loaded.checker.check(&mut bench, &loaded.operands)
+    }
+
+    /// One sample.
+    pub fn time(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, rest) = self.parts()?;
+        loaded.timer(&mut bench)?.sample(&mut bench, rest, false)
+    }
+
+    /// One sample, whose timed calls an outside profiler is told to record.
+    pub fn time_marked(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, rest) = self.parts()?;
+        loaded.timer(&mut bench)?.sample(&mut bench, rest, true)
+    }
+
+    /// One short reading.
+    pub fn turn(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, _) = self.parts()?;
+        loaded.timer(&mut bench)?.turn(&mut bench)
+    }
+
+    /// Makes one call between a profiler's marks, and returns how many kernels it launches, if that is known.
+    pub fn mark(&mut self) -> Result<Option<usize>> {
+        let mut profiled = self.profiled()?;
+        let device = profiled.bench.device;
+        let graph = match device.queue() {
+            Some(queue) => profiled.bench.kernel.capture(queue, &[profiled.call])?,
+            None => None,
+        };
+        profiled.prepare()?;
+        device.marked(&mut || profiled.launch())?;
+        Ok(graph.map(|graph| graph.kernels()))
+    }
+
+    pub fn count(&mut self, metrics: &[String]) -> Result<Counted> {
+        let mut profiled = self.profiled()?;
+        let device = profiled.bench.device;
+        device.count(metrics, &mut profiled)
+    }
+
+    fn profiled(&mut self) -> Result<Profiled<'_>> {
+        let (bench, loaded, _) = self.parts()?;
+        loaded.write_timing_inputs(bench.device)?;
+        Ok(Profiled {
+            bench,
+            call: loaded.operands.call(0),
+            mode: loaded.load.mode,
+        })
+    }
+
+    fn parts(&mut self) -> Result<(Bench<'_>, &mut Loaded, &mut Rest)> {
+        let Some(loaded) = &mut self.loaded else {
+            return Err(Refusal::failed("no problem is loaded"));
+        };
+        let bench = Bench {
+            device: &*self.device,
+            kernel: &mut *self.kernel,
+        };
+        Ok((bench, loaded, &mut self.rest))
+    }
+}
+
+impl Loaded {
+    fn write_timing_inputs(&mut self, device: &dyn Device) -> Result<()> {
+        if !self.holds_timing_inputs {
+            let call = self.operands.call(0);
+            Inputs::uniform(&call, self.load.seed).write(device, &call)?;
+            self.holds_timing_inputs = true;
+        }
+        Ok(())
+    }
+
+    fn timer(&mut self, bench: &mut Bench) -> Result<&mut Timer> {
+        self.write_timing_inputs(bench.device)?;
+        let timer = match self.timer.take() {
+            Some(timer) => timer,
+            None => Timer::new(bench, &self.load, &self.operands)?,
+        };
+        Ok(self.timer.insert(timer))
+    }
+}
+
+/// The call that is timed, for a profiler.
+struct Profiled<'a> {
+    bench: Bench<'a>,
+    call: Call,
+    mode: Mode,
+}
+
+impl Repeatable for Profiled<'_> {
+    fn prepare(&mut self) -> Result<()> {
+        match self.mode {
+            Mode::Cold | Mode::Sustained => self.bench.device.evict(),
+            // The cache settles into its steady state only after a few calls.
+            Mode::Warm | Mode::Queued => (0..3).try_for_each(|_| self.launch()),
+        }
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        self.bench.kernel.launch(&self.call)
+    }
+}

@@ -1,0 +1,101 @@
+//! `gemmprof worker`: answers each request of the protocol with one reply.
+
+use super::protocol::{PROTOCOL, Refusal, Reply, Request};
+use super::{Harness, Result};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+/// Why a worker stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    NoMoreRequests,
+    /// It could not open its device, or a kernel spoiled it.
+    Unfit,
+}
+
+/// Uses standard input and output where no file is given.
+pub fn serve(requests: Option<&Path>, replies: Option<&Path>) -> io::Result<Stop> {
+    let named = |path: &Path, cause: io::Error| {
+        io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))
+    };
+    let requests = match requests {
+        Some(path) => File::open(path).map_err(|cause| named(path, cause))?,
+        None => take_stdin()?,
+    };
+    let mut replies = match replies {
+        Some(path) => File::create(path).map_err(|cause| named(path, cause))?,
+        None => take_stdout()?,
+    };
+    let mut harness = None;
+    for line in BufReader::new(requests).lines() {
+        let reply = answer(&mut harness, &line?).unwrap_or_else(Reply::Refused);
+        replies.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
+        let is_spoiled = matches!(reply, Reply::Refused(Refusal { spoiled: true, .. }));
+        if is_spoiled || harness.is_none() {
+            return Ok(leave(harness, Stop::Unfit));
+        }
+    }
+    Ok(leave(harness, Stop::NoMoreRequests))
+}
+
+/// The process is about to end, which frees everything sooner, and safely even if a kernel is still running.
+fn leave(harness: Option<Harness>, stop: Stop) -> Stop {
+    std::mem::forget(harness);
+    stop
+}
+
+/// A private copy of standard input. A kernel that reads the original finds it empty.
+fn take_stdin() -> io::Result<File> {
+    let private = io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    Ok(private.into())
+}
+
+/// A private copy of standard output. What a kernel prints goes to standard error.
+fn take_stdout() -> io::Result<File> {
+    let private = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(private.into())
+}
+
+fn answer(harness: &mut Option<Harness>, line: &str) -> Result<Reply> {
+    let request = serde_json::from_str(line)
+        .map_err(|cause| Refusal::failed(format!("the worker cannot read a request: {cause}")))?;
+    let Some(harness) = harness else {
+        let library = harness.insert(open(request)?).library();
+        return Ok(Reply::Opened { library });
+    };
+    Ok(match request {
+        Request::Open { .. } => return Err(Refusal::failed("the worker is already open")),
+        Request::Load(load) => {
+            harness.load(*load)?;
+            Reply::Loaded
+        }
+        Request::Check => Reply::Checked(harness.check()?),
+        Request::Time => Reply::Timed(harness.time()?),
+        Request::Turn => Reply::Timed(harness.turn()?),
+        Request::Mark => Reply::Marked {
+            kernels: harness.mark()?,
+        },
+        Request::Count { metrics } => Reply::Counted(harness.count(&metrics)?),
+    })
+}
+
+fn open(request: Request) -> Result<Harness> {
+    let Request::Open {
+        protocol,
+        backend,
+        kernel,
+    } = request
+    else {
+        return Err(Refusal::failed("a worker's first request must be `open`"));
+    };
+    if protocol != PROTOCOL {
+        return Err(Refusal::unavailable(format!(
+            "the worker speaks protocol {PROTOCOL}, not {protocol}; gemmprof was replaced while it ran, so start it again"
+        )));
+    }
+    Harness::open(backend, &kernel)
+}

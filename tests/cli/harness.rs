@@ -1,0 +1,135 @@
+//! The harness on the CPU, through `gemm` and through the worker's protocol.
+
+use crate::support::{BINARY, Sandbox, column, contains};
+use serde_json::{Value, json};
+
+const SMALL: &str = "gemm --backend cpu -m 37 -n 21 -k 70 --format json";
+
+fn open() -> Value {
+    json!({"request": "open", "protocol": 1, "backend": "cpu", "kernel": {"kind": "builtin"}})
+}
+
+fn load(kind: &str, mode: &str) -> Value {
+    let problem = json!({
+        "M": 24, "N": 16, "K": 40, "batch": 1, "trans_A": "N", "trans_B": "T", "type_A": kind, "type_B": kind,
+        "type_C": kind, "type_D": kind, "type_acc": "float", "alpha": 1.0, "beta": 0.0,
+    });
+    json!({"request": "load", "problem": problem, "seed": 1, "mode": mode, "launches": 4, "threads": 1})
+}
+
+fn ask(request: &str) -> Value {
+    json!({"request": request})
+}
+
+fn write_requests(sandbox: &Sandbox, requests: &[Value]) {
+    let lines: Vec<String> = requests.iter().map(|line| format!("{line}\n")).collect();
+    sandbox.write("requests", lines.concat());
+}
+
+fn parse(lines: &str) -> Value {
+    let reply = |line| serde_json::from_str::<Value>(line).unwrap();
+    lines.lines().map(reply).collect()
+}
+
+#[test]
+fn a_worker_answers_each_request_and_outlives_a_refusal() {
+    let sandbox = Sandbox::new();
+    let requests = [
+        open(),
+        load("fp4", "warm"),
+        ask("time"),
+        load("half", "warm"),
+        ask("check"),
+        ask("time"),
+        ask("check"),
+        ask("turn"),
+        ask("mark"),
+        json!({"request": "count", "metrics": []}),
+        ask("dance"),
+    ];
+    write_requests(&sandbox, &requests);
+    let piped = parse(
+        &sandbox
+            .shell(&format!("'{BINARY}' worker < requests"))
+            .stdout,
+    );
+    sandbox.ok("worker --requests requests --replies replies");
+    for replies in [piped, parse(&sandbox.read("replies"))] {
+        assert_eq!(
+            column(&replies, "reply"),
+            "opened refused refused loaded checked timed checked timed marked refused refused"
+        );
+        let kinds = [1, 2, 9, 10].map(|index| replies[index]["kind"].as_str().unwrap());
+        assert_eq!(kinds, ["unsupported", "failed", "unavailable", "failed"]);
+        assert_ne!(replies[4]["relative_error"], replies[6]["relative_error"]);
+        assert_eq!(replies[5]["times_ns"].as_array().unwrap().len(), 4);
+        assert_eq!(replies[5]["method"], "host_clock");
+        assert_eq!(replies[7]["times_ns"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn a_worker_refuses_another_version_of_the_protocol() {
+    let sandbox = Sandbox::new();
+    let mut newer = open();
+    newer["protocol"] = json!(1000);
+    write_requests(&sandbox, &[newer, load("float", "warm")]);
+    let replies = parse(&sandbox.run("worker --requests requests").exits(3).stdout);
+    assert_eq!(column(&replies, "kind"), "unavailable");
+    contains(replies[0]["reason"].as_str().unwrap(), "not 1000");
+}
+
+#[test]
+fn every_mode_says_how_it_timed() {
+    let sandbox = Sandbox::new();
+    let timed = |flags: &str| sandbox.ok(&format!("{SMALL} --no_check {flags}")).json();
+    let warm = timed("--launches 7");
+    assert_eq!(warm["launches_ns"].as_array().unwrap().len(), 7);
+    assert_eq!(
+        (&warm["timing"], &warm["operand_sets"]),
+        (&json!("warm"), &json!(1))
+    );
+    assert_eq!(timed("--timing queued --launches 2")["timing"], "queued");
+    let cold = timed("--timing cold --launches 2");
+    assert!(cold["operand_sets"].as_u64().unwrap() > 1);
+    let sustained = timed("--timing sustained");
+    assert_eq!(sustained["timing"], "sustained");
+    assert!(sustained["watts"].is_null() && sustained["clock_mhz"].is_null());
+}
+
+#[test]
+fn scales_epilogues_and_padding_are_right_in_every_type() {
+    let sandbox = Sandbox::new();
+    let types = [
+        "--type half",
+        "--type half --type_C float --type_D float",
+        "--type bf16",
+        "--type float",
+        "--type double",
+        "--type int8",
+    ];
+    let extras = [
+        "--lda 40 --ldb 77 --ldc 41 --ldd 41 --beta 1",
+        "--ldc 50 --ldd 39 --alpha 2 --beta -1 --batch 5 --trans_A T --lda 71",
+        "--scale_A tensor --scale_B row --bias float --activation relu",
+        "--scale_A row --bias half --activation gelu --alpha 0.3 --beta 0.7 --trans_B T --batch 2",
+    ];
+    for kind in types {
+        for extra in extras {
+            let answer = sandbox.ok(&format!("{SMALL} --launches 1 --warmup 0 {kind} {extra}"));
+            assert!(answer.json()["worst_share"].as_f64().unwrap() < 0.8);
+        }
+    }
+    sandbox
+        .run(&format!("{SMALL} --lda 36"))
+        .exits(2)
+        .says("stored with 37 rows");
+    sandbox
+        .run(&format!("{SMALL} --scale_A 1x32"))
+        .exits(2)
+        .says("scale_A=1x32");
+    sandbox
+        .run(&format!("{SMALL} --type half --alpha 1e9"))
+        .exits(2)
+        .says("overflow");
+}
