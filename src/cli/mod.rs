@@ -103,7 +103,7 @@ pub fn main() -> ExitCode {
             "an argument is not UTF-8; rename the file, or give a symbolic link to it",
         )),
         _ => dispatch(
-            Command::from_arg_matches(&command().get_matches())
+            Command::from_arg_matches(&command().get_matches_from(process::secrets::arguments()))
                 .unwrap_or_else(|error| error.exit()),
         ),
     };

@@ -19,6 +19,7 @@ mod resume;
 mod rocroller;
 mod run;
 mod scale;
+mod secrets;
 mod suite_fields;
 mod suites;
 mod support;
