@@ -42,7 +42,7 @@ pub struct Options {
     /// Make every check and print each command, but run nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// No control problem, and no measuring again after a disturbance
+    /// No control problem, no measuring again after a disturbance, and no stop when all items fail alike
     #[arg(long)]
     pub no_guard: bool,
     /// How often the control problem is repeated

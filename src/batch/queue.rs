@@ -1,5 +1,6 @@
 //! One queue of tasks, which hands groups to a thread for each device.
 
+use super::fault::Suspicion;
 use super::group::Recorded;
 use super::guard::Guard;
 use super::{Event, Events, Group, Work};
@@ -36,6 +37,7 @@ struct Ticket {
 struct State {
     waiting: VecDeque<usize>,
     tallies: Vec<Tally>,
+    suspicion: Suspicion,
 }
 
 struct Queue<'a> {
@@ -85,6 +87,12 @@ pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending>
         events(Event::Skipped(done.len() - waiting.len()));
     }
     events(Event::Queued(waiting.len()));
+    // Items that are done show that this machine can do the work.
+    let suspicion = if work.options.no_guard || waiting.len() < done.len() {
+        Suspicion::Dismissed
+    } else {
+        Suspicion::new()
+    };
     let tally = |status: Option<Status>| Tally {
         status: status.unwrap_or_default(),
         ..Tally::default()
@@ -94,7 +102,11 @@ pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending>
         work,
         directory,
         events,
-        state: Mutex::new(State { waiting, tallies }),
+        state: Mutex::new(State {
+            waiting,
+            tallies,
+            suspicion,
+        }),
     };
     let ended = on_each_device(
         work.slots(),
@@ -192,6 +204,9 @@ impl Queue<'_> {
             tally.retries += 1;
             self.put_back(&mut state, position);
         }
-        Ok(())
+        let State {
+            waiting, suspicion, ..
+        } = &mut *state;
+        suspicion.observe(position, &recorded.result, waiting)
     }
 }

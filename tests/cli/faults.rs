@@ -92,6 +92,22 @@ fn a_fault_of_the_host_stops_the_batch_once() {
         ("write: No space left on device", "free some space"),
         ("GPU is lost", "reset"),
         ("hipErrorNoDevice", "driver"),
+        (
+            "aqlprofile API table load failed: HSA_STATUS_ERROR",
+            "hsa-amd-aqlprofile",
+        ),
+        (
+            "CUDA driver version is insufficient for CUDA runtime version",
+            "upgrade the driver",
+        ),
+        (
+            "Profiling failed because a driver resource was unavailable",
+            "dcgmi",
+        ),
+        (
+            "libamdhip64.so.7: cannot open shared object file",
+            "LD_LIBRARY_PATH",
+        ),
     ] {
         let sandbox = Sandbox::new();
         sandbox.client(
@@ -260,4 +276,40 @@ fn two_hundred_kills_lose_nothing_and_leave_nothing_running() {
         interrupted_items > 50,
         "only {interrupted_items} kills hit an item"
     );
+}
+
+const TEN_SIZES: &str = "101, 102, 103, 104, 105, 106, 107, 108, 109, 110";
+
+#[test]
+fn items_that_all_fail_with_one_unknown_message_stop_the_batch() {
+    let sandbox = Sandbox::new();
+    sandbox.client(
+        TEN_SIZES,
+        "echo running $1; echo \"[$$] the licence server refused\" >&2; exit 1",
+    );
+    sandbox
+        .run(&format!("{RUN} --retries 1"))
+        .exits(4)
+        .says("licence server")
+        .says("--no_guard");
+    assert_eq!(
+        sandbox.statuses("out"),
+        "failed failed failed missing failed missing failed missing missing failed"
+    );
+    sandbox.run(&format!("{RUN} --no_guard")).exits(3);
+    assert!(!sandbox.statuses("out").contains("missing"));
+}
+
+#[test]
+fn broken_kernels_and_refused_sizes_do_not_stop_the_batch() {
+    let bodies = [
+        "(($1 > 107)) && echo took 5 us && exit; echo 'illegal memory access' >&2; exit 1",
+        "echo \"no tile divides $1\" >&2; exit 1",
+    ];
+    for body in bodies {
+        let sandbox = Sandbox::new();
+        sandbox.client(TEN_SIZES, body);
+        sandbox.run(RUN).exits(3);
+        assert!(!sandbox.statuses("out").contains("missing"), "{body}");
+    }
 }
