@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone, Default, Serialize, clap::Args)]
 #[command(next_help_heading = "Inputs")]
 pub struct Inputs {
-    /// A file, a glob, a shipped suite, or a suite of a rocRoller checkout; repeatable
+    /// A YAML or CSV file, a PyTorch trace, a library's log, a model's config.json, a glob, a shipped suite, or a suite of a rocRoller checkout; repeatable
     #[arg(long)]
     pub suite: Vec<String>,
     /// A Tensile config; repeatable
@@ -33,6 +33,9 @@ pub struct Inputs {
     pub filter: Vec<String>,
     #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name, help = client_help())]
     pub client: Vec<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub workload: suite::Workload,
     /// The client's working directory [default: for rocRoller as rrperf finds it, else the current one]
     #[arg(long, value_name = "DIR")]
     pub build_dir: Option<PathBuf>,
@@ -116,6 +119,7 @@ impl Inputs {
         let asked = self.client.iter().map(|name| Target::parse(name, &known));
         Ok(Finder {
             asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
+            workload: self.workload.clone(),
             checkout,
             ..Finder::new(known, &setup.env)
         })

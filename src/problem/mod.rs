@@ -8,9 +8,7 @@ mod stored;
 mod wording;
 
 pub use data_type::DataType;
-#[allow(unused_imports)]
 pub use extra::{Activation, Extra, Padding};
-#[allow(unused_imports)]
 pub use groups::{Dimension, Groups, Sizes};
 pub use scale::{Block, Factor, Scale};
 
@@ -77,6 +75,9 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Far beyond any memory, and small enough that products of sizes stay finite.
+    pub const MAX_SIZE: u64 = 1_000_000_000_000;
+
     /// A problem with rrperf's defaults.
     pub fn new(m: u64, n: u64, k: u64) -> Self {
         Self {
@@ -196,17 +197,19 @@ impl Problem {
 
     /// A short name such as `4096x4096x1024_half_NT`.
     pub fn label(&self) -> String {
-        let batch = if self.batch == 1 {
-            String::new()
-        } else {
-            format!("_b{}", self.batch)
-        };
+        let mut counts = String::new();
+        if self.batch != 1 {
+            counts += &format!("_b{}", self.batch);
+        }
+        if self.groups.is_some() {
+            counts += &format!("_g{}", self.members().len());
+        }
         let mut types = self.type_a.to_string();
         if self.type_b != self.type_a || self.type_d != self.type_a {
             types = format!("{types}-{}-{}", self.type_b, self.type_d);
         }
         format!(
-            "{}x{}x{}{batch}_{types}_{}{}",
+            "{}x{}x{}{counts}_{types}_{}{}",
             self.m,
             self.n,
             self.k,

@@ -103,6 +103,31 @@ impl Problem {
         self.wording = words.understood;
     }
 
+    /// Takes in those of hipblaslt-bench's options that change the problem but are kept among an item's
+    /// fields. Runs stored by version 0.1 have them only there.
+    pub fn read_bench_fields(&mut self, fields: &Fields) {
+        if self.wording.contains_key("bias_vector")
+            && let Some(kind) = fields
+                .get("bias_type")
+                .and_then(|name| DataType::known(name))
+        {
+            self.bias = Some(kind);
+        }
+        if fields.get("swizzleB").is_some_and(String::is_empty) {
+            self.variant.insert("swizzleB".into(), "true".into());
+        }
+        for (name, stored) in [
+            ("compute_input_typeA", &self.type_a),
+            ("compute_input_typeB", &self.type_b),
+        ] {
+            if let Some(value) = fields.get(name)
+                && DataType::known(value).is_some_and(|kind| kind != *stored)
+            {
+                self.variant.insert(name.into(), value.clone());
+            }
+        }
+    }
+
     /// The text that `read_extras` reads back: the vendor's words, and ours for what they leave unsaid.
     pub(super) fn extras_as_text(&self) -> Fields {
         let mut ours = self.extra_fields();

@@ -43,7 +43,7 @@ pub struct Weight {
 
 /// What was asked for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "StoredSubject")]
 pub struct Subject {
     pub name: String,
     pub client: String,
@@ -92,6 +92,30 @@ impl Plan {
     pub fn is_submission(&self) -> bool {
         let takes_on_nothing = self.items.iter().all(|item| item.fingerprint.is_none());
         takes_on_nothing && self.options["shard"].is_null()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredSubject {
+    name: String,
+    client: String,
+    problem: Option<Problem>,
+    fields: Fields,
+}
+
+impl From<StoredSubject> for Subject {
+    fn from(mut stored: StoredSubject) -> Self {
+        // Format 1 kept a logged call's bias type, among other things, outside its problem.
+        if let Some(problem) = &mut stored.problem {
+            problem.read_bench_fields(&stored.fields);
+        }
+        Self {
+            name: stored.name,
+            client: stored.client,
+            problem: stored.problem,
+            fields: stored.fields,
+        }
     }
 }
 

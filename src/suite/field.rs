@@ -2,14 +2,11 @@
 
 use super::item::Mode;
 use crate::error::Mistake;
-use crate::problem::{Activation, DataType, Groups, Scale, Transpose};
+use crate::problem::{Activation, DataType, Groups, Problem, Scale, Transpose};
 use crate::{rrperf, text};
 use clap::ValueEnum;
 use std::collections::HashMap;
 use std::sync::LazyLock;
-
-/// Far beyond any memory, and small enough that products of sizes stay finite.
-const MAX_SIZE: f64 = 1e12;
 
 /// Fields that rrperf does not have. `type` sets A, B, C and D at once.
 const OWN: [&str; 4] = ["name", "batch", "type", "threads"];
@@ -180,7 +177,7 @@ impl Kind {
     fn spell(self, name: &str, written: &str) -> Option<String> {
         let whole = |least: f64| {
             let number = number(written)?;
-            (number.fract() == 0.0 && (least..=MAX_SIZE).contains(&number))
+            (number.fract() == 0.0 && (least..=Problem::MAX_SIZE as f64).contains(&number))
                 .then(|| (number as u64).to_string())
         };
         Some(match self {

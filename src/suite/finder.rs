@@ -1,5 +1,6 @@
 //! From the words of `--suite` to suites.
 
+use super::application::Workload;
 use super::gemm::Scalars;
 use super::item::{self, Item, Recipe};
 use super::source::{self, Contents, Source};
@@ -20,6 +21,7 @@ pub struct Finder<'a> {
     pub asked: Vec<Target>,
     /// Whether the other side of an experiment runs a kernel file, so that both default alpha and beta alike.
     pub faces_kernel: bool,
+    pub workload: Workload,
     pub checkout: Option<Checkout>,
     /// For the checkout's Python.
     pub env: &'a Env,
@@ -39,6 +41,7 @@ impl<'a> Finder<'a> {
             known,
             asked: Vec::new(),
             faces_kernel: false,
+            workload: Workload::default(),
             checkout: None,
             env,
         }
@@ -48,7 +51,13 @@ impl<'a> Finder<'a> {
     pub fn load(&self, wanted: &[String]) -> Result<Vec<Suite>> {
         let found = wanted.iter().map(|wanted| self.find(wanted));
         let found: Vec<Found> = found.collect::<Result<_>>()?;
-        let unsaid = self.scalars(found.iter().flat_map(|found| &found.sources));
+        let sources = || found.iter().flat_map(|found| &found.sources);
+        if self.workload.is_given() && !sources().any(|source| source.is_model) {
+            return Err(Error::input(
+                "--tokens and --tensor_parallel are for a model's config.json, and no --suite is one; leave them out",
+            ));
+        }
+        let unsaid = self.scalars(sources());
         let suites = wanted.iter().zip(found);
         suites
             .map(|(wanted, found)| self.suite(wanted, found, unsaid))
@@ -171,8 +180,11 @@ impl<'a> Finder<'a> {
             source: found.origin,
             ..Suite::default()
         };
-        for mut source in found.sources {
-            suite.notes.append(&mut source.notes);
+        for source in found.sources {
+            let file = files::name(&source.path);
+            suite
+                .notes
+                .extend(source.notes.iter().map(|note| format!("{file}: {note}")));
             suite.items.extend(self.items(source, unsaid)?);
             if suite.items.len() > MAX_ITEMS {
                 return Err(too_many(wanted));

@@ -170,7 +170,7 @@ impl Item {
     }
 
     /// Stands for the calls of an equal item too.
-    fn add_calls_of(&mut self, other: &Self) {
+    pub(super) fn add_calls_of(&mut self, other: &Self) {
         if self.calls.is_none() && other.calls.is_none() {
             return;
         }

@@ -1,12 +1,13 @@
 //! From `--suite` and `--config` to items.
 
+mod application;
 mod document;
+mod export;
 mod field;
 mod filter;
 mod finder;
 mod formed;
 mod gemm;
-pub mod hipblaslt_log;
 mod item;
 mod nodes;
 mod schema;
@@ -18,6 +19,9 @@ mod target;
 mod template;
 mod written;
 
+pub use application::Workload;
+pub use application::bench as hipblaslt_log;
+pub use export::to_yaml;
 pub use filter::{Filter, select};
 pub use finder::Finder;
 pub use formed::tensile_item;

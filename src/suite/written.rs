@@ -35,6 +35,8 @@ pub(super) struct Written {
     pub depends: Arc<[String]>,
     pub defaults: Sweep,
     pub problems: Vec<Sweep>,
+    /// What the user should know of how it was read.
+    pub notes: Vec<String>,
 }
 
 /// The run that a suite's items are made for.

@@ -1,5 +1,10 @@
 //! Suites as people write them, and the limits on them.
 
+mod logs;
+mod models;
+mod tables;
+mod traces;
+
 use crate::support::*;
 use serde_json::Value;
 
@@ -14,6 +19,77 @@ fn problems(sandbox: &Sandbox, file: &str) -> Vec<Value> {
         .iter()
         .map(|item| item["problem"].clone())
         .collect()
+}
+
+/// Each item as `label variant xCALLS`, the last two only where it has them.
+fn brief(listing: &Value) -> Vec<String> {
+    let describe = |item: &Value| {
+        let problem = &item["problem"];
+        let text = |key: &str| problem[key].to_string().replace('"', "");
+        let mut line = ["M", "N", "K", "batch"].map(text).join("x");
+        line += &format!(
+            " {}>{} {}{}",
+            text("type_A"),
+            text("type_D"),
+            text("trans_A"),
+            text("trans_B")
+        );
+        for (name, value) in problem["variant"].as_object().into_iter().flatten() {
+            line += &format!(" {name}={}", value.as_str().unwrap());
+        }
+        if let Some(calls) = item["calls"].as_u64() {
+            line += &format!(" x{calls}");
+        }
+        line
+    };
+    listing["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
+}
+
+/// The listing of a suite, which must also read back the same from `--format yaml`.
+fn listing(sandbox: &Sandbox, suite: &str) -> Value {
+    let listed = sandbox
+        .ok(&format!("ls --format json --suite {suite}"))
+        .json();
+    sandbox.write(
+        "kept.yaml",
+        sandbox
+            .ok(&format!("ls --format yaml --suite {suite}"))
+            .stdout,
+    );
+    let kept = sandbox.ok("ls --format json --suite kept.yaml").json();
+    for key in ["problem", "client", "calls", "app_time_ns"] {
+        assert_eq!(
+            column(&kept["items"], key),
+            column(&listed["items"], key),
+            "{key} of {suite}"
+        );
+    }
+    listed
+}
+
+fn listing_of(name: &str, contents: impl AsRef<[u8]>) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, contents);
+    listing(&sandbox, name)
+}
+
+fn refused(name: &str, contents: impl AsRef<[u8]>, words: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, contents);
+    sandbox
+        .run(&format!("ls --suite {name}"))
+        .exits(2)
+        .says(name)
+        .says(words);
+}
+
+fn notes(listing: &Value) -> String {
+    listing["notes"].to_string()
 }
 
 #[test]

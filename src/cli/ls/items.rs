@@ -1,0 +1,110 @@
+//! `ls --suite`: each item with its command.
+
+use super::Found;
+use crate::batch::Agenda;
+use crate::report::page::{Cell, Line, Section};
+use crate::suite::Item;
+use crate::text;
+use serde_json::json;
+
+/// The summary counts the heaviest problems until they make up this share of an application's GEMM time.
+const MOST_OF_THE_TIME: f64 = 0.7;
+
+pub(super) fn as_data(agenda: &Agenda, found: &mut Found) {
+    let items = agenda.topics.iter().enumerate().map(|(position, topic)| {
+        let (item, argv) = (&topic.item, topic.listed_argv(position));
+        json!({
+            "name": item.subject.name,
+            "client": item.subject.client,
+            "problem": item.subject.problem,
+            "fields": item.subject.fields,
+            "argv": argv.as_deref().unwrap_or_default(),
+            "env": item.env,
+            "calls": item.calls,
+            "app_time_ns": item.app_time_ns,
+            "refusal": argv.as_ref().err(),
+        })
+    });
+    found.data.insert("items".into(), items.collect());
+    found
+        .data
+        .insert("notes".into(), agenda.notes.clone().into());
+}
+
+/// In the suite's order; but where an application's times are known, the heaviest first.
+pub(super) fn as_table(agenda: &Agenda, found: &mut Found) {
+    let mut topics: Vec<_> = agenda.topics.iter().enumerate().collect();
+    topics.sort_by(|(_, a), (_, b)| {
+        time_in_application(&b.item).total_cmp(&time_in_application(&a.item))
+    });
+    // Several clients each list the same calls.
+    let client = agenda
+        .topics
+        .first()
+        .map(|topic| &topic.item.subject.client);
+    let items = topics.iter().map(|(_, topic)| &topic.item);
+    let on_one_client = items.filter(|item| Some(&item.subject.client) == client);
+    let times: Vec<f64> = on_one_client.map(time_in_application).collect();
+    let total: f64 = times.iter().sum();
+
+    let mut columns = vec!["name", "client", "calls"];
+    if total > 0.0 {
+        columns.extend(["a call in the app", "share"]);
+    }
+    columns.push("command");
+    let lines = topics.into_iter().map(|(position, topic)| {
+        let item = &topic.item;
+        let mut cells = vec![
+            Cell::of(&item.subject.name),
+            Cell::of(&item.subject.client),
+            Cell::number(item.calls.map(|calls| calls as f64), |calls| {
+                calls.to_string()
+            }),
+        ];
+        if total > 0.0 {
+            let share = item.app_time_ns.map(|_| time_in_application(item) / total);
+            cells.push(Cell::number(item.app_time_ns, text::duration));
+            cells.push(Cell::number(share, |share| {
+                format!("{:.1}%", 100.0 * share)
+            }));
+        }
+        let command = topic.listed_argv(position);
+        cells.push(Cell::of(
+            command.map_or_else(|reason| format!("({reason})"), text::shell_join),
+        ));
+        Line::new(cells)
+    });
+    found.sections.push(Section::table("", columns, lines));
+    found
+        .remarks
+        .push(format!("{}.", text::count(agenda.topics.len(), "item")));
+    if total > 0.0 {
+        found.remarks.push(heaviest(&times, total));
+    }
+    found
+        .remarks
+        .extend(agenda.notes.iter().map(|note| format!("{note}.")));
+}
+
+fn time_in_application(item: &Item) -> f64 {
+    item.app_time_ns.unwrap_or(0.0) * item.calls.unwrap_or(1) as f64
+}
+
+/// `times` are in descending order.
+fn heaviest(times: &[f64], total: f64) -> String {
+    let (mut count, mut sum) = (0, 0.0);
+    while sum < MOST_OF_THE_TIME * total && count < times.len() {
+        sum += times[count];
+        count += 1;
+    }
+    let subject = if count == 1 {
+        "The first is".into()
+    } else {
+        format!("The first {count} are")
+    };
+    let percent = 100.0 * sum / total;
+    format!(
+        "{subject} {percent:.0}% of the {} that these took in the application.",
+        text::duration(total)
+    )
+}
