@@ -139,5 +139,9 @@ pub fn history(suite: &[Vec<f64>]) -> Vec<Trend> {
         threshold: THRESHOLD,
         tests: suite.len(),
     };
-    suite.iter().map(|times| trend::find(times, rule)).collect()
+    let roughness = Roughness::of_history(&Vec::from_iter(suite.iter().map(Vec::as_slice)));
+    suite
+        .iter()
+        .map(|times| trend::find(times, &roughness, rule))
+        .collect()
 }

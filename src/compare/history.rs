@@ -4,6 +4,7 @@ use super::night::{Conditions, Night, Sitting};
 use super::{Entry, copies, pairing};
 use crate::record::{Subject, Timing};
 use crate::stats::estimate::{Noise, Rule};
+use crate::stats::roughness::Roughness;
 use crate::stats::trend::{self, Trend};
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -66,10 +67,12 @@ impl History {
             threshold,
             tests: history.series.len(),
         };
+        let times = history.series.iter().map(|series| &series.times_ns[..]);
+        let roughness = Roughness::of_history(&Vec::from_iter(times));
         history
             .series
             .par_iter_mut()
-            .for_each(|series| series.trend = trend::find(&series.times_ns, rule));
+            .for_each(|series| series.trend = trend::find(&series.times_ns, &roughness, rule));
         history
     }
 

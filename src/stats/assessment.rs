@@ -71,7 +71,8 @@ impl Assessment {
         if rule.matters(estimate.ratio()) {
             let processes = sides.baseline.len() + sides.candidate.len();
             if shift.abs() < PLAIN_RATIO.ln()
-                && let Some(gap) = roughness.modes_like(shift, processes)
+                && roughness.may_split(shift, processes)
+                && let Some(gap) = roughness.gap_like(shift)
             {
                 estimate = estimate.with_modes(gap, sides);
                 grain = Some(Grain::Modes { ratio: gap.exp() });
@@ -102,7 +103,7 @@ impl Assessment {
         if finding != Finding::Unclear || grain.is_some() {
             return tested;
         }
-        let least_gap = (2.0 * roughness.usual_range)
+        let least_gap = (3.5 * roughness.usual_step)
             .max(design.nightly_range())
             .max(tick)
             .max(rule.threshold / (1.0 - rule.threshold));

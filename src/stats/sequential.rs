@@ -5,6 +5,10 @@ use super::estimate::{Finding, Rule};
 use super::roughness::Roughness;
 use super::{Sides, median};
 
+/// A threshold below this no longer keeps small accidents from being called changes, so the false-alarm budget is cut
+/// from 5% to 1%.
+const FINE_THRESHOLD: f64 = 0.01;
+
 /// The round counts at which a verdict may be taken: 4, 6, 8, 12, 16, 24, … and the last.
 /// Few looks keep the price of looking low; each is even, so both orders have run equally often.
 pub fn looks(least: usize, most: usize) -> Vec<usize> {
@@ -19,9 +23,10 @@ pub fn looks(least: usize, most: usize) -> Vec<usize> {
 
 /// Every look at every problem is a test, and they share the false-alarm budget equally.
 pub fn rule(threshold: f64, problems: usize, looks: &[usize]) -> Rule {
+    let caution = if threshold < FINE_THRESHOLD { 5 } else { 1 };
     Rule {
         threshold,
-        tests: problems * looks.len(),
+        tests: problems * looks.len() * caution,
     }
 }
 

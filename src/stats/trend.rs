@@ -1,7 +1,7 @@
 //! Steps and slow creep in a series of nightly times. `docs/history.md` has the rule.
 
 use super::estimate::{Noise, Rule, assumed_noise};
-use super::roughness::{decimal_tick, one_tick};
+use super::roughness::{Roughness, decimal_tick, one_tick};
 use super::{LEAST_DEVIATION, least, logs, mean, scatter, t_tail};
 use std::ops::Range;
 
@@ -38,7 +38,7 @@ pub struct Trend {
     pub noise: Option<Noise>,
 }
 
-pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
+pub fn find(times_ns: &[f64], roughness: &Roughness, rule: Rule) -> Trend {
     let nights = times_ns.len();
     if nights < 2 {
         return Trend::default();
@@ -49,7 +49,7 @@ pub fn find(times_ns: &[f64], rule: Rule) -> Trend {
         ..rule
     };
     let series = Series::new(without_accidents(times_ns));
-    let mut bounds = series.prune(series.propose(), rule);
+    let mut bounds = series.prune(series.propose(), roughness, rule);
     merge_staircases(&series, &mut bounds, rule);
     let mut trend = Trend::default();
     let mut residual = 0.0;
@@ -200,7 +200,7 @@ impl Series {
     }
 
     /// Drops the weakest step until every one that is left is large and significant.
-    fn prune(&self, mut bounds: Vec<usize>, rule: Rule) -> Vec<usize> {
+    fn prune(&self, mut bounds: Vec<usize>, roughness: &Roughness, rule: Rule) -> Vec<usize> {
         let nights = self.values.len();
         while bounds.len() > 2 {
             for i in 1..bounds.len() - 1 {
@@ -213,21 +213,25 @@ impl Series {
             let variance = (residual / freedom).max(LEAST_DEVIATION.powi(2));
             // Every place was tried, and with two steps or more every pair of places.
             let places = ((nights - 3) as f64).powi(if bounds.len() > 3 { 2 } else { 1 });
+            // The square of Student's t.
             let strength = |i: usize| {
                 let (start, at, end) = (bounds[i - 1], bounds[i], bounds[i + 1]);
-                let matters = self.jump(start, at, end).exp_m1().abs() >= rule.threshold;
+                let jump = self.jump(start, at, end);
+                if jump.exp_m1().abs() < rule.threshold {
+                    return 0.0;
+                }
+                // Between two modes, a night deviates by up to half of their gap.
+                let between_modes = roughness.gap_like(jump).unwrap_or_default() / 2.0;
                 // Odd nights are commoner than a normal law allows, so the shorter level counts one night fewer.
                 let shorter = (at - start).min(end - at) as f64;
-                if matters {
-                    self.gain(start, at, end) * (shorter - 1.0) / shorter
-                } else {
-                    0.0
-                }
+                self.gain(start, at, end) * (shorter - 1.0)
+                    / shorter
+                    / variance.max(between_modes.powi(2))
             };
             let weakest = (1..bounds.len() - 1)
                 .min_by(|&a, &b| strength(a).total_cmp(&strength(b)))
                 .unwrap_or(1);
-            let chance = 2.0 * t_tail((strength(weakest) / variance).sqrt(), freedom);
+            let chance = 2.0 * t_tail(strength(weakest).sqrt(), freedom);
             if chance * places * rule.tests as f64 <= FALSE_STEP {
                 break;
             }
