@@ -154,6 +154,14 @@ impl Work {
         self.plan.items.retain(|item| kept.contains(&item.key));
     }
 
+    /// The keys of the items that this process measures.
+    pub fn keys(&self) -> HashSet<String> {
+        self.tasks
+            .iter()
+            .map(|task| task.topic.item.key.clone())
+            .collect()
+    }
+
     /// How many devices work side by side.
     pub fn slots(&self) -> usize {
         self.options.devices.len().max(1)
@@ -195,10 +203,10 @@ impl Work {
         if !self.options.resume {
             return Ok(vec![None; self.tasks.len()]);
         }
-        let results = store::results(dir, &mut Vec::new())?;
+        let results = store::results(dir)?;
         let latest: HashMap<&str, &ItemResult> = results
             .iter()
-            .map(|(_, result)| (result.fingerprint.as_str(), result))
+            .map(|attempt| (attempt.result.fingerprint.as_str(), &attempt.result))
             .collect();
         let done = |task: &Task| {
             let result = latest.get(task.fingerprint.as_str())?;

@@ -26,14 +26,6 @@ impl Exit {
         }
     }
 
-    pub fn unless_failed(succeeded: bool) -> Self {
-        if succeeded {
-            Self::Success
-        } else {
-            Self::Failure
-        }
-    }
-
     /// Prints the error, and returns its code.
     pub fn report(error: &Error) -> Self {
         let (exit, message) = match (error, process::stopped()) {

@@ -8,7 +8,7 @@ use crate::batch::{
     self, Inputs, Intent, Invocation, Options, Scale, Share, Side, Submission, Work,
 };
 use crate::error::{Error, Result};
-use crate::record::Status;
+use crate::record;
 use crate::report::{self, Format};
 use crate::store;
 use crate::{files, process, profiler, text};
@@ -81,16 +81,26 @@ impl Run {
         let directory = work.open_dir()?;
         let progress = Progress::new();
         let ending = batch::run(&work, &directory, &|event| progress.show(event))?;
+        let own_keys = work.keys();
         drop((progress, work));
-        let shown = publish::run(&directory.path).and_then(|run| output::show(&run, self.format));
+        let shown = self.show(&directory.path);
         output::say(&format!("results are in {}", directory.path.display()));
-        let is_idle_shard = self.scale.shard.is_some() && ending.statuses.is_empty();
-        match ending.error {
-            Some(error) => Ok(cut_short(&error, &directory.path)),
-            None => shown.map(|()| {
-                Exit::unless_failed(is_idle_shard || Status::all_succeeded(ending.statuses))
-            }),
+        if let Some(error) = ending.error {
+            return Ok(cut_short(&error, &directory.path));
         }
+        let run = shown?;
+        Ok(match self.scale.shard {
+            None => Exit::of(run.conclusion()),
+            // With more shards than items, some have nothing to do.
+            Some(_) if ending.statuses.is_empty() => Exit::Success,
+            Some(_) => Exit::of(run.conclusion_of(&own_keys)),
+        })
+    }
+
+    fn show(&self, dir: &Path) -> Result<record::Run> {
+        let run = publish::run(dir)?;
+        output::show(&run, self.format)?;
+        Ok(run)
     }
 
     fn submit(&self, work: &Work, shards: u32) -> Result<Exit> {

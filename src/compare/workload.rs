@@ -7,6 +7,7 @@ use crate::problem::Problem;
 use crate::record::{Row, Run, Status};
 use indexmap::IndexMap;
 use std::collections::HashMap;
+use std::hash::Hash;
 
 /// Beyond these, our time and the application's do not describe the same thing. A single problem is given more room,
 /// since the application's own time for it depends on what ran before.
@@ -62,6 +63,42 @@ fn identity_of(row: &Row) -> Option<String> {
         .map(Problem::identity)
 }
 
+fn time_of(row: &Row) -> Option<f64> {
+    row.measurement.trusted_time_ns()
+}
+
+/// For each key its fastest row, or its first if none has a time.
+fn fastest_by<'a, K: Hash + Eq>(
+    rows: &[&'a Row],
+    key_of: impl Fn(&'a Row) -> Option<K>,
+) -> HashMap<K, &'a Row> {
+    let time = |row: &Row| time_of(row).unwrap_or(f64::INFINITY);
+    let mut fastest = HashMap::new();
+    for &row in rows {
+        if let Some(key) = key_of(row) {
+            let known = fastest.entry(key).or_insert(row);
+            if time(row) < time(known) {
+                *known = row;
+            }
+        }
+    }
+    fastest
+}
+
+/// A sweep over a kernel's settings gives each of its items all the problem's calls, but only one would serve them.
+fn without_lesser_solutions(run: &Run) -> Vec<&Row> {
+    fn task_of(row: &Row) -> Option<(&str, String, u64)> {
+        Some((row.client(), identity_of(row)?, calls_of(row)))
+    }
+    let mut rows: Vec<&Row> = run.rows.iter().filter(|row| !row.is_rest_of_plan).collect();
+    let fastest = fastest_by(&rows, task_of);
+    rows.retain(|row| match task_of(row) {
+        Some(task) => fastest[&task].measurement.subject.fields == row.measurement.subject.fields,
+        None => true,
+    });
+    rows
+}
+
 impl<'a> Workload<'a> {
     /// `None` unless the run's suite counts calls.
     pub fn of(run: &'a Run) -> Option<Self> {
@@ -71,35 +108,28 @@ impl<'a> Workload<'a> {
             kind.is_some_and(|kind| (kind.abilities.library)(row.device().vendor).is_some())
         };
         let client = run.rows.iter().find(is_library).unwrap_or(first).client();
+        let rows = without_lesser_solutions(run);
         let mut totals: IndexMap<&str, Total> = IndexMap::new();
-        let mut fastest: HashMap<String, (&Row, f64)> = HashMap::new();
         let mut costs = Vec::new();
-        for row in run.rows.iter().filter(|row| !row.is_rest_of_plan) {
+        let fastest = fastest_by(&rows, identity_of);
+        for row in rows {
             let total = totals.entry(row.client()).or_default();
-            let Some(time_ns) = row.measurement.trusted_time_ns() else {
+            let Some(time_ns) = time_of(row) else {
                 total.left_out += 1;
                 continue;
             };
             let calls = calls_of(row);
             total.total_time_ns += calls as f64 * time_ns;
-            if let Some(gemm) = identity_of(row) {
-                let best = fastest.entry(gemm).or_insert((row, time_ns));
-                if time_ns < best.1 {
-                    *best = (row, time_ns);
-                }
-            }
             if row.client() == client {
+                let best = identity_of(row).map(|gemm| fastest[&gemm]);
+                let best = best.filter(|best| time_of(best) < Some(time_ns));
                 costs.push(Cost {
                     row,
                     calls,
                     time_ns,
-                    best: None,
+                    best,
                 });
             }
-        }
-        for cost in &mut costs {
-            let best = identity_of(cost.row).and_then(|gemm| fastest.get(&gemm));
-            cost.best = best.filter(|best| best.1 < cost.time_ns).map(|best| best.0);
         }
         costs.sort_by(|a, b| b.total_ns().total_cmp(&a.total_ns()));
         Some(Self {
@@ -109,13 +139,17 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// The sum of calls × time over the whole run. Absent if a problem failed, since a smaller sum would read as a gain.
+    /// The sum of calls × time over every row. Absent if a problem failed, since a smaller sum would read as a gain.
     pub fn grand_total_ns(&self, run: &Run) -> Option<f64> {
-        let has_time_or_declined = |row: &Row| {
-            row.status() == Status::Unsupported || row.measurement.trusted_time_ns().is_some()
-        };
-        let sum: f64 = self.totals.values().map(|total| total.total_time_ns).sum();
-        (sum > 0.0 && run.rows.iter().all(has_time_or_declined)).then_some(sum)
+        run.rows.iter().find_map(|row| row.weight.calls)?;
+        let taken = run
+            .rows
+            .iter()
+            .filter(|row| row.status() != Status::Unsupported);
+        let sum: f64 = taken
+            .map(|row| Some(calls_of(row) as f64 * time_of(row)?))
+            .sum::<Option<f64>>()?;
+        (sum > 0.0).then_some(sum)
     }
 
     pub fn total_ns(&self) -> f64 {

@@ -78,6 +78,13 @@ impl Row {
         &self.measurement.subject.name
     }
 
+    /// Where several clients run a problem, each row's name ends in `@` and its client.
+    pub fn name_without_client(&self) -> &str {
+        let stem = self.name().strip_suffix(self.client());
+        stem.and_then(|stem| stem.strip_suffix('@'))
+            .unwrap_or(self.name())
+    }
+
     pub fn client(&self) -> &str {
         &self.measurement.subject.client
     }
@@ -144,11 +151,7 @@ impl Run {
     }
 
     /// The conclusion of the one shard that had the items with these keys. The others may still be at work.
-    #[allow(dead_code)]
     pub fn conclusion_of(&self, keys: &HashSet<String>) -> Conclusion {
-        if keys.is_empty() {
-            return Conclusion::Passed;
-        }
         let own = self.rows.iter().filter(|row| keys.contains(&row.item.key));
         conclude(own, false)
     }

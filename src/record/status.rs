@@ -37,11 +37,6 @@ impl Status {
         self.into()
     }
 
-    /// Whether a set of items is a success: all settled, and at least one measured.
-    pub fn all_succeeded(statuses: impl IntoIterator<Item = Self>) -> bool {
-        statuses.into_iter().max() == Some(Self::Ok)
-    }
-
     /// Neither a failure nor in need of another attempt.
     pub fn is_settled(self) -> bool {
         self <= Self::Ok

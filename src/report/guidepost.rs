@@ -65,7 +65,11 @@ pub(super) fn sections(all: &Guideposts) -> [Section; 2] {
 
 /// The name that its rows share, or else what it computes.
 fn name(gemm: &Guidepost) -> String {
-    let mut names = gemm.rows.iter().flatten().map(|row| row.name());
+    let mut names = gemm
+        .rows
+        .iter()
+        .flatten()
+        .map(|row| row.name_without_client());
     if let Some(first) = names.next()
         && gemm.is_shared()
         && names.all(|name| name == first)

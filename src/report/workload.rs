@@ -48,7 +48,7 @@ fn line(cost: &Cost, total_ns: f64) -> Line {
         ));
     }
     let cells = [
-        Cell::of(cost.row.name()),
+        Cell::of(cost.row.name_without_client()),
         Cell::number(Some(cost.total_ns() / total_ns), |share| {
             format!("{:.1}%", 100.0 * share)
         }),

@@ -7,6 +7,8 @@ pub mod sequential;
 pub mod trend;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 /// Timers tick, so equal readings do not show that there is no noise: assume at least this much.
 pub const LEAST_DEVIATION: f64 = 0.0005;
@@ -58,9 +60,18 @@ fn scatter(values: &[f64]) -> f64 {
     values.iter().map(|value| (value - centre).powi(2)).sum()
 }
 
-/// The value that Student's t exceeds with probability `tail`.
+/// The value that Student's t exceeds with probability `tail`. Finding it is slow, and a large suite asks for the same
+/// few values many thousands of times.
 fn t_critical(tail: f64, freedom: f64) -> f64 {
-    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(tail))
+    thread_local! {
+        static KNOWN: RefCell<HashMap<[u64; 2], f64>> = RefCell::default();
+    }
+    let find = || StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(tail));
+    KNOWN.with_borrow_mut(|known| {
+        *known
+            .entry([tail, freedom].map(f64::to_bits))
+            .or_insert_with(find)
+    })
 }
 
 /// The probability that Student's t exceeds `t`.

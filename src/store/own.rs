@@ -14,16 +14,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The finished attempts that `--resume` may build on, oldest first.
-pub fn results(run: &Path, _: &mut [String]) -> Result<Vec<(String, ItemResult)>> {
+pub fn results(run: &Path) -> Result<Vec<Finished>> {
     let plans = records::plans(run)?.whole;
     let wanted = Wanted::by(&plans);
     let mut attempts = records::attempts(run)?.whole;
     attempts.retain(|attempt| !wanted.has_discarded(&attempt.result));
     amend(&mut attempts, &records::controls(run)?.whole);
-    Ok(attempts
-        .into_iter()
-        .map(|own| (own.dir, own.result))
-        .collect())
+    Ok(attempts)
 }
 
 /// The newest directory under `parent` whose run, at `inner` within it, was planned from these inputs.

@@ -113,7 +113,11 @@ pub(super) fn attempts(run: &Path) -> Result<Records<Finished>> {
         Err(cause) => ![ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&cause.kind()),
     };
     let read_one = |dir: PathBuf| {
-        let record = read(&dir.join(RESULT), |result: &ItemResult| result.format)?;
+        let mut record = read(&dir.join(RESULT), |result: &ItemResult| result.format)?;
+        if let Record::Whole(result) = &mut record {
+            // Parsing leaves room for four, which over many thousands of items is most of a run's memory.
+            result.measurements.shrink_to_fit();
+        }
         Ok((files::name(&dir), record))
     };
     let found: Vec<_> = files::entries(run)?

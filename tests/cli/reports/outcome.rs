@@ -123,6 +123,25 @@ fn an_experiment_that_ran_out_of_time_has_failed() {
 }
 
 #[test]
+fn a_control_that_crashes_even_once_fails_its_item_until_that_is_measured_again() {
+    let sandbox = Sandbox::new();
+    sandbox.client(
+        "1, 2",
+        "echo $1 >> ran; [[ $(wc -l < ran) == 3 ]] && exit 1; echo took 500 us",
+    );
+    let run = "run --suite suite.yaml --output_dir out --repeats 1";
+    sandbox
+        .run(&format!("{run} --control_interval 0.001ms"))
+        .exits(3)
+        .says("repeated as the control");
+    assert_eq!(
+        (sandbox.statuses("out"), reported(&sandbox, "out")),
+        ("failed ok".into(), 3)
+    );
+    sandbox.ok(&format!("{run} --resume"));
+}
+
+#[test]
 fn matching_by_problem_shows_a_solution_that_newly_fails() {
     let sandbox = Sandbox::new();
     sandbox.script(
