@@ -13,6 +13,7 @@ mod files;
 pub mod fuzz;
 mod harness;
 mod kernel;
+mod kernel_file;
 mod machine;
 mod metrics;
 mod problem;

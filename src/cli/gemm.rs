@@ -1,17 +1,20 @@
-//! `gemm`, the built-in client.
+//! `gemm`, which measures one problem on the built-in client or on a kernel file.
 
 use super::exit::Exit;
 use super::output::{self, formats};
 use crate::error::{Error, Result};
 use crate::harness::protocol::{Checked, KernelSource, Load, Refusal, RefusalKind, Timed};
-use crate::harness::{Answer, Backend, Harness, Mode};
+use crate::harness::{Answer, Backend, Harness, Mode, worker};
+use crate::kernel_file::{Build, KernelFile};
 use crate::machine::Machine;
 use crate::problem::{Activation, DataType, Problem, Scale, Transpose};
 use crate::report::Format;
 use crate::{client, files, stats, text};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const MOST_LAUNCHES: i64 = 10_000_000;
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
 
 /// Run one GEMM on seeded random inputs: check it, time it, and check it again
 #[derive(clap::Args)]
@@ -86,7 +89,21 @@ pub struct Gemm {
     /// That of D
     #[arg(long, value_name = "N", value_parser = size())]
     ldd: Option<u64>,
-    /// What computes it [default: cublas if there is an NVIDIA GPU, else cpu]
+    /// Measure this kernel file in place of the built-in client
+    #[arg(long, value_name = "FILE[::FUNCTION]", value_parser = kernel_file, conflicts_with = "probe")]
+    kernel_file: Option<KernelFile>,
+    /// One more word for the kernel file's compiler; repeatable
+    #[arg(
+        long,
+        value_name = "WORD",
+        requires = "kernel_file",
+        allow_hyphen_values = true
+    )]
+    compile_arg: Vec<String>,
+    /// The interpreter of a .py kernel file [default: python3]
+    #[arg(long, value_name = "PATH", requires = "kernel_file")]
+    python: Option<PathBuf>,
+    /// Where it runs [default: a GPU, if there is one that the kernel can use, else cpu]
     #[arg(long, ignore_case = true)]
     backend: Option<Backend>,
     /// What a call's time means [default: cold on a GPU, warm on the CPU]
@@ -144,6 +161,10 @@ fn activation(name: &str) -> Result<Activation, &'static str> {
     name.parse().map_err(|_| "write relu or gelu")
 }
 
+fn kernel_file(name: &str) -> Result<KernelFile, &'static str> {
+    KernelFile::parse(name).ok_or("name a .c, .cpp, .cu, .hip, .so or .py file")
+}
+
 fn tolerance(factor: &str) -> Result<f64, &'static str> {
     match factor.parse::<f64>() {
         Ok(factor) if factor.is_finite() && factor >= 1.0 => Ok(factor),
@@ -196,13 +217,36 @@ impl Gemm {
         Ok(problem)
     }
 
-    fn measure(&self, backend: Backend, problem: &Problem) -> Result<Measured, Refusal> {
+    fn source(&self, backend: Backend, machine: &Machine) -> Result<KernelSource> {
+        let Some(file) = &self.kernel_file else {
+            return Ok(KernelSource::Builtin);
+        };
+        let dir = files::absolute(Path::new("."));
+        let build = Build {
+            file: file.found_in(&[&dir])?,
+            dir,
+            compile_args: self.compile_arg.clone(),
+            python: self.python.clone(),
+            env: Default::default(),
+        };
+        let device = machine.device(backend.vendor(), 0)?;
+        Ok(build
+            .make(&device, COMPILE_TIMEOUT, &|note| output::say(&note))?
+            .source)
+    }
+
+    fn measure(
+        &self,
+        backend: Backend,
+        source: &KernelSource,
+        problem: &Problem,
+    ) -> Result<Measured, Refusal> {
         let mode = match self.timing {
             Some(mode) => mode,
             None if self.mark => Mode::Queued,
             None => backend.default_mode(),
         };
-        let mut harness = Harness::open(backend, &KernelSource::Builtin)?;
+        let mut harness = Harness::open(backend, source)?;
         harness.load(Load {
             warmup: self.warmup.map(u64::from),
             launches: self.launches.map(u64::from),
@@ -230,15 +274,21 @@ impl Gemm {
     }
 
     pub fn run(&self) -> Result<Exit> {
-        let backend = self
-            .backend
-            .unwrap_or_else(|| client::choose_backend(&Machine::default()));
+        let machine = Machine::default();
+        let backend = match &self.kernel_file {
+            Some(file) => file.form.backend(self.backend, &machine),
+            None => self
+                .backend
+                .unwrap_or_else(|| client::choose_backend(&machine)),
+        };
         if self.probe {
             output::print(Harness::probe(backend).map_err(as_error)? + "\n")?;
             return Ok(Exit::Success);
         }
         let problem = self.problem()?;
-        let measured = self.measure(backend, &problem);
+        let source = self.source(backend, &machine)?;
+        let measured = worker::with_stdout_diverted(|| self.measure(backend, &source, &problem))
+            .map_err(|cause| Error::cannot_write("stdout".as_ref(), cause))?;
         if self.format == Format::Json {
             let answer = match &measured {
                 Ok(Measured { timed, checked }) => {
@@ -250,7 +300,7 @@ impl Gemm {
         }
         let measured = measured.map_err(as_error)?;
         if self.format != Format::Json {
-            output::print(sentence(&problem, backend, &measured))?;
+            output::print(sentence(&problem, backend, &source, &measured))?;
         }
         if let Some(dir) = &self.save_inputs {
             save_inputs(dir, &problem, self.seed)?;
@@ -276,7 +326,13 @@ fn as_error(refusal: Refusal) -> Error {
     }
 }
 
-fn sentence(problem: &Problem, backend: Backend, Measured { timed, checked }: &Measured) -> String {
+fn sentence(
+    problem: &Problem,
+    backend: Backend,
+    source: &KernelSource,
+    measured: &Measured,
+) -> String {
+    let Measured { timed, checked } = measured;
     let time_ns = stats::median(&timed.times_ns).unwrap_or(f64::NAN);
     let mut conditions = timed.mode.to_string();
     if let Some(clock) = timed.clock_mhz {
@@ -291,7 +347,8 @@ fn sentence(problem: &Problem, backend: Backend, Measured { timed, checked }: &M
     };
     let place = match backend {
         Backend::Cpu => "on the CPU",
-        Backend::Cublas => "with cuBLAS",
+        Backend::Cublas if *source == KernelSource::Builtin => "with cuBLAS",
+        Backend::Cublas | Backend::Hip => "on the GPU",
     };
     format!(
         "{} {place}: {}, {} TFLOP/s (median of {}; {check}; {conditions})\n",

@@ -1,4 +1,4 @@
-//! How one number is stored. `cuda/helpers.cu` repeats `encode` and `decode` for the device.
+//! How one number is stored. `gpu/helpers.cu` repeats `encode` and `decode` for the device.
 
 use crate::problem::DataType;
 

@@ -5,6 +5,7 @@ use super::device::{Graph, Queue};
 use super::pattern::Matrix;
 use super::protocol::Load;
 use crate::problem::{Activation, Transpose};
+use std::path::PathBuf;
 use std::time::Instant;
 
 /// One computation of `D = activation(alpha * op(A) * op(B) + beta * C + bias)`, on one set of operands.
@@ -54,11 +55,21 @@ pub trait Kernel {
     /// The library and its version.
     fn library(&self) -> String;
 
+    /// The files that it has loaded so far, besides its own, and whose change would change it.
+    fn files(&mut self) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
     /// Takes on a problem, or refuses it, before any memory is set aside for it.
     fn prepare(&mut self, load: &Load) -> Result<Output>;
 
     /// On a GPU it should only queue the work, but it may wait for it.
     fn launch(&mut self, call: &Call) -> Result<()>;
+
+    /// Puts into D an answer that the latest such call left elsewhere. It is asked before a check, and never timed.
+    fn deliver(&mut self, _call: &Call) -> Result<()> {
+        Ok(())
+    }
 
     /// These calls as one graph; `None` if they cannot be captured.
     fn capture(&mut self, queue: &dyn Queue, calls: &[Call]) -> Result<Option<Box<dyn Graph>>> {

@@ -4,17 +4,22 @@
 //! same for all: `check/allowance.rs` holds the rules for error, and `timing/rules.rs` those for time.
 
 mod answer;
+mod c_kernel;
 mod check;
 mod cpu;
 mod cuda;
 mod device;
 mod element;
+mod gpu;
+mod hip;
 mod host;
 mod inputs;
 mod kernel;
+mod loaded;
 mod operands;
 mod pattern;
 pub mod protocol;
+mod python;
 mod session;
 mod timing;
 pub mod worker;

@@ -1,5 +1,5 @@
 //! An operand's values, as a function of their place. Nothing is kept: to see whether an input was changed,
-//! its values are worked out again. `cuda/helpers.cu` repeats these types and functions for the device.
+//! its values are worked out again. `gpu/helpers.cu` repeats these types and functions for the device.
 
 use super::element::Element;
 

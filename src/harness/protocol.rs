@@ -1,11 +1,18 @@
 //! What a parent and a worker say to each other: one line of JSON for each request, and one for its reply.
 
+use crate::kernel_file::Interpreter;
+use crate::machine::Vendor;
 use crate::problem::Problem;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 /// Raised whenever a message changes its meaning. A worker refuses any other version.
 pub const PROTOCOL: u32 = 1;
+
+/// On an AMD GPU, [`Request::Mark`] dispatches kernels of these names before and after its call.
+pub const CALL_BEGINS: &str = "gemmprof_call_begins";
+pub const CALL_ENDS: &str = "gemmprof_call_ends";
 
 /// Where the operands live and the kernel runs.
 #[derive(
@@ -14,19 +21,29 @@ pub const PROTOCOL: u32 = 1;
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Backend {
-    /// The `gemm` crate, on all cores
+    /// The CPU, where the built-in client is the `gemm` crate
     Cpu,
-    /// NVIDIA's cuBLAS, loaded at run time
+    /// An NVIDIA GPU, where the built-in client is cuBLAS; also written `cuda`
     #[value(alias = "cuda")]
     #[serde(alias = "cuda")]
     Cublas,
+    /// An AMD GPU, for kernel files
+    Hip,
 }
 
 impl Backend {
     pub fn default_mode(self) -> Mode {
         match self {
             Self::Cpu => Mode::Warm,
-            Self::Cublas => Mode::Cold,
+            Self::Cublas | Self::Hip => Mode::Cold,
+        }
+    }
+
+    pub fn vendor(self) -> Vendor {
+        match self {
+            Self::Cpu => Vendor::Cpu,
+            Self::Cublas => Vendor::Nvidia,
+            Self::Hip => Vendor::Amd,
         }
     }
 }
@@ -71,6 +88,13 @@ pub enum Method {
 pub enum KernelSource {
     /// The backend's own library.
     Builtin,
+    /// A function of a shared library, which takes a `gemmprof_call`.
+    Library { path: PathBuf, function: String },
+    Python {
+        path: PathBuf,
+        function: String,
+        interpreter: Interpreter,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -94,6 +118,8 @@ pub enum Request {
     Mark,
     /// Collects these metrics, named as ncu names them, with CUPTI. Answered by [`Reply::Counted`].
     Count { metrics: Vec<String> },
+    /// Lists the modules and libraries that the kernel has loaded so far. Answered by [`Reply::Files`].
+    Files,
 }
 
 /// A problem, and how it is to be measured.
@@ -143,6 +169,9 @@ pub enum Reply {
         kernels: Option<usize>,
     },
     Counted(Counted),
+    Files {
+        paths: Vec<PathBuf>,
+    },
     /// Any request can be refused.
     Refused(Refusal),
 }

@@ -1,14 +1,17 @@
 //! One kernel on one device, with at most one problem loaded.
 
+use super::c_kernel::CKernel;
 use super::check::Checker;
 use super::device::{Device, Repeatable};
 use super::inputs::Inputs;
 use super::kernel::{Call, Kernel};
 use super::operands::{self, Operands};
 use super::protocol::{Backend, Checked, Counted, KernelSource, Load, Mode, Refusal, Timed};
+use super::python::PythonKernel;
 use super::timing::{self, Rest, Timer};
-use super::{Result, cpu, cuda, host};
+use super::{Result, cpu, cuda, hip, host};
 use crate::problem::Problem;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 pub struct Harness {
@@ -37,16 +40,32 @@ struct Loaded {
 
 impl Harness {
     pub fn open(backend: Backend, source: &KernelSource) -> Result<Self> {
-        match (source, backend) {
-            (KernelSource::Builtin, Backend::Cpu) => Self::new(
-                Rc::new(cpu::Cpu::default()),
-                Box::new(cpu::Builtin::default()),
-            ),
+        // A kernel file is loaded before the device is opened, so that the GPU libraries that it brings are used.
+        let kernel: Box<dyn Kernel> = match (source, backend) {
+            (KernelSource::Builtin, Backend::Cpu) => Box::new(cpu::Builtin::default()),
             (KernelSource::Builtin, Backend::Cublas) => {
                 let (gpu, kernel) = cuda::open_with_cublas()?;
-                Self::new(gpu, Box::new(kernel))
+                return Self::new(gpu, Box::new(kernel));
             }
-        }
+            (KernelSource::Builtin, Backend::Hip) => return Err(no_builtin_for_hip()),
+            (KernelSource::Library { path, function }, _) => {
+                Box::new(CKernel::open(path, function)?)
+            }
+            (
+                KernelSource::Python {
+                    path,
+                    function,
+                    interpreter,
+                },
+                _,
+            ) => Box::new(PythonKernel::open(interpreter, path, function, backend)?),
+        };
+        let device: Rc<dyn Device> = match backend {
+            Backend::Cpu => Rc::new(cpu::Cpu::default()),
+            Backend::Cublas => Rc::new(cuda::open()?),
+            Backend::Hip => Rc::new(hip::open()?),
+        };
+        Self::new(device, kernel)
     }
 
     pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
@@ -63,6 +82,7 @@ impl Harness {
         match backend {
             Backend::Cpu => Ok(cpu::Builtin::default().library()),
             Backend::Cublas => cuda::cublas_version(),
+            Backend::Hip => Err(no_builtin_for_hip()),
         }
     }
 
@@ -80,6 +100,15 @@ impl Harness {
 
     pub fn library(&self) -> String {
         self.kernel.library()
+    }
+
+    pub fn files(&mut self) -> Result<Vec<PathBuf>> {
+        self.kernel.files()
+    }
+
+    /// A kernel may report, as an error of its own, one that has left the GPU unusable.
+    pub fn has_lost_device(&self) -> bool {
+        self.device.queue().is_some() && self.device.settle().is_err()
     }
 
     pub fn load(&mut self, load: Load) -> Result<()> {
@@ -172,6 +201,12 @@ impl Harness {
         };
         Ok((bench, loaded, &mut self.rest))
     }
+}
+
+fn no_builtin_for_hip() -> Refusal {
+    Refusal::unsupported(
+        "the built-in client has no library for --backend hip; name a kernel file, or use --client hipblaslt",
+    )
 }
 
 impl Loaded {

@@ -30,7 +30,11 @@ pub fn serve(requests: Option<&Path>, replies: Option<&Path>) -> io::Result<Stop
     };
     let mut harness = None;
     for line in BufReader::new(requests).lines() {
-        let reply = answer(&mut harness, &line?).unwrap_or_else(Reply::Refused);
+        let reply = answer(&mut harness, &line?).unwrap_or_else(|mut refusal| {
+            refusal.spoiled =
+                refusal.spoiled || harness.as_ref().is_some_and(Harness::has_lost_device);
+            Reply::Refused(refusal)
+        });
         replies.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
         let is_spoiled = matches!(reply, Reply::Refused(Refusal { spoiled: true, .. }));
         if is_spoiled || harness.is_none() {
@@ -60,6 +64,16 @@ fn take_stdout() -> io::Result<File> {
     Ok(private.into())
 }
 
+/// Sends what a kernel prints during `work` to standard error, and so keeps it out of a command's result.
+pub fn with_stdout_diverted<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+    let private = take_stdout()?;
+    let done = work();
+    // SAFETY: a null stream asks for all of the C library's streams to be flushed.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    rustix::stdio::dup2_stdout(private)?;
+    Ok(done)
+}
+
 fn answer(harness: &mut Option<Harness>, line: &str) -> Result<Reply> {
     let request = serde_json::from_str(line)
         .map_err(|cause| Refusal::failed(format!("the worker cannot read a request: {cause}")))?;
@@ -80,6 +94,9 @@ fn answer(harness: &mut Option<Harness>, line: &str) -> Result<Reply> {
             kernels: harness.mark()?,
         },
         Request::Count { metrics } => Reply::Counted(harness.count(&metrics)?),
+        Request::Files => Reply::Files {
+            paths: harness.files()?,
+        },
     })
 }
 

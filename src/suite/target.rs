@@ -2,12 +2,9 @@
 
 use super::field;
 use crate::abilities::{Abilities, Needs};
+use crate::kernel_file::{Form, KernelFile};
 use crate::text;
 use std::path::PathBuf;
-
-const COMPILED: [&str; 4] = ["c", "cpp", "cu", "hip"];
-const LOADED: [&str; 2] = ["so", "py"];
-const DEFAULT_FUNCTION: &str = "gemm";
 
 #[derive(Clone)]
 pub enum Target {
@@ -21,6 +18,7 @@ pub struct KernelName {
     pub written: String,
     pub path: PathBuf,
     pub function: String,
+    form: Form,
 }
 
 impl Target {
@@ -29,28 +27,26 @@ impl Target {
         if let Some(client) = known.iter().find(is_named) {
             return Ok(Self::Client(client));
         }
-        let (file, function) = written
-            .rsplit_once("::")
-            .unwrap_or((written, DEFAULT_FUNCTION));
-        let kernel = KernelName {
-            written: written.to_owned(),
-            path: file.into(),
-            function: function.to_owned(),
-        };
-        if !kernel.is_compiled() && !kernel.ends_in(&LOADED) {
+        let Some(file) = KernelFile::parse(written) else {
             return Err(format!(
                 "unknown client `{}`; {} (a kernel file ends in .c, .cpp, .cu, .hip, .so or .py)",
                 text::clip(written, 200),
                 text::suggest(written, known.iter().map(|client| client.name))
             ));
-        }
-        if !is_identifier(function) {
+        };
+        if !is_identifier(&file.function) {
             return Err(format!(
-                "`{}` is not the name of a function; write {file}::{DEFAULT_FUNCTION}",
-                text::clip(function, 60)
+                "`{}` is not the name of a function; write {}::gemm",
+                text::clip(&file.function, 60),
+                file.path.display()
             ));
         }
-        Ok(Self::Kernel(kernel))
+        Ok(Self::Kernel(KernelName {
+            written: written.to_owned(),
+            path: file.path,
+            function: file.function,
+            form: file.form,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -74,12 +70,7 @@ impl Target {
 
 impl KernelName {
     pub fn is_compiled(&self) -> bool {
-        self.ends_in(&COMPILED)
-    }
-
-    fn ends_in(&self, extensions: &[&str]) -> bool {
-        let own = self.path.extension().unwrap_or_default();
-        extensions.iter().any(|extension| own == *extension)
+        matches!(self.form, Form::Source(_))
     }
 }
 

@@ -32,7 +32,7 @@ pub enum Trial {
     Fractions,
 }
 
-/// What one element of D should be. `cuda/helpers.cu` repeats this type.
+/// What one element of D should be. `gpu/helpers.cu` repeats this type.
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
 pub struct Cell {

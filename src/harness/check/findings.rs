@@ -1,4 +1,4 @@
-//! What a comparison of D with its right answer found. `cuda/helpers.cu` repeats this for the device.
+//! What a comparison of D with its right answer found. `gpu/helpers.cu` repeats this for the device.
 
 use super::allowance::Cell;
 use crate::harness::pattern::Matrix;

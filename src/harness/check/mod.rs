@@ -56,6 +56,7 @@ impl Checker {
         let question = checker.question(bench, Trial::Signs)?;
         question.inputs.write(bench.device, &call)?;
         bench.kernel.launch(&call)?;
+        bench.kernel.deliver(&call)?;
         let findings = bench.device.compare(&call.d, &question.expected)?;
         checker.was_right_at_first = checker.passes(&question, &findings);
         Ok(checker)
@@ -137,6 +138,7 @@ impl Checker {
                 bench.kernel.launch(call)?;
             }
         }
+        bench.kernel.deliver(call)?;
         device.compare(&call.d, &question.expected)
     }
 

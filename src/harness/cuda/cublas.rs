@@ -119,7 +119,7 @@ impl Cublas {
         let workspace = Allocation::new(WORKSPACE_BYTES)?;
         // SAFETY: the stream and the workspace outlive every call. Setting the stream resets the workspace.
         unsafe {
-            result::set_stream(handle, gpu.stream.handle().cast())?;
+            result::set_stream(handle, gpu.stream().cast())?;
             sys::cublasSetWorkspace_v2(handle, pointer(workspace.address), workspace.bytes)
                 .result()?;
         }

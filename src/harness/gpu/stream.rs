@@ -1,15 +1,10 @@
 //! The stream on which everything runs, with its events and graphs.
 
+use super::driver::{self, Handle, Status, driver};
 use super::helpers::Helpers;
 use crate::harness::Result;
 use crate::harness::device::{Graph, Queue, SLOTS, Work};
 use crate::harness::protocol::Refusal;
-use cudarc::driver::result::stream::StreamKind;
-use cudarc::driver::result::{self, event, graph, stream};
-use cudarc::driver::sys::{
-    self, CUevent, CUevent_flags, CUgraph, CUgraphExec, CUgraphNodeType, CUresult, CUstream,
-    CUstreamCaptureMode,
-};
 use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::Rc;
@@ -32,10 +27,10 @@ struct Stamp {
 }
 
 pub struct Stream {
-    handle: CUstream,
+    handle: Handle,
     helpers: Rc<Helpers>,
     /// Made as they are first needed.
-    events: RefCell<Vec<CUevent>>,
+    events: RefCell<Vec<Handle>>,
     /// Lives as long as the context, which is longer than this.
     mailbox: &'static Mailbox,
     /// That of the latest hold.
@@ -43,8 +38,11 @@ pub struct Stream {
 }
 
 /// A stream that stays in order with the default one, so that a kernel that names no stream is still measured.
-pub fn create() -> Result<CUstream> {
-    Ok(stream::create(StreamKind::Default)?)
+pub fn create() -> Result<Handle> {
+    let mut handle = ptr::null_mut();
+    // SAFETY: it writes only the handle.
+    unsafe { (driver().create_stream)(&mut handle, driver::BLOCKING_STREAM) }.check()?;
+    Ok(handle)
 }
 
 /// Pinned host memory has the same address on the device.
@@ -53,10 +51,11 @@ fn address_of<T>(value: &T) -> u64 {
 }
 
 impl Stream {
-    pub fn new(handle: CUstream, helpers: Rc<Helpers>) -> Result<Self> {
+    pub fn new(handle: Handle, helpers: Rc<Helpers>) -> Result<Self> {
         // SAFETY: the memory is large enough and never freed, and zeros are a valid `Mailbox`.
         let mailbox = unsafe {
-            let memory = result::malloc_host(size_of::<Mailbox>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
+            let (mut memory, flags) = (ptr::null_mut(), driver().shared_memory_flags());
+            (driver().allocate_host)(&mut memory, size_of::<Mailbox>(), flags).check()?;
             let mailbox = memory.cast::<Mailbox>();
             mailbox.write_bytes(0, 1);
             &*mailbox
@@ -70,7 +69,7 @@ impl Stream {
         })
     }
 
-    pub fn handle(&self) -> CUstream {
+    pub fn handle(&self) -> Handle {
         self.handle
     }
 }
@@ -82,7 +81,7 @@ impl Queue for Stream {
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
-        Ok(unsafe { stream::synchronize(self.handle) }?)
+        unsafe { (driver().wait_for_stream)(self.handle) }.check()
     }
 
     fn record(&self, event: usize) -> Result<()> {
@@ -90,53 +89,50 @@ impl Queue for Stream {
         if events.len() <= event {
             // Many at once, so that the host's time for this seldom falls between two launches.
             for _ in events.len()..(event + 1).next_multiple_of(64) {
-                events.push(event::create(CUevent_flags::CU_EVENT_DEFAULT)?);
+                let mut created = ptr::null_mut();
+                // SAFETY: it writes only the handle.
+                unsafe { (driver().create_event)(&mut created, driver::TIMED_EVENT) }.check()?;
+                events.push(created);
             }
         }
         // SAFETY: neither the events nor the stream are ever destroyed.
-        Ok(unsafe { event::record(events[event], self.handle) }?)
+        unsafe { (driver().record_event)(events[event], self.handle) }.check()
     }
 
     fn elapsed_ns(&self, start: usize, end: usize) -> Result<f64> {
-        type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
         let events = self.events.borrow();
         let mut milliseconds = 0.0;
-        // SAFETY: this is the function's signature, and the events are never destroyed.
-        unsafe {
-            // cudarc would call a later version, which drivers before CUDA 12.8 lack.
-            let elapsed = sys::culib().get::<ElapsedTime>(c"cuEventElapsedTime");
-            let elapsed = elapsed.expect("every driver has it");
-            elapsed(&mut milliseconds, events[start], events[end]).result()?;
-        }
+        // SAFETY: the events are never destroyed.
+        unsafe { (driver().elapsed_ms)(&mut milliseconds, events[start], events[end]) }.check()?;
         Ok(f64::from(milliseconds) * 1e6)
     }
 
     fn capture(&self, work: Work) -> Result<Option<Box<dyn Graph>>> {
-        // In this mode whatever a graph could not repeat, such as allocating, makes the capture fail.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is never destroyed.
-        unsafe { stream::begin_capture(self.handle, mode) }?;
+        unsafe { (driver().begin_capture)(self.handle, driver::THREAD_LOCAL_CAPTURE) }.check()?;
         let queued = work();
+        let mut graph = ptr::null_mut();
         // SAFETY: as above.
-        let graph = match unsafe { stream::end_capture(self.handle) } {
-            Ok(graph) => Recording(graph),
-            Err(cause) if cause.0 == CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED => {
-                return Err(Refusal::incorrect(
-                    "the call returns with work left running on another stream. \
-                     Likely reason: the stream that it was given is not made to wait for that one.",
-                )
-                .spoiling());
-            }
+        let ended = unsafe { (driver().end_capture)(self.handle, &mut graph) };
+        if ended == Status::CAPTURE_UNJOINED {
+            return Err(Refusal::incorrect(
+                "the call returns with work left running on another stream. \
+                 Likely reason: the stream that it was given is not made to wait for that one.",
+            )
+            .spoiling());
+        }
+        if ended.check().is_err() {
             // An error that does not come from capturing will be met again when the call is launched.
-            Err(_) => return Ok(None),
-        };
+            return Ok(None);
+        }
+        let graph = Recording(graph);
         let kernels = count_kernels(graph.0)?;
         if queued.is_err() || kernels == 0 {
             return Ok(None);
         }
         let mut executable = ptr::null_mut();
         // SAFETY: the graph is whole, and the executable does not refer to it.
-        unsafe { sys::cuGraphInstantiateWithFlags(&mut executable, graph.0, 0) }.result()?;
+        unsafe { (driver().instantiate)(&mut executable, graph.0, 0) }.check()?;
         Ok(Some(Box::new(Replayable {
             executable,
             stream: self.handle,
@@ -174,45 +170,46 @@ impl Queue for Stream {
 }
 
 /// A graph as it was captured.
-struct Recording(CUgraph);
+struct Recording(Handle);
 
 impl Drop for Recording {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once.
-        let _ = unsafe { graph::destroy(self.0) };
+        let _ = unsafe { (driver().destroy_graph)(self.0) };
     }
 }
 
-fn count_kernels(graph: CUgraph) -> Result<usize> {
+fn count_kernels(graph: Handle) -> Result<usize> {
     let mut length = 0;
     // SAFETY: without a list, it writes only the length.
-    unsafe { sys::cuGraphGetNodes(graph, ptr::null_mut(), &mut length) }.result()?;
+    unsafe { (driver().graph_nodes)(graph, ptr::null_mut(), &mut length) }.check()?;
     if length == 0 {
         return Ok(0);
     }
     let mut nodes = vec![ptr::null_mut(); length];
     // SAFETY: the list has this length.
-    unsafe { sys::cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut length) }.result()?;
+    unsafe { (driver().graph_nodes)(graph, nodes.as_mut_ptr(), &mut length) }.check()?;
+    let kernel_node = driver().kernel_node()?;
     let mut kernels = 0;
     for node in nodes {
-        let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
+        let mut kind = 0;
         // SAFETY: the node belongs to a live graph.
-        unsafe { sys::cuGraphNodeGetType(node, &mut kind) }.result()?;
-        kernels += usize::from(kind == CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL);
+        unsafe { (driver().node_type)(node, &mut kind) }.check()?;
+        kernels += usize::from(kind == kernel_node);
     }
     Ok(kernels)
 }
 
 struct Replayable {
-    executable: CUgraphExec,
-    stream: CUstream,
+    executable: Handle,
+    stream: Handle,
     kernels: usize,
 }
 
 impl Graph for Replayable {
     fn replay(&self) -> Result<()> {
         // SAFETY: a graph is dropped before the operands that it names are given up.
-        Ok(unsafe { graph::launch(self.executable, self.stream) }?)
+        unsafe { (driver().replay)(self.executable, self.stream) }.check()
     }
 
     fn kernels(&self) -> usize {
@@ -223,6 +220,6 @@ impl Graph for Replayable {
 impl Drop for Replayable {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once, and the driver lets a replay that is under way finish.
-        let _ = unsafe { graph::exec_destroy(self.executable) };
+        let _ = unsafe { (driver().destroy_executable)(self.executable) };
     }
 }

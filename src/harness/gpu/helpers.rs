@@ -1,15 +1,14 @@
 //! Launching the kernels of `helpers.cu`.
 
 use super::Allocation;
+use super::driver::{Handle, driver};
 use crate::harness::Result;
 use crate::harness::check::{Cell, Expected, Findings};
 use crate::harness::pattern::{Matrix, Pattern};
-use cudarc::driver::result::{self, module};
-use cudarc::driver::sys::{CUfunction, CUstream};
-use std::ffi::{CStr, c_void};
+use std::ffi::{CString, c_void};
+use std::ptr;
 use std::time::Duration;
 
-const PTX: &str = concat!(include_str!("helpers.ptx"), "\0");
 const THREADS: u32 = 256;
 /// Enough blocks to fill each multiprocessor.
 const BLOCKS_PER_UNIT: u32 = 8;
@@ -18,73 +17,91 @@ const SCRATCH_BYTES: usize = 1 << 20;
 const TABLE_OFFSET: u64 = 256;
 
 pub struct Helpers {
-    stream: CUstream,
+    module: Handle,
+    stream: Handle,
     /// The device's multiprocessors.
     units: u32,
     scratch: Allocation,
-    fill: CUfunction,
-    first_change: CUfunction,
-    products: CUfunction,
-    compare: CUfunction,
-    evict: CUfunction,
-    hold: CUfunction,
-    stamp: CUfunction,
+    fill: Handle,
+    first_change: Handle,
+    products: Handle,
+    compare: Handle,
+    evict: Handle,
+    hold: Handle,
+    stamp: Handle,
 }
 
 /// The list of pointers to its arguments that a launch takes.
 macro_rules! arguments {
     ($($argument:expr),*) => {
-        &mut [$(std::ptr::from_ref($argument).cast_mut().cast::<c_void>()),*]
+        &mut [$(ptr::from_ref($argument).cast_mut().cast::<c_void>()),*]
     };
 }
 
+fn function_of(module: Handle, name: &str) -> Result<Handle> {
+    let name = CString::new(name).expect("a kernel's name holds no NUL");
+    let mut function = ptr::null_mut();
+    // SAFETY: the module is never unloaded.
+    unsafe { (driver().module_function)(&mut function, module, name.as_ptr()) }.check()?;
+    Ok(function)
+}
+
 impl Helpers {
-    pub fn load(stream: CUstream, units: u32) -> Result<Self> {
-        // SAFETY: the text ends with a zero byte.
-        let module = unsafe { module::load_data(PTX.as_ptr().cast()) }?;
-        // SAFETY: the module is never unloaded.
-        let function = |name: &CStr| unsafe { module::get_function(module, name.into()) };
+    pub fn load(code: &[u8], stream: Handle, units: u32) -> Result<Self> {
+        let mut module = ptr::null_mut();
+        // SAFETY: the code is a whole code object, or text that ends with a zero byte.
+        unsafe { (driver().load_module)(&mut module, code.as_ptr().cast()) }.check()?;
+        let function = |name| function_of(module, name);
         Ok(Self {
+            module,
             stream,
             units,
             scratch: Allocation::new(SCRATCH_BYTES)?,
-            fill: function(c"harness_fill")?,
-            first_change: function(c"harness_first_change")?,
-            products: function(c"harness_products")?,
-            compare: function(c"harness_compare")?,
-            evict: function(c"harness_evict")?,
-            hold: function(c"harness_hold")?,
-            stamp: function(c"harness_stamp")?,
+            fill: function("harness_fill")?,
+            first_change: function("harness_first_change")?,
+            products: function("harness_products")?,
+            compare: function("harness_compare")?,
+            evict: function("harness_evict")?,
+            hold: function("harness_hold")?,
+            stamp: function("harness_stamp")?,
         })
     }
 
     fn launch(
         &self,
-        kernel: CUfunction,
+        kernel: Handle,
         blocks: u32,
         threads: u32,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let (grid, block) = ((blocks, 1, 1), (threads, 1, 1));
+        let (launch, stream) = (driver().launch, self.stream);
+        let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
         // SAFETY: each caller gives the arguments of its kernel in `helpers.cu`, whose types repeat ours.
-        Ok(unsafe { result::launch_kernel(kernel, grid, block, 0, self.stream, arguments) }?)
+        unsafe {
+            launch(
+                kernel, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, extra,
+            )
+        }
+        .check()
     }
 
-    fn launch_everywhere(&self, kernel: CUfunction, arguments: &mut [*mut c_void]) -> Result<()> {
+    fn launch_everywhere(&self, kernel: Handle, arguments: &mut [*mut c_void]) -> Result<()> {
         self.launch(kernel, self.units * BLOCKS_PER_UNIT, THREADS, arguments)
     }
 
     pub fn upload<T>(&self, address: u64, values: &[T]) -> Result<()> {
+        let (from, bytes) = (values.as_ptr().cast(), size_of_val(values));
         // SAFETY: the range is ours, and the driver has copied ordinary host memory by the time it returns.
-        Ok(unsafe { result::memcpy_htod_async(address, values, self.stream) }?)
+        unsafe { (driver().upload)(address, from, bytes, self.stream) }.check()
     }
 
     /// Any bits must be a valid `T`.
     pub fn download<T>(&self, address: u64, values: &mut [T]) -> Result<()> {
+        let (bytes, to) = (size_of_val(values), values.as_mut_ptr().cast());
         // SAFETY: the range is ours, and the copy is over before `values` is given back.
         unsafe {
-            result::memcpy_dtoh_async(values, address, self.stream)?;
-            Ok(result::stream::synchronize(self.stream)?)
+            (driver().download)(to, address, bytes, self.stream).check()?;
+            (driver().wait_for_stream)(self.stream).check()
         }
     }
 
@@ -139,6 +156,10 @@ impl Helpers {
     pub fn evict(&self, ballast: &Allocation) -> Result<()> {
         let length = ballast.bytes as u64 / 16;
         self.launch_everywhere(self.evict, arguments![&ballast.address, &length])
+    }
+
+    pub fn marker(&self, name: &str) -> Result<()> {
+        self.launch(function_of(self.module, name)?, 1, 1, &mut [])
     }
 
     /// Blocks the stream until the number at `released` reaches `ticket`.

@@ -1,5 +1,6 @@
 // The harness's own kernels. The types and the arithmetic repeat those of ../element.rs, ../pattern.rs and
 // ../check/findings.rs, bit for bit. It needs no CUDA toolkit: `./compile` turns it into helpers.ptx with clang.
+// On an AMD GPU, hipRTC compiles it when a worker starts.
 
 #define DEVICE static __attribute__((device, always_inline))
 #define KERNEL extern "C" __attribute__((global)) void
@@ -44,11 +45,37 @@ struct Stamp {
     u64 cycles, nanoseconds;
 };
 
-constexpr u32 WARP = 32;
 constexpr u32 SPREAD = 0x9e3779b9;
 constexpr u32 OFFSET_BITS = 40;
 // A warp takes this many rows of one column at a time.
 constexpr u32 STRETCH = 1024;
+
+// What NVIDIA and AMD spell differently
+
+#ifdef __HIP__
+
+#define WARP u32(warpSize)
+
+DEVICE u32 lane() { return threadIdx.x % WARP; }
+DEVICE u32 thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+DEVICE u32 threads() { return gridDim.x * blockDim.x; }
+
+// Only a hold's limit rests on this. The clock ticks at 100 MHz, or more slowly on older GPUs.
+DEVICE u64 nanoseconds() { return 10 * wall_clock64(); }
+
+template <class T> DEVICE void add_to(T *total, T value) { atomicAdd(total, value); }
+DEVICE void lower_to(u64 *bound, u64 value) { atomicMin(bound, value); }
+DEVICE void raise_to(u64 *bound, u64 value) { atomicMax(bound, value); }
+
+DEVICE u64 from_lane(u64 value, u32 distance) { return __shfl_down(value, distance); }
+
+DEVICE float decode_half(u16 bits) { return __builtin_bit_cast(_Float16, bits); }
+
+DEVICE u32 any_bits(const u32 *four) { return four[0] | four[1] | four[2] | four[3]; }
+
+#else
+
+constexpr u32 WARP = 32;
 
 DEVICE u32 lane() { return __nvvm_read_ptx_sreg_tid_x() % WARP; }
 DEVICE u32 thread() { return __nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x(); }
@@ -60,8 +87,6 @@ DEVICE u64 nanoseconds() {
     return now;
 }
 
-template <class T> DEVICE T least(T a, T b) { return a < b ? a : b; }
-template <class T> DEVICE T greatest(T a, T b) { return a > b ? a : b; }
 template <class T> DEVICE void add_to(T *total, T value) { __atomic_fetch_add(total, value, __ATOMIC_RELAXED); }
 DEVICE void lower_to(u64 *bound, u64 value) { __atomic_fetch_min(bound, value, __ATOMIC_RELAXED); }
 DEVICE void raise_to(u64 *bound, u64 value) { __atomic_fetch_max(bound, value, __ATOMIC_RELAXED); }
@@ -72,6 +97,24 @@ DEVICE u64 from_lane(u64 value, u32 distance) {
     u32 high = __nvvm_shfl_sync_down_i32(~0u, u32(value >> 32), distance, WARP - 1);
     return u64(high) << 32 | low;
 }
+
+DEVICE float decode_half(u16 bits) {
+    float value;
+    asm("{ .reg .b16 h; mov.b16 h, %1; cvt.f32.f16 %0, h; }" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+// Reads four words through the L2 cache.
+DEVICE u32 any_bits(const u32 *four) {
+    u32 x, y, z, w;
+    asm("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(four));
+    return x | y | z | w;
+}
+
+#endif
+
+template <class T> DEVICE T least(T a, T b) { return a < b ? a : b; }
+template <class T> DEVICE T greatest(T a, T b) { return a > b ? a : b; }
 
 // Only the first lane gets the whole sum.
 DEVICE double warp_sum(double value) {
@@ -109,12 +152,6 @@ DEVICE u64 encode(Element element, float value) {
     case INT8: return u8(int(value));
     default: return u32(int(value));
     }
-}
-
-DEVICE float decode_half(u16 bits) {
-    float value;
-    asm("{ .reg .b16 h; mov.b16 h, %1; cvt.f32.f16 %0, h; }" : "=f"(value) : "h"(bits));
-    return value;
 }
 
 DEVICE double decode(Element element, u64 bits) {
@@ -281,9 +318,7 @@ KERNEL harness_compare(Matrix d, Classes rows, Classes columns, Classes batch, c
 KERNEL harness_evict(u32 *ballast, u64 length) {
     u32 all = 0;
     for (u64 index = thread(); index < length; index += threads()) {
-        u32 x, y, z, w;
-        asm("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(ballast + 4 * index));
-        all |= x | y | z | w;
+        all |= any_bits(ballast + 4 * index);
     }
     // The ballast is all zeros, but the compiler cannot know that, and so keeps the loads.
     if (all) *ballast = all;
@@ -295,6 +330,17 @@ KERNEL harness_hold(const volatile u64 *released, u64 ticket, u64 limit_ns) {
     }
 }
 
+#ifdef __HIP__
+
+// The rate of AMD's wall clock varies by model, so no clock is worked out from it.
+KERNEL harness_stamp(Stamp *) {}
+
+// A profile shows these before and after the call that is to be picked out of it.
+KERNEL gemmprof_call_begins() {}
+KERNEL gemmprof_call_ends() {}
+
+#else
+
 // Each multiprocessor counts its own cycles, so many blocks are launched and only those on the first one write.
 KERNEL harness_stamp(Stamp *stamp) {
     if (__nvvm_read_ptx_sreg_smid() != 0) return;
@@ -304,3 +350,5 @@ KERNEL harness_stamp(Stamp *stamp) {
     while (now == before);
     *stamp = {u64(__nvvm_read_ptx_sreg_clock64()), now};
 }
+
+#endif

@@ -1,0 +1,221 @@
+//! A GPU as a device. `cuda` and `hip` supply the little in which NVIDIA's and AMD's differ.
+
+pub mod driver;
+mod helpers;
+mod stream;
+
+use super::Result;
+use super::check::{Expected, Findings};
+use super::device::{Device, Queue, Work};
+use super::pattern::{Matrix, Pattern};
+use driver::{Handle, driver};
+use helpers::Helpers;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use stream::Stream;
+
+/// Left to the kernel's own library, for its code and its workspace.
+const HEADROOM: f64 = 256e6;
+/// Memory is asked for in pieces of at least this size, which then serve many problems.
+const LEAST_RESERVATION: usize = 1 << 30;
+/// How many times the cache's size is read to empty it. Its replacement is not strictly by age.
+const BALLAST_CACHES: usize = 3;
+
+/// One make of GPU, whose driver has been installed and whose device is the current one.
+pub trait Platform {
+    /// The multiprocessors, or compute units.
+    fn units(&self) -> Result<u32>;
+
+    /// The size of the last level of cache.
+    fn cache_bytes(&self) -> Result<usize>;
+
+    /// `helpers.cu` in a form that the driver loads as a module.
+    fn helper_code(&self) -> Result<Vec<u8>>;
+
+    /// Does the work, and waits for it, between the marks that tell an outside profiler what to record.
+    fn marked(&self, gpu: &Gpu, work: Work) -> Result<()>;
+
+    /// Does the work, and returns the mean power in watts, where that can be read.
+    fn power_during(&self, work: Work) -> Result<Option<f64>> {
+        work()?;
+        Ok(None)
+    }
+}
+
+/// The device's memory, in bytes.
+#[derive(Default)]
+pub struct Memory {
+    pub free: usize,
+    pub total: usize,
+}
+
+pub fn memory() -> Result<Memory> {
+    let mut memory = Memory::default();
+    // SAFETY: it writes only the two numbers.
+    unsafe { (driver().memory_info)(&mut memory.free, &mut memory.total) }.check()?;
+    Ok(memory)
+}
+
+/// Device memory, freed when dropped.
+pub struct Allocation {
+    pub address: u64,
+    pub bytes: usize,
+}
+
+impl Allocation {
+    pub fn new(bytes: usize) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: nothing reads the memory through a Rust type.
+        unsafe { (driver().allocate)(&mut address, bytes) }.check()?;
+        Ok(Self { address, bytes })
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: it is freed once, and the driver first waits for the work that uses it.
+        let _ = unsafe { (driver().free)(self.address) };
+    }
+}
+
+/// The first GPU that the process can see. It must be used from the thread that opened it.
+pub struct Gpu {
+    /// Is kept from one problem to the next, because allocating takes longer than timing a small problem.
+    operands: RefCell<Option<Allocation>>,
+    /// Is read to push everything else out of the cache.
+    ballast: OnceCell<Allocation>,
+    cache_bytes: usize,
+    stream: Stream,
+    helpers: Rc<Helpers>,
+    /// Last, since all the rest lives in its context.
+    platform: Box<dyn Platform>,
+}
+
+impl Gpu {
+    pub fn start(platform: Box<dyn Platform>) -> Result<Self> {
+        let handle = stream::create()?;
+        let helpers = Rc::new(Helpers::load(
+            &platform.helper_code()?,
+            handle,
+            platform.units()?,
+        )?);
+        Ok(Self {
+            operands: RefCell::new(None),
+            ballast: OnceCell::new(),
+            cache_bytes: platform.cache_bytes()?,
+            stream: Stream::new(handle, helpers.clone())?,
+            helpers,
+            platform,
+        })
+    }
+
+    /// The stream on which everything runs.
+    pub fn stream(&self) -> Handle {
+        self.stream.handle()
+    }
+
+    /// Queues the helper kernel of this name, which does nothing.
+    pub fn launch_marker(&self, name: &str) -> Result<()> {
+        self.helpers.marker(name)
+    }
+
+    fn ballast(&self) -> Result<&Allocation> {
+        if let Some(ballast) = self.ballast.get() {
+            return Ok(ballast);
+        }
+        let ballast = Allocation::new(BALLAST_CACHES * self.cache_bytes)?;
+        self.set(ballast.address, ballast.bytes, 0)?;
+        Ok(self.ballast.get_or_init(|| ballast))
+    }
+}
+
+impl Device for Gpu {
+    fn memory_name(&self) -> &'static str {
+        "GPU"
+    }
+
+    fn vacate(&self) -> Result<f64> {
+        // Set aside now, since allocating in the middle of a measurement would wait for the device.
+        self.ballast()?;
+        let kept = self.operands.borrow().as_ref().map_or(0, |kept| kept.bytes);
+        Ok((memory()?.free + kept) as f64 - HEADROOM)
+    }
+
+    fn cache_bytes(&self) -> usize {
+        self.cache_bytes
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<u64> {
+        let mut operands = self.operands.borrow_mut();
+        if let Some(kept) = operands.as_ref()
+            && kept.bytes >= bytes
+        {
+            return Ok(kept.address);
+        }
+        *operands = None;
+        let generous = bytes.max(LEAST_RESERVATION.min(memory()?.free / 8));
+        Ok(operands.insert(Allocation::new(generous)?).address)
+    }
+
+    fn write(&self, address: u64, bytes: usize, change: &mut dyn FnMut(&mut [u8])) -> Result<()> {
+        let mut copy = vec![0; bytes];
+        self.helpers.download(address, &mut copy)?;
+        change(&mut copy);
+        self.helpers.upload(address, &copy)
+    }
+
+    fn read(&self, address: u64, bytes: usize, look: &mut dyn FnMut(&[u8])) -> Result<()> {
+        let mut copy = vec![0; bytes];
+        self.helpers.download(address, &mut copy)?;
+        look(&copy);
+        Ok(())
+    }
+
+    fn set(&self, address: u64, bytes: usize, value: u8) -> Result<()> {
+        // SAFETY: the harness names only memory that it has reserved.
+        unsafe { (driver().set)(address, value, bytes, self.stream()) }.check()
+    }
+
+    fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the harness names only memory that it has reserved.
+        unsafe { (driver().copy)(to, from, bytes, self.stream()) }.check()
+    }
+
+    fn evict(&self) -> Result<()> {
+        self.helpers.evict(self.ballast()?)
+    }
+
+    fn settle(&self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        unsafe { (driver().synchronize)() }.check()
+    }
+
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(&self.stream)
+    }
+
+    fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
+        self.helpers.fill(matrix, pattern)
+    }
+
+    fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
+        self.helpers.first_change(matrix, pattern)
+    }
+
+    fn products(&self, a: &Pattern, b: &Pattern, depth: u32) -> Result<Vec<f64>> {
+        self.helpers.products(a, b, depth)
+    }
+
+    fn compare(&self, d: &Matrix, expected: &Expected) -> Result<Findings> {
+        self.helpers.compare(d, expected)
+    }
+
+    fn power_during(&self, work: Work) -> Result<Option<f64>> {
+        self.platform.power_during(work)
+    }
+
+    fn marked(&self, work: Work) -> Result<()> {
+        self.settle()?;
+        self.platform.marked(self, work)
+    }
+}

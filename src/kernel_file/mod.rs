@@ -1,0 +1,104 @@
+//! A user's own kernel, named as `FILE` or `FILE::FUNCTION`, and how it becomes something that a worker can load.
+
+#![allow(dead_code)]
+
+mod build;
+mod cache;
+mod compiler;
+mod exports;
+mod interpreter;
+mod template;
+
+pub use build::Build;
+pub use interpreter::Interpreter;
+pub use template::Template;
+
+use crate::error::{Error, Result};
+use crate::harness::Backend;
+use crate::machine::{Machine, Vendor};
+use std::path::{Path, PathBuf};
+
+const HEADER_NAME: &str = "gemmprof.h";
+const HEADER: &str = include_str!("gemmprof.h");
+const DEFAULT_FUNCTION: &str = "gemm";
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct KernelFile {
+    pub path: PathBuf,
+    pub function: String,
+    pub form: Form,
+}
+
+/// What a kernel file holds, as its extension tells.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Form {
+    Source(Language),
+    /// A shared library that the user built.
+    Library,
+    Python,
+}
+
+/// A language that gemmprof compiles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
+pub enum Language {
+    C,
+    Cpp,
+    Cuda,
+    Hip,
+}
+
+impl KernelFile {
+    /// `None` unless the file's extension is that of a kernel.
+    pub fn parse(name: &str) -> Option<Self> {
+        let (path, function) = name.rsplit_once("::").unwrap_or((name, DEFAULT_FUNCTION));
+        let form = match Path::new(path).extension()?.to_str()? {
+            "c" => Form::Source(Language::C),
+            "cpp" => Form::Source(Language::Cpp),
+            "cu" => Form::Source(Language::Cuda),
+            "hip" => Form::Source(Language::Hip),
+            "so" => Form::Library,
+            "py" => Form::Python,
+            _ => return None,
+        };
+        Some(Self {
+            path: path.into(),
+            function: function.into(),
+            form,
+        })
+    }
+
+    /// The same kernel under its absolute path, in the first of `dirs` that has it.
+    pub fn found_in(&self, dirs: &[&Path]) -> Result<Self> {
+        let mut paths = dirs.iter().map(|dir| dir.join(&self.path));
+        let Some(path) = paths.find(|path| path.is_file()) else {
+            let message =
+                "there is no such kernel file; correct the path, or write one with `gemmprof init`";
+            return Err(Error::in_file(&dirs[0].join(&self.path), message));
+        };
+        Ok(Self {
+            path: path.components().collect(),
+            ..self.clone()
+        })
+    }
+}
+
+impl Form {
+    /// A source's language says where it runs. Any other file runs where it is asked to, or on the machine's GPU.
+    pub fn backend(self, asked: Option<Backend>, machine: &Machine) -> Backend {
+        let is_nvidia_slice = || {
+            std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|devices| devices.starts_with("MIG-"))
+        };
+        match (self, asked) {
+            (Self::Source(Language::C | Language::Cpp), _) => Backend::Cpu,
+            (Self::Source(Language::Cuda), _) => Backend::Cublas,
+            (Self::Source(Language::Hip), _) => Backend::Hip,
+            (Self::Library | Self::Python, Some(asked)) => asked,
+            (Self::Library | Self::Python, None) => match machine.main_vendor() {
+                Vendor::Nvidia => Backend::Cublas,
+                Vendor::Amd => Backend::Hip,
+                Vendor::Cpu | Vendor::Unknown if is_nvidia_slice() => Backend::Cublas,
+                Vendor::Cpu | Vendor::Unknown => Backend::Cpu,
+            },
+        }
+    }
+}
