@@ -9,6 +9,7 @@ mod doctor;
 mod exit;
 mod gemm;
 mod history;
+mod init;
 mod ls;
 mod measure;
 mod output;
@@ -34,6 +35,7 @@ Example:
 #[derive(clap::Parser)]
 #[command(name = "gemmprof", version = crate::VERSION, after_help = EXITS, args_override_self = true, max_term_width = 110)]
 enum Command {
+    Init(init::Init),
     Profile(measure::Profile),
     Run(measure::Run),
     Ab(ab::Ab),
@@ -112,6 +114,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
+        Command::Init(command) => command.run(),
         Command::Profile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Ab(command) => command.run(),
