@@ -1,8 +1,8 @@
 //! Feeds bytes to each parser, for the fuzzer in `fuzz/` and for the property tests below. Not in a normal build.
 
 use crate::compare::{self, Criteria};
-use crate::metrics::{Metrics, Reading};
-use crate::profiler::{Choice, raw};
+use crate::metrics::{Reading, causes, code};
+use crate::profiler::{Choice, Evidence, raw};
 use crate::record::Subject;
 use crate::report::{self, Report};
 use crate::suite::{self, Filter, Finder, hipblaslt_log};
@@ -12,7 +12,7 @@ use std::path::Path;
 type Parser = fn(&str);
 
 /// Each parser's name, a valid input to start from, and a use of everything that it returns.
-pub const PARSERS: [(&str, &str, Parser); 12] = [
+pub const PARSERS: [(&str, &str, Parser); 17] = [
     (
         "yaml",
         "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n",
@@ -68,6 +68,27 @@ pub const PARSERS: [(&str, &str, Parser); 12] = [
         "[1] a@b\n  k(a, b) (2, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 9.0\n    --------- -- --------\n    Duration  us 1,234.50\n    Grid Size           2\n",
         |text| with_file("details.txt", text, read_dispatches),
     ),
+    (
+        "ncu_summary",
+        "  k(a), Block Size 32, Grid Size 2, Device 0, 3 invocations\n    -------- -- ------- ------- -------\n    Duration us 1.234,5 1.234,5 1.234,5\n  k(a), 2021-Mar-01 10:00:00, Context 1, Stream 7\n    -------- -- -------\n    Duration ns (!) nan\n",
+        |text| with_file("details.txt", text, read_dispatches),
+    ),
+    (
+        "ncu_details",
+        "Kernel Name,Grid Size,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\nk,\"(2, 1, 1)\",3,Duration,ns,1,2,250.496\nj,4,1,launch__grid_size,,4,4,4\n",
+        read_profile,
+    ),
+    (
+        "disassembly",
+        "Disassembly of section .text:\n v_mfma_f32 a, b // 00: D3C5\n s_cbranch_scc1 65533 // 08: BF85FFFD\nFunction : k\n /*00*/ HMMA R1 ; \n /*10*/ @P0 BRA 0x0 ;\n /*20*/ EXIT ;\n",
+        code::samples::read_listing,
+    ),
+    ("amd_code", "0 0 0 0 0 0", |text| {
+        code::samples::read_edited(code::samples::amd(), text)
+    }),
+    ("nvidia_code", "0 0 0 0 0 0", |text| {
+        code::samples::read_edited(code::samples::nvidia(), text)
+    }),
     ("flags", "M=4\n^a.*\n4:7", read_flags),
 ];
 
@@ -135,18 +156,17 @@ fn read_dispatches(dir: &Path) {
     };
     profile.hardware.arch.get_or_insert("gfx942".into());
     let (choice, dispatches) = (Choice::default(), &profile.dispatches);
+    let (accepted, hardware) = (choice.accepted(dispatches, false), &profile.hardware);
+    let timed = Evidence {
+        timed_ns: Some(1e4),
+        ..Evidence::of(hardware)
+    };
     let call = choice
-        .call(dispatches, choice.accepted(dispatches, false))
-        .concat();
-    let kernels: Vec<_> = call
-        .iter()
-        .map(|&position| Metrics::mean(&[&dispatches[position]], &profile.hardware))
-        .collect();
-    drop(Reading::of(
-        &Metrics::of_call(&kernels),
-        None,
-        &profile.hardware,
-    ));
+        .call(dispatches, &accepted, timed)
+        .describe(dispatches, hardware);
+    drop(Reading::of(&call.metrics, None, hardware).to_string());
+    let first = crate::profiler::Call::of([0]).describe(dispatches, hardware);
+    drop(causes::leads(&first.into(), &call.into(), 1.1));
 }
 
 fn read_flags(text: &str) {

@@ -4,20 +4,16 @@ use super::task::Profiling;
 use super::{Attempt, Stage};
 use crate::client::{Order, Purpose, Stretch};
 use crate::error::Result;
-use crate::metrics::{Dispatch, Hardware, Metrics, Reading};
+use crate::metrics::{Dispatch, Hardware, Reading};
+use crate::problem::Problem;
+use crate::process::Outcome;
 use crate::profiler::raw::{self, Profile};
-use crate::profiler::{self, Choice, Collected, Session, Yield};
+use crate::profiler::{self, Call, Choice, Collected, Evidence, Session, Yield};
 use crate::record::{Failure, Halt, Measurement, Status, Step};
 use crate::{files, text};
 use std::collections::BTreeSet;
 
 const OUTPUT: &str = "profiled";
-
-/// One GEMM call in a profile.
-struct Call {
-    /// For each of its kernels, the positions of the dispatches whose mean stands for it.
-    kernels: Vec<Vec<usize>>,
-}
 
 pub(super) fn profile(attempt: &mut Attempt) -> Result<()> {
     let measurements = &attempt.result.measurements;
@@ -59,25 +55,29 @@ fn take(attempt: &mut Attempt, profiling: &Profiling, purpose: Purpose) -> Step<
     let order = task.topic.order(purpose, &output);
     let target = task.target(profiling, job, &attempt.place, attempt.slot);
     let session = Session::new(tool, target)?;
-    let collected = session.collect(&|outcome| task.topic.client.program().judge(order, outcome));
-    let step = collected.and_then(|collected| match tool.kind.yields {
-        Yield::Dispatches => read_dispatches(attempt, profiling, &session, &collected),
-        Yield::Usage => read_usage(attempt, order, &collected),
-        Yield::Files => {
-            let text = format!(
-                "gemmprof reads no metrics from {}; its files are in {}.",
-                tool.kind.name,
-                files::name(&collected.dir)
-            );
-            for measurement in profiled(attempt) {
-                measurement.reading = Some(Reading {
-                    bound: None,
-                    text: text.clone(),
-                });
+    let judge = |outcome: &Outcome| task.topic.client.program().judge(order, outcome);
+    let step = session
+        .collect(&judge)
+        .and_then(|collected| match tool.kind.yields {
+            Yield::Dispatches => {
+                if marks_may_help(attempt, profiling, &collected) {
+                    session.narrow_to_marks(&judge)?;
+                }
+                read_dispatches(attempt, profiling, &session, &collected)
             }
-            Ok(())
-        }
-    });
+            Yield::Usage => read_usage(attempt, order, &collected),
+            Yield::Files => {
+                let text = format!(
+                    "gemmprof reads no metrics from {}; its files are in {}.",
+                    tool.kind.name,
+                    files::name(&collected.dir)
+                );
+                for measurement in profiled(attempt) {
+                    measurement.reading = Some(Reading::note(text.clone()));
+                }
+                Ok(())
+            }
+        });
     session.close()?;
     step
 }
@@ -110,6 +110,20 @@ fn read_usage(attempt: &mut Attempt, order: Order, collected: &Collected) -> Ste
     Ok(())
 }
 
+/// Whether the profile leaves it open which call was timed. Asking for the program's marks costs another run.
+fn marks_may_help(attempt: &Attempt, profiling: &Profiling, collected: &Collected) -> bool {
+    if !profiling.tool.profiler.follows_marks()
+        || attempt.task.is_marked(profiling)
+        || !profiling.choice.is_default()
+    {
+        return false;
+    }
+    raw::read(&collected.dir).is_ok_and(|profile| {
+        let calls = find_calls(attempt, profiling, &profile);
+        calls.iter().flatten().any(|call| call.is_uncertain)
+    })
+}
+
 fn read_dispatches(
     attempt: &mut Attempt,
     profiling: &Profiling,
@@ -121,16 +135,20 @@ fn read_dispatches(
         Failure::new(Status::Failed, error.to_string()).with_tail(&collected.outcome)
     })?;
     profile.hardware = std::mem::take(&mut profile.hardware).or(Hardware::from(attempt.device()));
-    let calls = find_calls(attempt, profiling, &profile.dispatches);
+    let calls = find_calls(attempt, profiling, &profile);
+    let is_our_choice = profiling.choice.is_default() && !attempt.task.is_marked(profiling);
     let mut ids = BTreeSet::new();
     for (measurement, call) in profiled(attempt).iter_mut().zip(calls) {
         if measurement.status != Status::Ok {
             continue;
         }
         let described = call.and_then(|call| {
-            let positions = call.kernels.iter().flatten();
-            ids.extend(positions.map(|&position| profile.dispatches[position].id));
-            describe(measurement, &profile, &call, &collected.lost_passes)
+            ids.extend(call.positions().map(|at| profile.dispatches[at].id));
+            describe(measurement, &profile, &call, &collected.lost_passes)?;
+            if is_our_choice {
+                check_against_the_time(measurement, &profile.hardware)?;
+            }
+            Ok(())
         });
         if let Err(reason) = described {
             (measurement.status, measurement.error) = (Status::Partial, Some(reason));
@@ -144,23 +162,28 @@ fn read_dispatches(
 fn find_calls(
     attempt: &Attempt,
     profiling: &Profiling,
-    dispatches: &[Dispatch],
+    profile: &Profile,
 ) -> Vec<Result<Call, String>> {
+    let (dispatches, hardware) = (&profile.dispatches, &profile.hardware);
     let (task, choice) = (attempt.task, &*profiling.choice);
     if task.is_marked(profiling) {
-        let kernels = (0..dispatches.len())
-            .map(|position| vec![position])
-            .collect();
-        return vec![Ok(Call { kernels })];
+        return vec![Ok(Call::of(0..dispatches.len()))];
     }
     let was_filtered = profiling.tool.profiler.filters_launches() && !task.topic.abilities.sweeps;
     let accepted = choice.accepted(dispatches, was_filtered);
     let (program, found) = (task.topic.client.program(), &attempt.result.measurements);
     let stretches = attempt.at_site(|site| program.stretches(site, dispatches, found));
-    stretches
-        .into_iter()
-        .map(|stretch| call_in(stretch?, choice, dispatches, &accepted))
-        .collect()
+    let call_of = |(position, stretch): (usize, Result<Stretch, String>)| {
+        let evidence = match found.get(position) {
+            Some(measurement) => Evidence::with(hardware, measurement),
+            None => Evidence {
+                flops: task.subject().problem.as_ref().map(Problem::flops),
+                ..Evidence::of(hardware)
+            },
+        };
+        call_in(stretch?, choice, dispatches, &accepted, evidence)
+    };
+    stretches.into_iter().enumerate().map(call_of).collect()
 }
 
 /// `accepted` holds the positions of the dispatches that pass the user's filters, in order.
@@ -169,6 +192,7 @@ fn call_in(
     choice: &Choice,
     dispatches: &[Dispatch],
     accepted: &[usize],
+    evidence: Evidence,
 ) -> Result<Call, String> {
     let (range, wanted) = if choice.is_default() {
         (stretch.winner, "GEMM; choose a kernel with --kernel")
@@ -177,8 +201,8 @@ fn call_in(
     };
     let start = accepted.partition_point(|&position| position < range.start);
     let end = accepted.partition_point(|&position| position < range.end);
-    let kernels = choice.call(dispatches, accepted[start..end].to_vec());
-    if kernels.is_empty() {
+    let call = choice.call(dispatches, &accepted[start..end], evidence);
+    if call.kernels.is_empty() {
         let present = profiler::by_kernel(dispatches, range).into_keys();
         let names: Vec<_> = present.take(5).map(|name| text::clip(name, 60)).collect();
         return Err(format!(
@@ -186,7 +210,21 @@ fn call_in(
             names.join(", ")
         ));
     }
-    Ok(Call { kernels })
+    Ok(call)
+}
+
+fn check_against_the_time(measurement: &Measurement, hardware: &Hardware) -> Result<(), String> {
+    let Some(mismatch) = Evidence::with(hardware, measurement).mismatch(&measurement.profile)
+    else {
+        return Ok(());
+    };
+    Err(format!(
+        "the profiled call cannot be the timed one: {} takes {} in the profile, and the program reported {}; choose \
+         the launch with --kernel and --dispatch",
+        text::clip(&measurement.kernels.join(" + "), 80),
+        text::duration(mismatch.profiled_ns),
+        text::duration(mismatch.timed_ns),
+    ))
 }
 
 /// Fills in a measurement from its call. The error says what the profile lacks.
@@ -197,34 +235,20 @@ fn describe(
     lost_passes: &[String],
 ) -> Result<(), String> {
     let hardware = &profile.hardware;
-    let mut launches: Vec<Vec<&Dispatch>> = Vec::new();
-    for positions in &call.kernels {
-        launches.push(
-            positions
-                .iter()
-                .map(|&at| &profile.dispatches[at])
-                .collect(),
-        );
-    }
-    launches.sort_by(|a, b| b[0].duration().total_cmp(&a[0].duration()));
-    let means: Vec<_> = launches
-        .iter()
-        .map(|kernel| Metrics::mean(kernel, hardware))
-        .collect();
-    let metrics = Metrics::of_call(&means);
+    let found = call.describe(&profile.dispatches, hardware);
     let problem = measurement.subject.problem.as_ref();
-    let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), &metrics);
-    measurement.reading = Some(Reading::of(&metrics, problem, hardware));
+    let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), &found.metrics);
+    measurement.reading = Some(Reading {
+        rivals: found.rivals,
+        ..Reading::of(&found.metrics, problem, hardware)
+    });
     measurement.peaks = (!peaks.sources.is_empty()).then_some(peaks);
-    measurement.kernels = launches
-        .iter()
-        .map(|kernel| kernel[0].kernel.clone())
-        .collect();
-    measurement.profile.absorb(metrics);
+    (measurement.kernels, measurement.parts) = (found.kernels, found.parts);
+    measurement.profile.absorb(found.metrics);
 
     let mut missing: BTreeSet<&str> = lost_passes.iter().map(String::as_str).collect();
-    for dispatch in launches.iter().flatten() {
-        missing.extend(profile.missing_passes(dispatch));
+    for position in call.positions() {
+        missing.extend(profile.missing_passes(&profile.dispatches[position]));
     }
     if missing.is_empty() {
         return Ok(());

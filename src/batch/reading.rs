@@ -62,12 +62,7 @@ fn describe(measurement: &Measurement) -> Vec<String> {
             },
         ));
     }
-    lines.extend(
-        measurement
-            .reading
-            .as_ref()
-            .map(|reading| reading.text.clone()),
-    );
+    lines.extend(measurement.reading.as_ref().map(ToString::to_string));
     lines.extend(
         measurement
             .peaks

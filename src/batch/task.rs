@@ -82,6 +82,7 @@ impl Task {
                 &profiling.choice
             },
             marked: self.is_marked(profiling),
+            tries_marks: false,
             log: place.dir.join("profiler.log"),
             timeout: profiling.timeout,
         }

@@ -179,8 +179,12 @@ impl Ab {
     }
 
     fn measure(&self, sides: &[Side; 2], options: &Options) -> Result<Exit> {
+        let profiling = profiler::Options {
+            explains: true,
+            ..self.profiling.clone()
+        };
         let intent = Intent {
-            profiling: self.explain.then_some(&self.profiling),
+            profiling: self.explain.then_some(&profiling),
             ..Intent::default()
         };
         let works = [

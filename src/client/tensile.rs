@@ -9,8 +9,8 @@ use crate::process::{Capture, End, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::{Item, Recipe};
 use crate::tensile::{
-    Build, Builder, Launch, NOTABLE_LINES, Placement, Ready, Request, Results, Script, Selection,
-    Transcript,
+    self, Build, Builder, Launch, NOTABLE_LINES, Placement, Ready, Request, Results, Script,
+    Selection, Transcript,
 };
 use crate::{files, text};
 use std::collections::HashMap;
@@ -252,7 +252,9 @@ impl super::Build for Tensile {
             return Ok(Vec::new());
         };
         let results = take_results(&script, site.dir, FIRST_RESULTS)?;
-        Ok(results.measurements(&item.subject, Transcript(&said), &[])?)
+        let mut found = results.measurements(&item.subject, Transcript(&said), &[])?;
+        tensile::add_compiled_figures(&script.settings(), &mut found);
+        Ok(found)
     }
 
     fn repeat(&self, item: &Item) -> Option<String> {
@@ -285,7 +287,12 @@ impl Program for Tensile {
     ) -> Step<Vec<Measurement>> {
         let name = files::name(&order.output.with_extension("csv"));
         let results = take_results(&self.script(site.device), site.dir, &name)?;
-        Ok(results.measurements(&order.item.subject, Transcript(&outcome.stdout), earlier)?)
+        let mut found =
+            results.measurements(&order.item.subject, Transcript(&outcome.stdout), earlier)?;
+        if earlier.is_empty() {
+            tensile::add_compiled_figures(&self.script(site.device).settings(), &mut found);
+        }
+        Ok(found)
     }
 
     fn stretches(

@@ -21,8 +21,17 @@ const FACTS: [&str; 11] = [
 
 enum Expression {
     Number(f64),
-    Name { name: &'static str, optional: bool },
+    Name(&'static str, Condition),
     Binary(char, Box<[Expression; 2]>),
+}
+
+/// What the mark after a name asks of its value.
+#[derive(Clone, Copy)]
+enum Condition {
+    Present,
+    ZeroIfMissing,
+    NotZero,
+    Zero,
 }
 
 struct Definition {
@@ -54,6 +63,8 @@ static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
 /// Why a formula has no value.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Gap {
+    /// The architecture has no formula of that name.
+    Undefined,
     Missing(&'static str),
     ZeroDivisor,
 }
@@ -104,13 +115,14 @@ impl Formulas {
         if let Some(value) = known(name) {
             return Ok(value);
         }
-        let (name, definitions) = self.0.get_key_value(name).ok_or(Gap::Missing(""))?;
-        let values = definitions
-            .iter()
-            .map(|expression| self.evaluate(expression, known));
-        values
-            .reduce(|first, next| first.or_else(|gap| next.map_err(|_| gap)))
-            .unwrap_or(Err(Gap::Missing(name)))
+        let mut first_gap = None;
+        for expression in self.0.get(name).into_iter().flatten() {
+            match self.evaluate(expression, known) {
+                Ok(value) => return Ok(value),
+                Err(gap) => first_gap = first_gap.or(Some(gap)),
+            }
+        }
+        Err(first_gap.unwrap_or(Gap::Undefined))
     }
 
     fn evaluate(
@@ -120,10 +132,11 @@ impl Formulas {
     ) -> Result<f64, Gap> {
         match expression {
             Expression::Number(value) => Ok(*value),
-            Expression::Name { name, optional } => match self.value(name, known) {
-                Err(_) if *optional => Ok(0.0),
-                Err(Gap::Missing("")) => Err(Gap::Missing(name)),
-                other => other,
+            Expression::Name(name, condition) => match (self.value(name, known), condition) {
+                (Err(_), Condition::ZeroIfMissing) => Ok(0.0),
+                (Err(Gap::Undefined), _) | (Ok(0.0), Condition::NotZero) => Err(Gap::Missing(name)),
+                (Ok(value), Condition::Zero) if value != 0.0 => Err(Gap::Missing(name)),
+                (found, _) => found,
             },
             Expression::Binary(operator, operands) => {
                 let (a, b) = (
@@ -150,12 +163,12 @@ impl Formulas {
         let mut pending: Vec<_> = metrics.into_iter().filter_map(first).flatten().collect();
         let mut counters = BTreeSet::new();
         while let Some(name) = pending.pop() {
-            match first(name) {
-                Some(names) => pending.extend(names),
-                // A plain lower-case name is a formula that this architecture lacks.
-                None if FACTS.contains(&name)
-                    || (!name.contains("__") && name.starts_with(char::is_lowercase)) => {}
-                None => drop(counters.insert(name)),
+            // A plain lower-case name is a formula that this architecture lacks.
+            let is_counter = name.contains("__") || name.starts_with(char::is_uppercase);
+            if let Some(names) = first(name) {
+                pending.extend(names);
+            } else if is_counter && !FACTS.contains(&name) {
+                counters.insert(name);
             }
         }
         counters
@@ -166,20 +179,25 @@ impl Expression {
     fn names(&self) -> Vec<&'static str> {
         match self {
             Self::Number(_) => Vec::new(),
-            Self::Name { name, .. } => vec![name],
+            Self::Name(name, _) => vec![name],
             Self::Binary(_, operands) => operands.iter().flat_map(Self::names).collect(),
         }
     }
 }
 
+type Tokens = Peekable<std::vec::IntoIter<&'static str>>;
+
+/// The file is part of the program, so a mistake in it is a panic, which the tests meet.
 fn parse(source: &'static str) -> Expression {
-    let pieces = source.split(' ').flat_map(|word| word.split_inclusive('('));
-    let tokens = pieces.flat_map(|piece| {
-        let name = piece.trim_end_matches(')');
-        std::iter::once(name).chain(std::iter::repeat_n(")", piece.len() - name.len()))
-    });
-    let mut tokens = tokens.peekable();
-    let expression = operation(&mut tokens, 0);
+    let mut tokens = Vec::new();
+    for word in source.split(' ') {
+        let (unopened, term) = (word.trim_start_matches('('), word.trim_matches(['(', ')']));
+        tokens.extend(std::iter::repeat_n("(", word.len() - unopened.len()));
+        tokens.push(term);
+        tokens.extend(std::iter::repeat_n(")", unopened.len() - term.len()));
+    }
+    let mut tokens = tokens.into_iter().peekable();
+    let expression = sum(&mut tokens);
     assert!(
         tokens.next().is_none(),
         "formulas.txt: cannot read `{source}`"
@@ -187,40 +205,53 @@ fn parse(source: &'static str) -> Expression {
     expression
 }
 
-/// Operators of `level` and above: sums, then products, then single terms.
-fn operation(
-    tokens: &mut Peekable<impl Iterator<Item = &'static str>>,
-    level: usize,
+fn sum(tokens: &mut Tokens) -> Expression {
+    chain(tokens, ["+", "-"], product)
+}
+
+fn product(tokens: &mut Tokens) -> Expression {
+    chain(tokens, ["*", "/"], term)
+}
+
+/// Operands joined from the left by either of two operators.
+fn chain(
+    tokens: &mut Tokens,
+    operators: [&str; 2],
+    operand: fn(&mut Tokens) -> Expression,
 ) -> Expression {
-    let Some(operators) = [["+", "-"], ["*", "/"]].get(level) else {
-        return match tokens
-            .next()
-            .expect("formulas.txt: a formula ends too soon")
-        {
-            "(" => {
-                let inner = operation(tokens, 0);
-                assert_eq!(
-                    tokens.next(),
-                    Some(")"),
-                    "formulas.txt: a bracket is not closed"
-                );
-                inner
-            }
-            word => word.parse().map_or(
-                Expression::Name {
-                    name: word.trim_end_matches('?'),
-                    optional: word.ends_with('?'),
-                },
-                Expression::Number,
-            ),
-        };
-    };
-    let mut left = operation(tokens, level + 1);
+    let mut left = operand(tokens);
     while let Some(operator) = tokens.next_if(|token| operators.contains(token)) {
-        left = Expression::Binary(
-            operator.as_bytes()[0].into(),
-            Box::new([left, operation(tokens, level + 1)]),
-        );
+        let operands = Box::new([left, operand(tokens)]);
+        left = Expression::Binary(operator.as_bytes()[0].into(), operands);
     }
     left
+}
+
+fn term(tokens: &mut Tokens) -> Expression {
+    let word = tokens
+        .next()
+        .expect("formulas.txt: a formula ends too soon");
+    if word == "(" {
+        let inner = sum(tokens);
+        assert_eq!(
+            tokens.next(),
+            Some(")"),
+            "formulas.txt: a bracket is not closed"
+        );
+        return inner;
+    }
+    if let Ok(number) = word.parse() {
+        return Expression::Number(number);
+    }
+    let marks = [
+        ("?", Condition::ZeroIfMissing),
+        ("!", Condition::NotZero),
+        ("=0", Condition::Zero),
+    ];
+    for (mark, condition) in marks {
+        if let Some(name) = word.strip_suffix(mark) {
+            return Expression::Name(name, condition);
+        }
+    }
+    Expression::Name(word, Condition::Present)
 }

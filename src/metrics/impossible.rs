@@ -4,6 +4,8 @@ use super::Metrics;
 
 /// Below this the busy cycles may belong to a neighbouring dispatch.
 const LEAST_MATRIX_USE_PCT: f64 = 0.1;
+/// NVIDIA's matrix units also run some vector instructions, which compilers use for conversions and constants.
+pub const STRAY_MATRIX_USE_PCT: f64 = 3.0;
 const FROM_MATRIX_FLOPS: [&str; 5] = [
     "matrix_flops",
     "matrix_int_ops",
@@ -25,7 +27,11 @@ const FROM_RADEON_COUNTERS: [&str; 8] = [
 impl Metrics {
     pub(super) fn withdraw_impossible(&mut self, arch: Option<&str>) {
         let is_zero = |key| self.get(key) == Some(0.0);
-        let matrix_units_ran = self.get("matrix_util_pct") >= Some(LEAST_MATRIX_USE_PCT);
+        let least_use = match arch {
+            Some(arch) if arch.starts_with("sm") => STRAY_MATRIX_USE_PCT,
+            _ => LEAST_MATRIX_USE_PCT,
+        };
+        let matrix_units_ran = self.get("matrix_util_pct") >= Some(least_use);
         let counted_nothing = is_zero("matrix_flops") && self.get("matrix_int_ops") <= Some(0.0);
         // Every kernel has waves, and at least fetches its own code through L2.
         let saw_no_kernel = is_zero("occupancy_pct")

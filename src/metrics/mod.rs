@@ -1,18 +1,26 @@
 //! One vocabulary of metrics for all vendors, computed from raw counters.
 
+pub mod causes;
+pub mod code;
+mod depth;
+mod dispatch;
 mod formulas;
 mod hardware;
 mod impossible;
 mod roofline;
 pub mod vocabulary;
 
+pub use depth::{Depth, counters};
+pub use dispatch::{Dispatch, Shape};
 pub use formulas::Formulas;
-use formulas::Gap;
 pub use hardware::{Hardware, Peaks};
-pub use roofline::{Bound, Reading};
+pub use impossible::STRAY_MATRIX_USE_PCT;
+pub use roofline::{Bound, Figures, Ground, Rate, Reading, Rival};
+
+use formulas::Gap;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
-use vocabulary::Combine;
+use std::collections::BTreeMap;
+use vocabulary::{Combine, Metric};
 
 pub type Values = BTreeMap<String, f64>;
 
@@ -26,25 +34,12 @@ pub struct Metrics {
     pub absent: BTreeMap<String, String>,
 }
 
-/// One launch of one kernel, with its raw counters.
-#[derive(Debug, Clone, Default)]
-pub struct Dispatch {
-    /// As the vendor's own analysis numbers it.
-    pub id: u64,
-    pub kernel: String,
-    pub counters: HashMap<String, f64>,
-}
-
-impl Dispatch {
-    /// The counter that says how many launches a row of statistics stands for.
-    pub const CALLS: &str = "calls";
-
-    pub fn calls(&self) -> f64 {
-        self.counters.get(Self::CALLS).copied().unwrap_or(1.0)
-    }
-
-    pub fn duration(&self) -> f64 {
-        self.counters.get("duration").copied().unwrap_or_default()
+impl From<Values> for Metrics {
+    fn from(values: Values) -> Self {
+        Self {
+            values,
+            absent: BTreeMap::new(),
+        }
     }
 }
 
@@ -54,40 +49,55 @@ impl Metrics {
     }
 
     pub fn set(&mut self, key: &str, value: Result<f64, &str>) {
-        match value {
-            Ok(value) if value.is_finite() => drop(self.values.insert(key.into(), value)),
-            other => drop(self.absent.insert(
-                key.into(),
-                other.err().unwrap_or("the value is not finite").into(),
-            )),
-        }
+        let reason = match value {
+            Ok(value) if value.is_finite() => {
+                self.values.insert(key.into(), value);
+                return;
+            }
+            Ok(_) => "the value is not finite",
+            Err(reason) => reason,
+        };
+        self.absent.insert(key.into(), reason.into());
     }
 
     /// The mean of each metric over the dispatches that have it, as the vendors' tools take it.
     pub fn mean(dispatches: &[&Dispatch], hardware: &Hardware) -> Self {
         let formulas = Formulas::of(hardware.arch.as_deref());
-        let mut metrics = Self::default();
-        for metric in &vocabulary::GPU {
-            let (mut values, mut gap) = (Vec::new(), Gap::Missing(""));
+        let mean = |metric: &Metric| {
+            let (mut sum, mut launches, mut gap) = (0.0, 0.0, Gap::Undefined);
             for dispatch in dispatches {
-                let known = |name: &str| {
-                    dispatch
-                        .counters
-                        .get(name)
-                        .copied()
-                        .or_else(|| hardware.fact(name))
-                };
-                formulas
-                    .value(metric.key, &known)
-                    .map_or_else(|cause| gap = cause, |value| values.push(value));
+                let known = |name: &str| dispatch.get(name).or_else(|| hardware.fact(name));
+                match formulas.value(metric.key, &known) {
+                    Ok(value) => {
+                        let weight = if dispatches.len() > 1 {
+                            dispatch.calls()
+                        } else {
+                            1.0
+                        };
+                        sum += value * weight;
+                        launches += weight;
+                    }
+                    Err(cause) => gap = cause,
+                }
             }
-            if values.is_empty() {
-                metrics.set(metric.key, Err(&explain(gap, &formulas, hardware)));
+            if launches > 0.0 {
+                Ok(sum / launches)
             } else {
-                metrics.set(
-                    metric.key,
-                    Ok(values.iter().sum::<f64>() / values.len() as f64),
-                );
+                Err(gap)
+            }
+        };
+        let mut metrics = Self::default();
+        for metric in vocabulary::usual() {
+            match mean(metric) {
+                Ok(value) => metrics.set(metric.key, Ok(value)),
+                // Evidence that only the other vendor has is no gap in this profile.
+                Err(Gap::Undefined) if metric.is_evidence() => {}
+                Err(gap) => metrics.set(metric.key, Err(&explain(gap, &formulas, hardware))),
+            }
+        }
+        for metric in vocabulary::occasional() {
+            if let Ok(value) = mean(metric) {
+                metrics.set(metric.key, Ok(value));
             }
         }
         metrics.withdraw_impossible(hardware.arch.as_deref());
@@ -96,40 +106,50 @@ impl Metrics {
 
     /// One GEMM call from its kernels: times and bytes summed, rates weighted by time, resources from the longest.
     pub fn of_call(kernels: &[Self]) -> Self {
-        let time = |kernel: &Self| kernel.get("kernel_time_ns").unwrap_or(1.0);
-        let Some(main) = kernels.iter().max_by(|a, b| time(a).total_cmp(&time(b))) else {
+        let Some(main) = kernels
+            .iter()
+            .max_by(|a, b| a.weight().total_cmp(&b.weight()))
+        else {
             return Self::default();
         };
         let mut call = Self::default();
-        for metric in &vocabulary::GPU {
-            let having = || {
-                kernels
-                    .iter()
-                    .filter_map(|kernel| Some((kernel.get(metric.key)?, time(kernel))))
-            };
-            let value = main.get(metric.key).and_then(|own| match metric.combine {
-                _ if kernels.len() == 1 => Some(own),
-                Combine::Sum => kernels.iter().map(|kernel| kernel.get(metric.key)).sum(),
-                Combine::Rate => Some(
-                    having().map(|(value, time)| value * time).sum::<f64>()
-                        / having().map(|(_, time)| time).sum::<f64>(),
-                ),
-                Combine::Resource => Some(own),
-            });
-            let reason = [main]
-                .into_iter()
-                .chain(kernels)
-                .find_map(|kernel| kernel.absent.get(metric.key));
-            call.set(metric.key, value.ok_or(reason.map_or("", String::as_str)));
+        for metric in vocabulary::usual().chain(vocabulary::occasional()) {
+            let mut reasons = [main].into_iter().chain(kernels);
+            if let Some(value) = main.combined_with(kernels, metric) {
+                call.set(metric.key, Ok(value));
+            } else if let Some(reason) = reasons.find_map(|kernel| kernel.absent.get(metric.key)) {
+                call.set(metric.key, Err(reason));
+            }
         }
-        if let (Some(flops), Some(bytes), Some(intensity)) = (
-            call.get("flops"),
-            call.dram_bytes(),
-            call.values.get_mut("arithmetic_intensity"),
-        ) {
+        if let (Some(flops), Some(bytes)) = (call.get("flops"), call.dram_bytes())
+            && let Some(intensity) = call.values.get_mut("arithmetic_intensity")
+        {
             *intensity = flops / bytes;
         }
         call
+    }
+
+    fn weight(&self) -> f64 {
+        self.get("kernel_time_ns").unwrap_or(1.0)
+    }
+
+    /// One metric of a whole call. `self` is the longest of `kernels`.
+    fn combined_with(&self, kernels: &[Self], metric: &Metric) -> Option<f64> {
+        let own = self.get(metric.key)?;
+        match metric.combine {
+            Combine::Sum => kernels.iter().map(|kernel| kernel.get(metric.key)).sum(),
+            Combine::Rate if kernels.len() > 1 => {
+                let (mut sum, mut time) = (0.0, 0.0);
+                for kernel in kernels {
+                    if let Some(value) = kernel.get(metric.key) {
+                        sum += value * kernel.weight();
+                        time += kernel.weight();
+                    }
+                }
+                Some(sum / time)
+            }
+            Combine::Rate | Combine::Resource => Some(own),
+        }
     }
 
     /// Takes another's values over its own. What either has a value for is not absent.
@@ -154,13 +174,22 @@ impl Metrics {
     }
 
     pub fn dram_bytes(&self) -> Option<f64> {
-        Some(self.get("dram_read_bytes")? + self.get("dram_write_bytes")?)
-            .filter(|&bytes| bytes > 0.0)
+        let bytes = self.get("dram_read_bytes")? + self.get("dram_write_bytes")?;
+        (bytes > 0.0).then_some(bytes)
+    }
+
+    /// Floating-point and integer operations together, if they were counted.
+    pub fn operations(&self) -> Option<f64> {
+        let integer = self.get("matrix_int_ops").unwrap_or_default();
+        match self.get("flops").or(self.get("matrix_flops")) {
+            Some(flops) => Some(flops + integer),
+            None => (integer > 0.0).then_some(integer),
+        }
     }
 
     /// Label and value of each metric, in the vocabulary's order.
     pub fn shown(&self) -> impl Iterator<Item = (&'static str, String)> {
-        vocabulary::all()
+        vocabulary::all_with_code()
             .filter_map(|metric| Some((metric.label, metric.show(self.get(metric.key)?))))
     }
 }
@@ -173,8 +202,7 @@ fn explain(gap: Gap, formulas: &Formulas, hardware: &Hardware) -> String {
             format!("the profile does not state the device's {fact}")
         }
         (Gap::Missing(counter), _)
-            if Formulas::reads(counter)
-                && !vocabulary::all().any(|metric| metric.key == counter) =>
+            if counter.contains("__") || counter.starts_with(char::is_uppercase) =>
         {
             format!("{counter} was not collected")
         }

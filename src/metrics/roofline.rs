@@ -2,7 +2,6 @@
 
 use super::{Hardware, Metrics};
 use crate::problem::Problem;
-use crate::text::{duration, number};
 use serde::{Deserialize, Serialize};
 
 /// A kernel that reaches this share of its roof is held by that roof.
@@ -11,8 +10,9 @@ const NEAR_THE_ROOF: f64 = 0.5;
 const LAUNCH_BOUND_NS: f64 = 10_000.0;
 const LOW_OCCUPANCY_PCT: f64 = 25.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Bound {
     Compute,
     Memory,
@@ -20,113 +20,176 @@ pub enum Bound {
     Launch,
 }
 
-/// What limits a kernel, and the numbers that say so.
+/// What limits a kernel, and the numbers that say so. `report/analysis/bound.rs` puts it into words.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
     pub bound: Option<Bound>,
-    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ground: Option<Ground>,
+    pub figures: Figures,
+    /// What else in the profile could have been the GEMM.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<Rival>,
+    /// Shown where there is no ground: in results of format 1, and for a profile with no metrics.
+    #[serde(rename = "text", skip_serializing_if = "String::is_empty")]
+    pub note: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rival {
+    pub kernel: String,
+    pub workgroups: Option<f64>,
+    pub time_ns: Option<f64>,
+}
+
+/// Why that bound is named, or none.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ground {
+    NoTime,
+    NearARoof,
+    Brief { time_ns: f64 },
+    MissingFigure,
+    FewWorkgroups { workgroups: f64, units: f64 },
+    LowOccupancy { pct: f64 },
+    FarFromBothRoofs,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Figures {
+    /// In GFLOP/s.
+    pub arithmetic: Option<Rate>,
+    /// In GB/s.
+    pub bandwidth: Option<Rate>,
+    pub matrix_pct: Option<f64>,
+    pub vector_pct: Option<f64>,
+    /// ncu's own shares of the peaks, which stand in where the figures above are missing.
+    pub sm_throughput_pct: Option<f64>,
+    pub dram_throughput_pct: Option<f64>,
+    /// FLOPs for each byte of DRAM traffic.
+    pub intensity: Option<f64>,
+    /// The intensity at which the two roofs meet.
+    pub ridge: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Rate {
+    pub reached: f64,
+    pub peak: f64,
 }
 
 impl Bound {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Compute => "compute",
-            Self::Memory => "memory",
-            Self::Occupancy => "occupancy",
-            Self::Launch => "launch",
+        self.into()
+    }
+}
+
+impl Rate {
+    fn of(amount: Option<f64>, time_ns: f64, peak: Option<f64>) -> Option<Self> {
+        let (reached, peak) = (amount? / time_ns, peak?);
+        (reached / peak)
+            .is_finite()
+            .then_some(Self { reached, peak })
+    }
+
+    pub fn share(self) -> f64 {
+        self.reached / self.peak
+    }
+}
+
+impl Figures {
+    fn of(metrics: &Metrics, time_ns: f64, problem: Option<&Problem>, hardware: &Hardware) -> Self {
+        let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), metrics);
+        let (flops, bytes) = (
+            problem.map(Problem::flops).or(metrics.get("flops")),
+            metrics.dram_bytes(),
+        );
+        let mut figures = Self {
+            arithmetic: Rate::of(flops, time_ns, peaks.gflops),
+            bandwidth: Rate::of(bytes, time_ns, peaks.gbps),
+            matrix_pct: metrics.get("matrix_util_pct"),
+            vector_pct: metrics.get("vector_util_pct"),
+            intensity: flops.zip(bytes).map(|(flops, bytes)| flops / bytes),
+            ridge: peaks
+                .gflops
+                .zip(peaks.gbps)
+                .map(|(gflops, gbps)| gflops / gbps),
+            ..Self::default()
+        };
+        if figures.compute_share().is_none() {
+            figures.sm_throughput_pct = metrics.get("compute_util_pct");
         }
+        if figures.memory_share().is_none() {
+            figures.dram_throughput_pct = metrics.get("dram_util_pct");
+        }
+        figures
+    }
+
+    /// Units can be saturated below the rated peak, when the clock is under its maximum.
+    fn compute_share(&self) -> Option<f64> {
+        let busy = [self.matrix_pct, self.vector_pct, self.sm_throughput_pct];
+        let shares = busy.into_iter().flatten().map(|pct| pct / 100.0);
+        shares
+            .chain(self.arithmetic.map(Rate::share))
+            .reduce(f64::max)
+    }
+
+    fn memory_share(&self) -> Option<f64> {
+        let stated = self.dram_throughput_pct.map(|pct| pct / 100.0);
+        self.bandwidth.map(Rate::share).or(stated)
     }
 }
 
 impl Reading {
     /// Uses the profiler's own kernel time throughout, since the counters belong to those launches.
     pub fn of(metrics: &Metrics, problem: Option<&Problem>, hardware: &Hardware) -> Self {
-        let Some(time) = metrics.get("kernel_time_ns") else {
-            return Self {
-                bound: None,
-                text: "No bound is named: the profile has no kernel time.".into(),
-            };
+        let Some(time_ns) = metrics.get("kernel_time_ns") else {
+            return Self::grounded(None, Ground::NoTime, Figures::default());
         };
-        let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), metrics);
-        let flops = problem.map(Problem::flops).or(metrics.get("flops"));
-        let mut facts = Vec::new();
-        let mut share_of = |amount: Option<f64>, peak: Option<f64>, unit: &str, scale: f64| {
-            let (rate, peak) = (amount? / time, peak?);
-            facts.push(format!(
-                "{} of {} {unit} ({:.0}%)",
-                number(rate / scale),
-                number(peak / scale),
-                100.0 * rate / peak
-            ));
-            Some(rate / peak)
-        };
-        let by_rate = share_of(flops, peaks.gflops, "TFLOP/s", 1e3);
-        let memory = share_of(metrics.dram_bytes(), peaks.gbps, "GB/s", 1.0);
-        let busiest = ["matrix", "vector"]
-            .into_iter()
-            .filter_map(|unit| Some((unit, metrics.get(&format!("{unit}_util_pct"))?)));
-        let busiest = busiest.max_by(|a, b| a.1.total_cmp(&b.1));
-        facts.extend(busiest.map(|(unit, pct)| format!("{unit} units {pct:.0}% busy")));
-        if let Some((flops, bytes)) = flops.zip(metrics.dram_bytes()) {
-            let ridge = peaks
-                .gflops
-                .zip(peaks.gbps)
-                .map(|(f, b)| format!(" against a ridge at {}", number(f / b)));
-            facts.push(format!(
-                "{} FLOP/byte{}",
-                number(flops / bytes),
-                ridge.unwrap_or_default()
-            ));
-        }
-        // Units can be saturated below the rated peak, when the clock is under its maximum.
-        let compute = [by_rate, busiest.map(|(_, pct)| pct / 100.0)]
-            .into_iter()
-            .flatten()
-            .reduce(f64::max);
-        let nearer = if memory > compute {
-            Bound::Memory
+        let figures = Figures::of(metrics, time_ns, problem, hardware);
+        let (compute, memory) = (figures.compute_share(), figures.memory_share());
+        let (nearer, share) = if memory > compute {
+            (Bound::Memory, memory)
         } else {
-            Bound::Compute
+            (Bound::Compute, compute)
         };
-        let too_few = metrics
-            .get("workgroups")
-            .zip(hardware.units)
-            .filter(|(groups, units)| groups < units);
-        let occupancy = metrics
-            .get("occupancy_pct")
-            .filter(|&pct| pct < LOW_OCCUPANCY_PCT);
-        let (bound, cause) = if [compute, memory]
-            .iter()
-            .any(|&share| share >= Some(NEAR_THE_ROOF))
-        {
-            (Some(nearer), String::new())
-        } else if time < LAUNCH_BOUND_NS {
-            (
-                Some(Bound::Launch),
-                format!("it lasts only {}, ", duration(time)),
-            )
+        let (bound, ground) = if share >= Some(NEAR_THE_ROOF) {
+            (Some(nearer), Ground::NearARoof)
+        } else if time_ns < LAUNCH_BOUND_NS {
+            (Some(Bound::Launch), Ground::Brief { time_ns })
         } else if compute.is_none() || memory.is_none() {
-            (None, "a peak or a counter is missing, ".into())
-        } else if let Some((groups, units)) = too_few {
+            (None, Ground::MissingFigure)
+        } else if let (Some(workgroups), Some(units)) = (metrics.get("workgroups"), hardware.units)
+            && workgroups < units
+        {
             (
                 Some(Bound::Occupancy),
-                format!("{groups:.0} workgroups for {units} units, "),
+                Ground::FewWorkgroups { workgroups, units },
             )
-        } else if let Some(pct) = occupancy {
-            (Some(Bound::Occupancy), format!("occupancy {pct:.0}%, "))
+        } else if let Some(pct @ ..LOW_OCCUPANCY_PCT) = metrics.get("occupancy_pct") {
+            (Some(Bound::Occupancy), Ground::LowOccupancy { pct })
         } else {
-            (Some(nearer), "though far from either roof, ".into())
+            (Some(nearer), Ground::FarFromBothRoofs)
         };
-        let verdict = bound.map_or("No bound is named".into(), |bound| {
-            format!("Bound by {}", bound.name())
-        });
+        Self::grounded(bound, ground, figures)
+    }
+
+    fn grounded(bound: Option<Bound>, ground: Ground, figures: Figures) -> Self {
         Self {
             bound,
-            text: format!(
-                "{verdict}: {}.",
-                format!("{cause}{}", facts.join(", ")).trim_end_matches(", ")
-            ),
+            ground: Some(ground),
+            figures,
+            ..Self::default()
+        }
+    }
+
+    /// For a profile from which gemmprof reads no metrics.
+    pub fn note(note: String) -> Self {
+        Self {
+            note,
+            ..Self::default()
         }
     }
 }

@@ -93,11 +93,86 @@ pub const HOST: [Metric; 10] = [
     metric("achieved_gflops",  "achieved rate",    Plain(" GFLOP/s"), Rate,     0.0),
 ];
 
+/// They tell causes apart, and cost no further pass.
+#[rustfmt::skip]
+pub const CHEAP_EVIDENCE: [Metric; 6] = [
+    metric("workgroup_size",    "threads a workgroup",          Plain(""),     Resource, 0.5),
+    metric("wave_instructions", "instructions",                 Count,         Sum,      1.0),
+    metric("clock_mhz",         "clock",                        Plain(" MHz"), Rate,     1.0),
+    metric("bank_conflict_pct", "time in bank conflicts",       Percent,       Rate,     0.0),
+    metric("l2_read_bytes",     "L2 reads",                     Bytes,         Sum,      0.8),
+    metric("local_bytes",       "local-memory traffic",         Bytes,         Sum,      1.0),
+];
+
+/// They double the passes on NVIDIA, and so are collected only to explain a change.
+#[rustfmt::skip]
+pub const DEAR_EVIDENCE: [Metric; 6] = [
+    metric("memory_requests",     "memory requests",           Count,     Sum,  0.6),
+    metric("sectors_per_request", "sectors a request",         Plain(""), Rate, 0.8),
+    metric("stall_memory_pct",    "waiting for memory",        Percent,   Rate, 1.2),
+    metric("stall_shared_pct",    "waiting for shared memory", Percent,   Rate, 1.2),
+    metric("stall_barrier_pct",   "waiting at barriers",       Percent,   Rate, 1.2),
+    metric("stall_issue_pct",     "waiting to issue",          Percent,   Rate, 0.6),
+];
+
+/// Never asked for, but often all that a report of ncu's own sections has.
+#[rustfmt::skip]
+pub const NCU_SECTIONS: [Metric; 3] = [
+    metric("compute_util_pct", "SM throughput",   Percent, Rate, 0.0),
+    metric("dram_util_pct",    "DRAM throughput", Percent, Rate, 0.0),
+    metric("spill_requests",   "spill requests",  Count,   Sum,  0.0),
+];
+
+/// Read from compiled code, which also gives the registers, shared memory and scratch of `GPU`.
+#[rustfmt::skip]
+pub const CODE: [Metric; 11] = [
+    metric("spilled_vgprs",       "spilled VGPRs",              Plain(""), Resource, 2.0),
+    metric("spilled_sgprs",       "spilled SGPRs",              Plain(""), Resource, 1.0),
+    metric("waves_per_simd",      "waves a SIMD",               Plain(""), Resource, 0.0),
+    metric("occupancy_limit_pct", "occupancy limit",            Percent,   Resource, 1.5),
+    metric("loop_instructions",   "main loop: instructions",    Plain(""), Resource, 1.0),
+    metric("loop_matrix",         "main loop: matrix",          Plain(""), Resource, 1.0),
+    metric("loop_global",         "main loop: global memory",   Plain(""), Resource, 1.0),
+    metric("loop_shared",         "main loop: shared memory",   Plain(""), Resource, 1.0),
+    metric("loop_scratch",        "main loop: scratch",         Plain(""), Resource, 1.0),
+    metric("loop_waits",          "main loop: waits",           Plain(""), Resource, 0.5),
+    metric("loop_barriers",       "main loop: barriers",        Plain(""), Resource, 1.0),
+];
+
+/// The metrics of a profile. Later additions come last, so that CSV columns keep their places.
 pub fn all() -> impl Iterator<Item = &'static Metric> {
-    GPU.iter().chain(&HOST)
+    let tables: [&[Metric]; 5] = [&GPU, &HOST, &CHEAP_EVIDENCE, &DEAR_EVIDENCE, &NCU_SECTIONS];
+    tables.into_iter().flatten()
+}
+
+pub fn all_with_code() -> impl Iterator<Item = &'static Metric> {
+    all().chain(&CODE)
+}
+
+/// Those that every profile of a GPU is meant to have.
+pub fn usual() -> impl Iterator<Item = &'static Metric> {
+    GPU.iter().chain(&CHEAP_EVIDENCE)
+}
+
+/// Those that only some profiles have, and so are not reported as absent.
+pub fn occasional() -> impl Iterator<Item = &'static Metric> {
+    DEAR_EVIDENCE.iter().chain(&NCU_SECTIONS)
+}
+
+pub fn named(key: &str) -> &'static Metric {
+    all_with_code()
+        .find(|metric| metric.key == key)
+        .expect("it is in the vocabulary")
 }
 
 impl Metric {
+    pub fn is_evidence(&self) -> bool {
+        CHEAP_EVIDENCE
+            .iter()
+            .chain(&DEAR_EVIDENCE)
+            .any(|own| own.key == self.key)
+    }
+
     pub fn show(&self, value: f64) -> String {
         match self.unit {
             Nanoseconds => text::duration(value),

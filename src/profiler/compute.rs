@@ -294,6 +294,10 @@ impl Profiler for Compute {
         if target.preset == Preset::Gemm && !self.options.roof_only && !has_own_selection {
             words.push("-b".into());
             words.extend(self.blocks(target.device.arch.as_deref()));
+            if self.options.explains && self.release >= (3, 2) {
+                // The waves' waiting, and the mix of instructions. Earlier releases collect whole blocks anyway.
+                words.extend(text::words(["7.2", "10.1"]));
+            }
         }
         words.extend(self.filters(target));
         let is_first = !self

@@ -3,7 +3,7 @@
 use super::{Options, Target, raw};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::metrics::{Formulas, Hardware, vocabulary};
+use crate::metrics::{self, Formulas, Hardware};
 
 /// How many counters of each block fit one pass.
 const BLOCKS: [(&str, usize); 5] = [
@@ -18,7 +18,7 @@ const ROOFLINE: [&str; 3] = ["flops", "dram_read_bytes", "dram_write_bytes"];
 pub(super) struct Counters {
     /// From `--counters`.
     given: Option<Vec<Vec<String>>>,
-    roof_only: bool,
+    options: Options,
 }
 
 impl Counters {
@@ -32,7 +32,7 @@ impl Counters {
         };
         Ok(Self {
             given: options.counters.as_ref().map(read).transpose()?,
-            roof_only: options.roof_only,
+            options: options.clone(),
         })
     }
 
@@ -40,7 +40,7 @@ impl Counters {
     pub fn none() -> Self {
         Self {
             given: Some(vec![Vec::new()]),
-            roof_only: false,
+            options: Options::default(),
         }
     }
 
@@ -49,11 +49,12 @@ impl Counters {
         if let Some(given) = &self.given {
             return given.clone();
         }
-        let keys = vocabulary::GPU
-            .iter()
-            .map(|metric| metric.key)
-            .filter(|key| !self.roof_only || ROOFLINE.contains(key));
-        let wanted = Formulas::of(target.device.arch.as_deref()).counters(keys);
+        let arch = target.device.arch.as_deref();
+        let wanted = if self.options.roof_only {
+            Vec::from_iter(Formulas::of(arch).counters(ROOFLINE))
+        } else {
+            metrics::counters(arch, self.options.depth(target.preset), &[])
+        };
         let mut passes = vec![Vec::new()];
         for (prefix, room) in BLOCKS {
             let mut used = 0;

@@ -15,7 +15,7 @@ mod sdk;
 mod session;
 mod tracer;
 
-pub use choice::{Choice, by_kernel};
+pub use choice::{Call, Choice, Evidence, alike, by_kernel};
 pub use host::metrics as host_metrics;
 pub use options::{Options, Preset, Trace};
 pub use sdk::{ATTACH_ARGUMENT, attach};
@@ -64,6 +64,7 @@ pub enum Yield {
 }
 
 /// One profile to take.
+#[derive(Clone)]
 pub struct Target<'a> {
     /// The client.
     pub job: Job,
@@ -75,6 +76,8 @@ pub struct Target<'a> {
     pub choice: &'a Choice,
     /// The client marks the call to capture.
     pub marked: bool,
+    /// Capture only between the program's own calls that start and stop the profiler, in case it has any.
+    pub tries_marks: bool,
     /// Where gemmprof's own steps log, and how long each may take.
     pub log: PathBuf,
     pub timeout: Duration,

@@ -2,10 +2,11 @@
 
 use super::{Flag, Kind, Options, Preset, Profiler, Target, Yield, raw};
 use crate::error::{Error, Result};
-use crate::metrics::{Formulas, vocabulary};
+use crate::metrics;
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Status, Step};
 use crate::{files, machine, text};
+use std::sync::OnceLock;
 
 pub(super) const KIND: Kind = Kind {
     name: "ncu",
@@ -20,7 +21,7 @@ pub(super) const KIND: Kind = Kind {
     cure: "install Nsight Compute from the CUDA toolkit",
     open,
 };
-/// Of a program that does not mark its call, these launches of each kernel are profiled; the last is warm.
+/// Of a program that does not mark its call, these launches of each kernel and shape are profiled; the last is warm.
 const WINDOW: [usize; 3] = [1, 2, 3];
 const REPORT: &str = "report.ncu-rep";
 const DETAILS: &str = "details.txt";
@@ -28,12 +29,15 @@ const DETAILS: &str = "details.txt";
 struct Ncu {
     program: String,
     options: Options,
+    /// Whether this release can count launches for each shape of a kernel.
+    counts_by_shape: OnceLock<bool>,
 }
 
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     Ok(Box::new(Ncu {
         program: kind.locate(options)?,
         options: options.clone(),
+        counts_by_shape: OnceLock::new(),
     }))
 }
 
@@ -80,7 +84,25 @@ impl Ncu {
             )
         });
         let id = format!("::{}:^({})$", name.unwrap_or_default(), launches.join("|"));
-        text::words(["--kernel-name-base", "demangled", "--kernel-id", &id])
+        let mut words = text::words(["--kernel-name-base", "demangled", "--kernel-id", &id]);
+        // Otherwise the first launches are an autotuner's first try, and its winner is never profiled.
+        if target.choice.launches.is_empty()
+            && !self.options.passes_on(&["--filter-mode"])
+            && self.counts_by_shape()
+        {
+            words.extend(text::words(["--filter-mode", "per-launch-config"]));
+        }
+        if target.tries_marks {
+            words.extend(text::words(["--profile-from-start", "off"]));
+        }
+        words
+    }
+
+    fn counts_by_shape(&self) -> bool {
+        *self.counts_by_shape.get_or_init(|| {
+            process::ask([&self.program, "--help"])
+                .is_some_and(|help| help.contains("per-launch-config"))
+        })
     }
 
     fn export(&self, target: &Target, page: &[&str], file: &str) -> Step<()> {
@@ -128,12 +150,11 @@ impl Profiler for Ncu {
         if target.preset == Preset::Full && !self.options.passes_on(&["--set"]) {
             words.extend(text::words(["--set", "full"]));
         }
-        let counters =
-            Formulas::of(Some("sm")).counters(vocabulary::GPU.iter().map(|metric| metric.key));
-        let mut metrics: Vec<_> = ["gpu__time_duration.sum"]
-            .into_iter()
-            .chain(counters)
-            .collect();
+        let arch = match target.device.arch.as_deref() {
+            Some(arch) if arch.starts_with("sm") => arch,
+            _ => "sm",
+        };
+        let mut metrics = metrics::counters(Some(arch), self.options.depth(target.preset), &[]);
         if self.is_brief(target) {
             // Loading the stock sections and rules is a tenth of this run, which uses none.
             words.extend(["--section-folder".into(), files::word(&target.dir)]);

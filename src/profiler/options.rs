@@ -1,5 +1,6 @@
 //! What the user may ask of a profiler, and which profilers can honour it.
 
+use crate::metrics::Depth;
 use serde::Serialize;
 use std::path::PathBuf;
 
@@ -105,9 +106,21 @@ pub struct Options {
     /// Capture nothing until the program asks for it
     #[arg(long)]
     pub start_paused: bool,
+    /// The profile is taken to explain a change, as under `ab --explain`.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub explains: bool,
 }
 
 impl Options {
+    pub(super) fn depth(&self, preset: Preset) -> Depth {
+        if self.explains || preset == Preset::Full {
+            Depth::Explain
+        } else {
+            Depth::Usual
+        }
+    }
+
     /// The flags in use that not every profiler can honour.
     pub(super) fn demands(&self) -> Vec<Flag> {
         let demands = [

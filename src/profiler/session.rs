@@ -1,11 +1,11 @@
 //! Takes one profile with any tool: a safe place to write, a wrapper if need be, then each pass.
 
 use super::{Target, Tool, Yield};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::process::{self, Capture, End, Job, Outcome, Scratch};
 use crate::record::{Failure, Halt, Status, Step};
 use crate::{files, text};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const WRAPPER: &str = "profiled.sh";
 const STATUSES: &str = "profiled.status";
@@ -114,6 +114,28 @@ impl<'a> Session<'a> {
             dir: target.dir.clone(),
             lost_passes: tool.profiler.lost_passes(target),
         })
+    }
+
+    /// Profiles again, between the program's own marks. If it has any, that profile takes the place of the first.
+    pub fn narrow_to_marks(&self, judge: &dyn Fn(&Outcome) -> Step<()>) -> Step<()> {
+        let (first, second) = (&self.target.dir, self.target.dir.with_file_name("marked"));
+        let target = Target {
+            dir: second.clone(),
+            tries_marks: true,
+            ..self.target.clone()
+        };
+        let remove = |dir: &Path| {
+            std::fs::remove_dir_all(dir).map_err(|cause| Error::cannot_write(dir, cause))
+        };
+        match Session::new(self.tool, target)?.collect(judge) {
+            Ok(_) => {
+                remove(first)?;
+                Ok(files::move_tree(&second, first)?)
+            }
+            // A program without marks gives the profiler no kernel.
+            Err(Halt::Item(_)) => Ok(remove(&second)?),
+            Err(halt) => Err(halt),
+        }
     }
 
     pub fn report(&self, ids: &[u64]) -> Step<Option<String>> {

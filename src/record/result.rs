@@ -2,7 +2,8 @@
 
 use super::{Failure, Status, Subject, Time};
 use crate::machine::{Device, Telemetry};
-use crate::metrics::{Hardware, Metrics, Peaks, Reading};
+use crate::metrics::causes::{self, Part, Side};
+use crate::metrics::{Hardware, Metrics, Peaks, Reading, Values, code};
 use crate::stats;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,12 @@ pub struct Measurement {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<String>,
     pub profile: Metrics,
+    /// Each kernel's own metrics, where the profile has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    /// What the compiled code says of its kernels, where the client has built it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<code::Kernel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,6 +137,19 @@ impl From<&Device> for Hardware {
     }
 }
 
+impl From<&Measurement> for Side {
+    fn from(measurement: &Measurement) -> Self {
+        let mut metrics = measurement.main_code().cloned().unwrap_or_default();
+        // The profile has what was really launched, such as shared memory whose size is given only then.
+        metrics.extend(measurement.profile.values.clone());
+        Self {
+            metrics,
+            kernels: measurement.kernels.clone(),
+            parts: measurement.parts.clone(),
+        }
+    }
+}
+
 impl Timing {
     pub fn new(source: &str, init: Option<&str>) -> Self {
         Self {
@@ -158,6 +178,16 @@ impl Measurement {
             error: Some(failure.message.clone()),
             ..Self::default()
         }
+    }
+
+    /// The compiled figures of the main kernel. If no profile names it, it is taken to have the most registers.
+    pub fn main_code(&self) -> Option<&Values> {
+        let main = self.kernels.first().map(|name| causes::bare_name(name));
+        let rank = |kernel: &&code::Kernel| {
+            let registers = kernel.metrics.get("registers").map(|&count| count as u64);
+            (main == Some(causes::bare_name(&kernel.name)), registers)
+        };
+        Some(&self.code.iter().max_by_key(rank)?.metrics)
     }
 
     pub fn medians(&self) -> Vec<f64> {

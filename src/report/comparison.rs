@@ -64,7 +64,7 @@ impl<'a> Pair<'a> {
 
     /// The likeliest cause of a change.
     pub(super) fn cause(&self) -> Option<String> {
-        None
+        Some(self.explanation.why.first()?.cause?.to_string())
     }
 
     fn line(&self, scales: Scales) -> Line {

@@ -214,7 +214,7 @@ pub(super) fn launches(label: &'static str, found: &[&Measurement]) -> Option<De
 }
 
 pub(super) fn reading(label: &'static str, found: &Measurement) -> Option<Detail> {
-    Detail::prose(label, &found.reading.as_ref()?.text)
+    Detail::prose(label, found.reading.as_ref()?.to_string())
 }
 
 fn details(run: &Run, row: &Row) -> Vec<Detail> {

@@ -51,7 +51,7 @@ struct Item<'a> {
     #[serde(flatten)]
     profile: &'a Metrics,
     bound: Option<Bound>,
-    reading: Option<&'a str>,
+    reading: Option<String>,
     attempts: u32,
     disturbed: bool,
     disturbance: Option<&'a str>,
@@ -87,7 +87,7 @@ impl<'a> From<&'a Row> for Item<'a> {
             kernels: &found.kernels,
             profile: &found.profile,
             bound: found.reading.as_ref().and_then(|reading| reading.bound),
-            reading: found.reading.as_ref().map(|reading| reading.text.as_str()),
+            reading: found.reading.as_ref().map(ToString::to_string),
             attempts: row.item.attempt,
             disturbed: row.disturbance().is_some(),
             disturbance: row.disturbance(),

@@ -2,6 +2,7 @@
 
 mod build;
 mod builder;
+mod compiled;
 mod config;
 mod copy;
 mod directory_name;
@@ -19,9 +20,9 @@ mod transcript;
 
 pub use build::{Build, Ready};
 pub use builder::{Builder, Request};
+pub use compiled::add_compiled_figures;
 pub use config::{Config, Group};
 pub use installation::Installation;
-#[allow(unused_imports)]
 pub use names::is_same_kernel;
 pub use problem_type::Flavour;
 pub use results::Results;

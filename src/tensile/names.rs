@@ -28,7 +28,6 @@ pub(super) fn stem(name: &str) -> String {
 }
 
 /// Whether two names are the same, or one is a solution's and the other its kernel's.
-#[allow(dead_code)]
 pub fn is_same_kernel(one: &str, other: &str) -> bool {
     let is_solution = |name: &str| name.contains("_WGM");
     one == other || (is_solution(one) != is_solution(other) && stem(one) == stem(other))

@@ -1,5 +1,11 @@
 //! Metrics from recorded output, against what the vendors' own tools printed.
 
+mod causes;
+mod choice;
+mod code;
+mod ncu_formats;
+mod size;
+
 use crate::support::*;
 use serde_json::{Value, json};
 use std::path::Path;

@@ -2,8 +2,9 @@
 
 mod amd;
 mod ncu;
-mod ncu_text;
+mod refusal;
 mod table;
+mod thin;
 
 pub use amd::{DEVICE_FILE, counter_lines};
 pub use ncu::device_metrics as ncu_device_metrics;
@@ -13,74 +14,84 @@ use crate::files;
 use crate::metrics::{Dispatch, Hardware};
 use std::path::{Path, PathBuf};
 use table::Table;
+use thin::Keep;
 
 /// The most that is read of a report in text.
 pub(super) const MAX_REPORT_BYTES: u64 = 256 << 20;
-/// Output that is not read, by the end of its name, and how to get some that is.
-const UNREAD: [(&str, &str); 2] = [
-    (
-        ".ncu-rep",
-        "is binary; export it with `ncu --import FILE --csv --page raw`",
-    ),
-    (
-        ".nsys-rep",
-        "is a trace with no counters; open it with nsys, or profile with ncu",
-    ),
-];
+/// Held launch by launch, a profile takes several times the memory of its files.
+const MOST_BYTES_KEPT_WHOLE: u64 = 48 << 20;
+const USUAL_GZIP_RATIO: u64 = 20;
+const LAUNCHES_KEPT: usize = 100;
 
 #[derive(Default)]
 pub struct Profile {
     /// In the order of launch.
     pub dispatches: Vec<Dispatch>,
     pub hardware: Hardware,
+    /// What is odd about the files, and yet does not stop them from being read.
+    pub warnings: Vec<String>,
     passes: Vec<amd::Pass>,
 }
 
 /// `path` is one file, or a directory that is searched for them.
 pub fn read(path: &Path) -> Result<Profile> {
+    read_keeping(path, Keep::All)
+}
+
+/// Keeps every launch of a small profile. Of a large one it keeps each kernel's first, up to at least `last_needed`.
+pub fn read_within_memory(path: &Path, last_needed: usize) -> Result<Profile> {
+    let unpacked_size = |file: &PathBuf| {
+        let size = file.metadata().map_or(0, |found| found.len());
+        let is_gzipped = file.extension().is_some_and(|extension| extension == "gz");
+        if is_gzipped {
+            size * USUAL_GZIP_RATIO
+        } else {
+            size
+        }
+    };
+    if files::walk(path).iter().map(unpacked_size).sum::<u64>() <= MOST_BYTES_KEPT_WHOLE {
+        return read(path);
+    }
+    read_keeping(path, Keep::First(last_needed.max(LAUNCHES_KEPT)))
+}
+
+fn read_keeping(path: &Path, keep: Keep) -> Result<Profile> {
     if !path.exists() {
         return Err(Error::in_file(path, "does not exist"));
     }
-    if let Some(error) = refusal(path).filter(|_| path.is_file()) {
+    if path.is_file()
+        && let Some(error) = refusal::by_name(path)
+    {
         return Err(error);
     }
-    let all = files::walk(path);
-    let is_csv = |file: &&PathBuf| *file == path || table::stem(file).is_some();
-    let tables: Vec<_> = all.iter().filter(is_csv).cloned().collect();
-    let mut profile = if let Some(profile) = amd::read(path, &all)? {
-        profile
-    } else if let Some(profile) = ncu::read(&tables)? {
-        profile
-    } else {
-        let mut texts = all
-            .iter()
-            .filter(|file| *file == path || files::name(file).ends_with(".txt"));
-        texts
-            .find_map(|file| ncu_text::read(file).transpose())
-            .transpose()?
-            .unwrap_or_default()
-    };
+    let all = files::below(path)?;
+    let mut profile = read_any(path, &all, keep)?.unwrap_or_default();
     if profile.dispatches.is_empty() {
-        let wanted =
-            "give a rocprof-compute workload, output of rocprofv3 or rocprof, or ncu's CSV or text";
-        let empty = || Error::in_file(path, format!("holds no kernel dispatches; {wanted}"));
-        return Err(all
-            .iter()
-            .find_map(|file| refusal(file))
-            .unwrap_or_else(empty));
+        return Err(refusal::of(path, &all));
     }
-    profile
-        .dispatches
-        .iter_mut()
-        .for_each(|dispatch| dispatch.kernel = plain_name(&dispatch.kernel).to_owned());
+    for dispatch in &mut profile.dispatches {
+        dispatch.kernel.truncate(plain_name(&dispatch.kernel).len());
+    }
     Ok(profile)
 }
 
-fn refusal(file: &Path) -> Option<Error> {
-    let (_, cure) = UNREAD
-        .iter()
-        .find(|(end, _)| files::name(file).ends_with(end))?;
-    Some(Error::in_file(file, cure))
+/// A file that was itself given is tried as every kind, whatever its name.
+fn read_any(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Profile>> {
+    if let Some(profile) = amd::read(path, all, keep)? {
+        return Ok(Some(profile));
+    }
+    let is_table = |file: &&PathBuf| *file == path || table::stem(file).is_some();
+    let tables: Vec<_> = all.iter().filter(is_table).cloned().collect();
+    if let Some(profile) = ncu::read_tables(&tables, keep)? {
+        return Ok(Some(profile));
+    }
+    for file in all {
+        let is_text = file == path || files::name(file).trim_end_matches(".gz").ends_with(".txt");
+        if is_text && let Some(profile) = ncu::read_text(file, keep)? {
+            return Ok(Some(profile));
+        }
+    }
+    Ok(None)
 }
 
 fn plain_name(kernel: &str) -> &str {

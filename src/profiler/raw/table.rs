@@ -14,8 +14,9 @@ const MAX_HEADER_BYTES: u64 = 4 << 20;
 /// ncu's live output has log lines, and the program's own, above its table.
 const MAX_LINES_ABOVE: usize = 10_000;
 const NO_VALUE: [&str; 6] = ["", "n/a", "(!) n/a", "na", "none", "no data"];
-const KNOWN_COLUMNS: [&str; 6] = [
+const KNOWN_COLUMNS: [&str; 7] = [
     "kernel",
+    "function name",
     "name",
     "gpu_",
     "hbmbw",
@@ -27,11 +28,15 @@ pub struct Table {
     pub path: PathBuf,
     pub header: Vec<String>,
     reader: csv::Reader<Box<dyn Read>>,
-    lines_above: u64,
+    lines_above: usize,
 }
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
+    /// In the file, from 1.
+    pub line: usize,
+    /// The header was repeated just above, as it is where files were joined.
+    pub follows_header: bool,
     cells: &'a ByteRecord,
     /// A column that was read as a number and holds something else.
     garbled: &'a Cell<Option<usize>>,
@@ -47,26 +52,24 @@ pub fn stem(path: &Path) -> Option<String> {
     )
 }
 
-/// Takes commas only between thousands, as ncu writes them.
+/// Takes commas only between thousands.
 pub fn number(cell: &str) -> Option<f64> {
-    let is_grouped = || {
-        cell.split('.')
-            .next()
-            .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3))
-    };
-    cell.parse().ok().or_else(|| {
-        cell.replace(',', "")
-            .parse()
-            .ok()
-            .filter(|_| is_grouped() && cell.rfind(',') < cell.find('.').or(Some(cell.len())))
-    })
+    if !cell.contains(',') {
+        return cell.parse().ok();
+    }
+    let (whole, fraction) = cell.split_once('.').unwrap_or((cell, ""));
+    if fraction.contains(',') || whole.split(',').skip(1).any(|group| group.len() != 3) {
+        return None;
+    }
+    cell.replace(',', "").parse().ok()
 }
 
 pub fn is_no_value(cell: &str) -> bool {
     NO_VALUE.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-fn open_bytes(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
+/// The file's text, whether it is plain, gzipped or UTF-16.
+pub fn open_bytes(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
     let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}"));
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
     let bytes: Box<dyn Read> = match file.fill_buf().map_err(unreadable)? {
@@ -79,35 +82,42 @@ fn open_bytes(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
     Ok(BufReader::with_capacity(64 << 10, bytes))
 }
 
+/// The mark between a line's cells, if the line names columns that some profiler writes.
+fn header_delimiter(line: &[u8]) -> Option<u8> {
+    let count = |mark: &u8| line.iter().filter(|byte| *byte == mark).count();
+    let delimiter = [b'\t', b';', b','].into_iter().max_by_key(count)?;
+    if count(&delimiter) < 2 || line.starts_with(b"==") {
+        return None;
+    }
+    let line = String::from_utf8_lossy(line).to_lowercase();
+    let is_known = |cell: &str| {
+        let cell = cell.trim_matches([' ', '"', '\u{feff}']);
+        KNOWN_COLUMNS.iter().any(|known| cell.starts_with(known))
+    };
+    line.split(char::from(delimiter))
+        .any(is_known)
+        .then_some(delimiter)
+}
+
 impl Table {
     pub fn open(path: &Path) -> Result<Self> {
         let mut bytes = open_bytes(path)?;
         let (mut line, mut lines_above) = (Vec::new(), 0);
-        let mut delimiter = b',';
-        for _ in 0..MAX_LINES_ABOVE {
+        let delimiter = loop {
             line.clear();
             let read = bytes
                 .by_ref()
                 .take(MAX_HEADER_BYTES)
                 .read_until(b'\n', &mut line);
             read.map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
-            let count = |byte: &u8| line.iter().filter(|found| *found == byte).count();
-            delimiter = [b'\t', b';', b',']
-                .into_iter()
-                .max_by_key(count)
-                .unwrap_or(b',');
-            let lower = String::from_utf8_lossy(&line).to_lowercase();
-            let mut cells = lower
-                .split(char::from(delimiter))
-                .map(|cell| cell.trim_matches([' ', '"', '\u{feff}']));
-            let is_header = count(&delimiter) >= 2
-                && !lower.starts_with("==")
-                && cells.any(|cell| KNOWN_COLUMNS.iter().any(|known| cell.starts_with(known)));
-            if line.is_empty() || is_header {
-                break;
+            if let Some(delimiter) = header_delimiter(&line) {
+                break delimiter;
+            }
+            if line.is_empty() || lines_above == MAX_LINES_ABOVE {
+                break b',';
             }
             lines_above += 1;
-        }
+        };
         let source: Box<dyn Read> = Box::new(Cursor::new(line).chain(bytes));
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(delimiter)
@@ -137,52 +147,74 @@ impl Table {
         })
     }
 
-    /// A row with fewer than `least` cells was cut short, and its last number may have been too.
     pub fn for_each(&mut self, least: usize, mut visit: impl FnMut(Row)) -> Result<()> {
+        self.try_for_each(least, |row| {
+            visit(row);
+            Ok(())
+        })
+    }
+
+    /// A row with fewer than `least` cells was cut short, and its last number may have been too.
+    pub fn try_for_each(
+        &mut self,
+        least: usize,
+        mut visit: impl FnMut(Row) -> Result<(), Mistake>,
+    ) -> Result<()> {
         let (mut cells, garbled) = (ByteRecord::new(), Cell::new(None));
+        let mut follows_header = false;
         while self
             .reader
             .read_byte_record(&mut cells)
             .map_err(|cause| Error::in_file(&self.path, cause))?
         {
             let row = Row {
+                line: self.lines_above + cells.position().map_or(0, csv::Position::line) as usize,
+                follows_header,
                 cells: &cells,
                 garbled: &garbled,
             };
-            let is_header_again = || {
-                self.header
-                    .iter()
-                    .enumerate()
-                    .all(|(column, name)| row.text(Some(column)) == name)
-            };
-            if cells.as_slice().trim_ascii().is_empty()
-                || cells.as_slice().starts_with(b"==")
-                || is_header_again()
-            {
+            let is_log_line = cells.as_slice().starts_with(b"==");
+            if is_log_line || cells.as_slice().trim_ascii().is_empty() {
                 continue;
             }
-            let flaw = if cells.len() < least {
-                format!(
-                    "the row has {} of {least} cells; if the file was cut, profile again",
-                    cells.len()
-                )
-            } else {
-                visit(row);
-                let Some(column) = garbled.get() else {
-                    continue;
-                };
-                let (name, cell) = (
-                    &self.header[column],
-                    crate::text::clip(row.text(Some(column)), 40),
-                );
-                format!(
-                    "{name} is `{cell}`, which is no plain number; give the file as the profiler wrote it"
-                )
-            };
-            let line = self.lines_above + cells.position().map_or(0, csv::Position::line);
-            return Err(Mistake::new(line as usize, flaw).in_file(&self.path));
+            follows_header = self.is_header(row);
+            if !follows_header {
+                self.take(row, least, &mut visit)
+                    .map_err(|mistake| mistake.in_file(&self.path))?;
+            }
         }
         Ok(())
+    }
+
+    fn is_header(&self, row: Row) -> bool {
+        let mut names = self.header.iter().enumerate();
+        names.all(|(column, name)| row.text(Some(column)) == name)
+    }
+
+    fn take(
+        &self,
+        row: Row,
+        least: usize,
+        visit: impl FnOnce(Row) -> Result<(), Mistake>,
+    ) -> Result<(), Mistake> {
+        let cells = row.cells.len();
+        if cells < least {
+            let flaw =
+                format!("the row has {cells} of {least} cells; if the file was cut, profile again");
+            return Err(Mistake::new(row.line, flaw));
+        }
+        visit(row)?;
+        let Some(column) = row.garbled.get() else {
+            return Ok(());
+        };
+        let (name, cell) = (
+            &self.header[column],
+            crate::text::clip(row.text(Some(column)), 40),
+        );
+        let flaw = format!(
+            "{name} is `{cell}`, which is no plain number; give the file as the profiler wrote it"
+        );
+        Err(Mistake::new(row.line, flaw))
     }
 }
 

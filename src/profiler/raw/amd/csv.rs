@@ -7,6 +7,7 @@ use super::launch::{self, AGPRS, DURATION, GRID, LDS, Launch, SCRATCH, SGPRS, VG
 use crate::error::Result;
 use crate::metrics::Dispatch;
 use crate::profiler::raw::table::{self, Row, Table};
+use crate::profiler::raw::thin::{Keep, Thinner};
 use indexmap::{IndexMap, IndexSet};
 
 pub const ID: [&str; 2] = ["Dispatch_ID", "Index"];
@@ -54,7 +55,7 @@ pub fn lists_kernel_statistics(table: &Table) -> bool {
 }
 
 /// In the order of launch, one process after another. `also` names counters to keep that no formula reads.
-pub fn dispatches(mut table: Table, also: &[&str]) -> Result<Vec<Dispatch>> {
+pub fn dispatches(mut table: Table, also: &[&str], keep: Keep) -> Result<Vec<Dispatch>> {
     let is_wanted = |name: &str| launch::is_wanted_counter(name) || also.contains(&name);
     let columns = Columns::of(&table, is_wanted);
     let is_long = columns.counter_name.is_some();
@@ -62,7 +63,9 @@ pub fn dispatches(mut table: Table, also: &[&str]) -> Result<Vec<Dispatch>> {
     let has_instances = columns.kernel.is_none();
     let mut processes: IndexSet<String> = IndexSet::new();
     let mut launches: IndexMap<(usize, String), Launch> = IndexMap::new();
+    let mut thinner = Thinner::new(keep);
     table.for_each(table.header.len(), |row| {
+        thinner.relieve(&mut launches, Launch::finish);
         let Some(id) = row.number(columns.id) else {
             return;
         };
@@ -74,7 +77,7 @@ pub fn dispatches(mut table: Table, also: &[&str]) -> Result<Vec<Dispatch>> {
             let (process, _) = processes.insert_full(join(&columns.process));
             (process, join(&[columns.id, columns.grid, columns.kernel]))
         } else {
-            (0, launches.len().to_string())
+            (0, row.line.to_string())
         };
         let launch = launches
             .entry(key)
@@ -88,7 +91,7 @@ pub fn dispatches(mut table: Table, also: &[&str]) -> Result<Vec<Dispatch>> {
         }
     })?;
     launches.sort_by_cached_key(|(process, _), launch| (*process, launch.id()));
-    Ok(launches.into_values().map(Launch::finish).collect())
+    Ok(thinner.finish(&mut launches, Launch::finish))
 }
 
 /// Each row stands for all the launches of one kernel.

@@ -98,7 +98,9 @@ fn fill_rotated_counters(pass: &mut [Dispatch]) {
         for (name, &value) in launches.iter().flat_map(|launch| &launch.counters) {
             readings.entry(name).or_default().push(value);
         }
-        readings.retain(|name, values| *name != DURATION && values.len() < launches.len());
+        readings.remove(DURATION);
+        readings.remove(Dispatch::CALLS);
+        readings.retain(|_, values| values.len() < launches.len());
         let means: Vec<_> = readings
             .into_iter()
             .map(|(name, values)| (name.to_owned(), stats::mean(&values)))

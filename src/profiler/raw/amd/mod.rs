@@ -15,7 +15,7 @@ pub use passes::counter_lines;
 pub use system::DEVICE_FILE;
 
 use super::table::{self, Table};
-use super::{Profile, open_all};
+use super::{Keep, Profile, open_all};
 use crate::error::Result;
 use crate::files;
 use crate::metrics::{Dispatch, Hardware};
@@ -40,8 +40,8 @@ struct Files<'a> {
 }
 
 /// `all` is every file at or below `path`. `None` if none of them is AMD's.
-pub(super) fn read(path: &Path, all: &[PathBuf]) -> Result<Option<Profile>> {
-    let Some(recording) = richest(&Files { given: path, all })? else {
+pub(super) fn read(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Profile>> {
+    let Some(recording) = richest(&Files { given: path, all }, keep)? else {
         return Ok(None);
     };
     let beside = if path.is_dir() {
@@ -53,16 +53,17 @@ pub(super) fn read(path: &Path, all: &[PathBuf]) -> Result<Option<Profile>> {
         dispatches: recording.dispatches,
         hardware: system::read(&beside, recording.gpu)?,
         passes: passes::planned(&beside),
+        ..Profile::default()
     }))
 }
 
 /// A profiler may write one run in several forms. Those with counters come first, and then those quickest to read.
-fn richest(files: &Files) -> Result<Option<Recording>> {
+fn richest(files: &Files, keep: Keep) -> Result<Option<Recording>> {
     let joined = files.tables(|stem| stem == "pmc_perf");
     if !joined.is_empty() {
         let mut dispatches = Vec::new();
         for path in joined {
-            dispatches.extend(workload::read_joined(path)?);
+            dispatches.extend(workload::read_joined(path, keep)?);
         }
         return Ok(Some(dispatches.into()));
     }
@@ -76,7 +77,7 @@ fn richest(files: &Files) -> Result<Option<Recording>> {
         |stem| workload::pass_of_native_counters(stem).is_some(),
     ];
     for is_of_kind in counter_tables {
-        if let Some(recording) = read_tables(files.tables(is_of_kind))? {
+        if let Some(recording) = read_tables(files.tables(is_of_kind), keep)? {
             return Ok(Some(recording));
         }
     }
@@ -90,22 +91,28 @@ fn richest(files: &Files) -> Result<Option<Recording>> {
     }
     let traces = files.tables(|stem| stem.ends_with("kernel_trace"));
     if !traces.is_empty() {
-        return read_tables(traces);
+        return read_tables(traces, keep);
     }
     // What a workload holds beside its counters is no substitute for them.
     if !files.tables(|stem| stem == "sysinfo").is_empty() {
         return Ok(None);
     }
-    read_tables(files.matching(|file| file == files.given || table::stem(file).is_some()))
+    read_tables(
+        files.matching(|file| file == files.given || table::stem(file).is_some()),
+        keep,
+    )
 }
 
 /// Reads those that have a row for each launch, or failing that, those with a row of statistics for each kernel.
-fn read_tables(paths: Vec<&PathBuf>) -> Result<Option<Recording>> {
+fn read_tables(paths: Vec<&PathBuf>, keep: Keep) -> Result<Option<Recording>> {
     let (launches, others): (Vec<Table>, Vec<Table>) =
         open_all(paths)?.into_iter().partition(csv::lists_launches);
     if !launches.is_empty() {
         let paths = launches.iter().map(|table| &table.path).collect();
-        return join_passes(paths, |path| workload::read_pass(path).map(Recording::from)).map(Some);
+        return join_passes(paths, |path| {
+            workload::read_pass(path, keep).map(Recording::from)
+        })
+        .map(Some);
     }
     let mut kernels = Vec::new();
     for table in others.into_iter().filter(csv::lists_kernel_statistics) {

@@ -5,6 +5,7 @@ use super::{RESIDENT_WAVES, csv, join};
 use crate::error::Result;
 use crate::files;
 use crate::metrics::Dispatch;
+use crate::profiler::raw::Keep;
 use crate::profiler::raw::table::{self, Table};
 use std::collections::HashMap;
 use std::path::Path;
@@ -13,11 +14,11 @@ use std::path::Path;
 const ACCUMULATED: &str = "SQ_ACCUM_PREV_HIRES";
 
 /// A `pmc_perf.csv`, in which rocprof-compute has already joined its passes.
-pub fn read_joined(path: &Path) -> Result<Vec<Dispatch>> {
+pub fn read_joined(path: &Path, keep: Keep) -> Result<Vec<Dispatch>> {
     let table = Table::open(path)?;
     let is_omniperf_1 = table.column(&["KernelName"]).is_some();
     let is_long = table.column(&["Counter_Name"]).is_some();
-    let mut joined = csv::dispatches(table, &[])?;
+    let mut joined = csv::dispatches(table, &[], keep)?;
     if is_long {
         return Ok(join::passes(vec![joined]));
     }
@@ -30,7 +31,7 @@ pub fn read_joined(path: &Path) -> Result<Vec<Dispatch>> {
     if is_omniperf_1 {
         renamed.push(("GRBM_GUI_ACTIVE", "level_pass_cycles"));
     }
-    let levels = csv::dispatches(Table::open(&levels)?, &[ACCUMULATED])?;
+    let levels = csv::dispatches(Table::open(&levels)?, &[ACCUMULATED], keep)?;
     for (dispatch, level) in joined.iter_mut().zip(levels) {
         for &(theirs, ours) in &renamed {
             if dispatch.kernel == level.kernel
@@ -44,21 +45,25 @@ pub fn read_joined(path: &Path) -> Result<Vec<Dispatch>> {
 }
 
 /// One process's file of one pass. The native counter library and old releases keep names or times in other files.
-pub fn read_pass(path: &Path) -> Result<Vec<Dispatch>> {
+pub fn read_pass(path: &Path, keep: Keep) -> Result<Vec<Dispatch>> {
     let table = Table::open(path)?;
     let is_whole =
         table.column(&csv::KERNEL).is_some() && table.column(&["End_Timestamp"]).is_some();
-    let mut counted = csv::dispatches(table, &[])?;
+    let mut traced: HashMap<u64, Dispatch> = HashMap::new();
     if !is_whole {
-        let mut traced: HashMap<u64, Dispatch> = trace_beside(path)?
-            .into_iter()
-            .map(|dispatch| (dispatch.id, dispatch))
-            .collect();
-        for dispatch in &mut counted {
-            if let Some(launch) = traced.remove(&dispatch.id) {
-                dispatch.kernel = launch.kernel;
-                dispatch.counters.extend(launch.counters);
-            }
+        traced.extend(
+            trace_beside(path)?
+                .into_iter()
+                .map(|launch| (launch.id, launch)),
+        );
+    }
+    // Counters are joined to their trace launch by launch.
+    let keep = if traced.is_empty() { keep } else { Keep::All };
+    let mut counted = csv::dispatches(table, &[], keep)?;
+    for dispatch in &mut counted {
+        if let Some(launch) = traced.remove(&dispatch.id) {
+            dispatch.kernel = launch.kernel;
+            dispatch.counters.extend(launch.counters);
         }
     }
     counted.retain(|dispatch| !dispatch.kernel.is_empty());
@@ -79,7 +84,7 @@ fn trace_beside(counters: &Path) -> Result<Vec<Dispatch>> {
         let plain = counters.with_file_name(format!("{prefix}kernel_trace.csv"));
         let places = [plain.with_added_extension("gz"), plain];
         return match places.iter().find(|path| path.is_file()) {
-            Some(trace) => csv::dispatches(Table::open(trace)?, &[]),
+            Some(trace) => csv::dispatches(Table::open(trace)?, &[], Keep::All),
             None => Ok(Vec::new()),
         };
     }
@@ -114,7 +119,7 @@ fn with_symbols(launches: &Path, symbols: &Path) -> Result<Vec<Dispatch>> {
         }
     })?;
 
-    let mut dispatches = csv::dispatches(Table::open(launches)?, &[])?;
+    let mut dispatches = csv::dispatches(Table::open(launches)?, &[], Keep::All)?;
     for dispatch in &mut dispatches {
         if let Some(&kernel) = kernel_of.get(&dispatch.id) {
             dispatch.kernel = kernel.kernel.clone();

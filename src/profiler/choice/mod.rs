@@ -1,28 +1,22 @@
 //! Which dispatches are the GEMM: one warm call by default, or what `--kernel` and `--dispatch` say.
 
+mod call;
+mod evidence;
+mod names;
+mod sequence;
+
+pub use call::Call;
+pub use evidence::Evidence;
+
 use crate::error::{Error, Result};
-use crate::metrics::Dispatch;
+use crate::metrics::{Dispatch, Shape};
+use evidence::Field;
 use indexmap::IndexMap;
 use regex::Regex;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 /// Profilers expand a range into a set.
 const MOST_LAUNCHES: usize = 10_000;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a fixed pattern")
-}
-
-static HELPER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"__amd_rocclr|FillFunctor|^[^<(]*?(^|[^A-Za-z])(?i-u:fill|init|memset|memcpy|flush|rand|distribution|verif|check|compare|validat|reference)",
-    )
-});
-static GEMM: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i-u)gemm|gemv|matmul|cijk_|nvjet|cutlass|xmma|mfma|wmma"));
-static FOLLOWER: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i-u)reduc|postgsu|_post|fixup|epilogue_kernel"));
 
 #[derive(Default)]
 pub struct Choice {
@@ -81,6 +75,10 @@ impl Choice {
             .collect()
     }
 
+    pub fn accepts(&self, kernel: &str) -> bool {
+        self.kernels.is_empty() || self.kernels.iter().any(|pattern| pattern.is_match(kernel))
+    }
+
     /// The positions of every dispatch that the filters accept.
     ///
     /// `asked` says that the profiler was given the launch numbers. It may have ignored them, so they
@@ -96,9 +94,7 @@ impl Choice {
                     .filter_map(|number| positions.get(number - 1).copied())
                     .collect();
             }
-            if self.kernels.is_empty()
-                || self.kernels.iter().any(|pattern| pattern.is_match(kernel))
-            {
+            if self.accepts(kernel) {
                 accepted.extend(positions);
             }
         }
@@ -106,32 +102,21 @@ impl Choice {
         accepted
     }
 
-    /// For each kernel of the call, the launches whose mean stands for it.
-    pub fn call(&self, dispatches: &[Dispatch], among: Vec<usize>) -> Vec<Vec<usize>> {
-        if self.kernels.is_empty() {
-            let call = last_call(dispatches, &among);
-            if self.launches.is_empty() {
-                return call.into_iter().map(|position| vec![position]).collect();
-            }
-            let in_call = |position: &usize| {
-                call.iter()
-                    .any(|&own| dispatches[own].kernel == dispatches[*position].kernel)
-            };
-            return by_kernel(dispatches, among.into_iter().filter(in_call))
-                .into_values()
-                .collect();
-        }
-        let warm = |mut positions: Vec<usize>| {
-            positions.split_off(if self.launches.is_empty() {
-                positions.len() - 1
-            } else {
-                0
-            })
+    /// The call among these positions, which are in order.
+    pub fn call(&self, dispatches: &[Dispatch], among: &[usize], evidence: Evidence) -> Call {
+        let field = Field::new(dispatches, among, evidence);
+        let mut call = if self.kernels.is_empty() {
+            field.likeliest_call()
+        } else {
+            field.one_of_each_kernel()
         };
-        by_kernel(dispatches, among)
-            .into_values()
-            .map(warm)
-            .collect()
+        if !self.launches.is_empty() {
+            // Each kernel of the call stands for all its launches that were asked for.
+            let mut kernels = by_kernel(dispatches, among.iter().copied());
+            kernels.retain(|kernel, _| call.positions().any(|at| dispatches[at].kernel == *kernel));
+            call.kernels = kernels.into_values().collect();
+        }
+        call
     }
 }
 
@@ -140,73 +125,40 @@ pub fn by_kernel(
     positions: impl IntoIterator<Item = usize>,
 ) -> IndexMap<&str, Vec<usize>> {
     let mut kernels: IndexMap<&str, Vec<usize>> = IndexMap::new();
-    positions.into_iter().for_each(|position| {
+    for position in positions {
         kernels
             .entry(&dispatches[position].kernel)
             .or_default()
-            .push(position)
-    });
+            .push(position);
+    }
     kernels
 }
 
-/// Fills, copies and checks, which can take longer than the GEMM.
-fn is_helper(kernel: &str) -> bool {
-    !kernel.starts_with("Cijk") && HELPER.is_match(kernel)
+fn by_shape(
+    dispatches: &[Dispatch],
+    positions: impl IntoIterator<Item = usize>,
+) -> IndexMap<Shape<'_>, Vec<usize>> {
+    let mut shapes: IndexMap<Shape, Vec<usize>> = IndexMap::new();
+    for position in positions {
+        shapes
+            .entry(dispatches[position].shape())
+            .or_default()
+            .push(position);
+    }
+    shapes
 }
 
-/// The last launch of the main kernel, with the kernels that come with it every time.
-fn last_call(dispatches: &[Dispatch], among: &[usize]) -> Vec<usize> {
-    let mut kernels = by_kernel(dispatches, among.iter().copied());
-    kernels.retain(|kernel, _| !is_helper(kernel));
-    let rank = |(kernel, positions): (&&str, &Vec<usize>)| {
-        let total: f64 = positions
-            .iter()
-            .map(|&at| dispatches[at].duration() * dispatches[at].calls())
-            .sum();
-        (
-            GEMM.is_match(kernel),
-            !FOLLOWER.is_match(kernel),
-            total as u64,
-            positions.len(),
-        )
-    };
-    let Some((main, _)) = kernels.iter().max_by_key(|kernel| rank(*kernel)) else {
-        return Vec::new();
-    };
-    let work: Vec<usize> = among
-        .iter()
-        .copied()
-        .filter(|&at| kernels.contains_key(&*dispatches[at].kernel))
-        .collect();
-    let names: Vec<&str> = work
-        .iter()
-        .map(|&at| dispatches[at].kernel.as_str())
-        .collect();
-    let mut gaps = names.rsplit(|name| name == main);
-    let after = gaps.next().unwrap_or_default();
-    let (between, before) = match (gaps.next(), gaps.next()) {
-        (Some(between), Some(before)) => (between, before),
-        _ => (&[][..], &[][..]),
-    };
-    let recurring = between
-        .iter()
-        .zip(after)
-        .take_while(|(a, b)| a == b)
-        .count();
-    let following = recurring.max(
-        after
-            .iter()
-            .take_while(|name| FOLLOWER.is_match(name))
-            .count(),
-    );
-    let leading = between[recurring..]
-        .iter()
-        .rev()
-        .zip(before.iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let last = names.len() - after.len() - 1;
-    work[last - leading..=last + following].to_vec()
+/// The launches that it makes sense to average: those of one shape, or of one fill, copy or check at any size.
+pub fn alike(dispatches: &[Dispatch], positions: Vec<usize>) -> Vec<Vec<usize>> {
+    let mut groups = Vec::new();
+    for (kernel, positions) in by_kernel(dispatches, positions) {
+        if names::is_helper(kernel) {
+            groups.push(positions);
+        } else {
+            groups.extend(by_shape(dispatches, positions).into_values());
+        }
+    }
+    groups
 }
 
 #[cfg(test)]
@@ -229,7 +181,10 @@ mod tests {
         let dispatches: Vec<_> = kernels.split(' ').map(dispatch).collect();
         let choice =
             Choice::parse(&crate::text::words(patterns), &crate::text::words(launches)).unwrap();
-        choice.call(&dispatches, choice.accepted(&dispatches, asked))
+        let accepted = choice.accepted(&dispatches, asked);
+        choice
+            .call(&dispatches, &accepted, Evidence::of(&Default::default()))
+            .kernels
     }
 
     #[test]

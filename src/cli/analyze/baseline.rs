@@ -1,0 +1,173 @@
+//! `analyze --baseline`: what differs between two profiles, or two builds.
+
+use super::{Reader, kernels};
+use crate::error::{Error, Result};
+use crate::metrics::causes::{self, Cause, Difference, Side};
+use crate::metrics::{Hardware, code};
+use crate::profiler::Evidence;
+use crate::store;
+use std::path::Path;
+
+/// Two profiles of one build differ by about this much.
+const TIME_NOISE: f64 = 0.005;
+
+/// One side's call, and the device that ran it.
+struct Profiled {
+    side: Side,
+    hardware: Hardware,
+    warnings: Vec<String>,
+}
+
+pub(super) fn difference(baseline: &Path, candidate: &Path, reader: &Reader) -> Result<Difference> {
+    if let Some(missing) = [baseline, candidate]
+        .into_iter()
+        .find(|path| !path.exists())
+    {
+        return Err(Error::in_file(missing, "does not exist"));
+    }
+    match (code::is_compiled(baseline), code::is_compiled(candidate)) {
+        (true, true) => between_builds(baseline, candidate, reader),
+        (false, false) => between_profiles(baseline, candidate, reader),
+        (is_baseline, _) => {
+            let (compiled, other) = if is_baseline {
+                (baseline, candidate)
+            } else {
+                (candidate, baseline)
+            };
+            let flaw = format!(
+                "is compiled code, but {} is not; give two builds, or two profiles",
+                other.display()
+            );
+            Err(Error::in_file(compiled, flaw))
+        }
+    }
+}
+
+fn between_builds(baseline: &Path, candidate: &Path, reader: &Reader) -> Result<Difference> {
+    let (before, after) = (reader.code(baseline)?, reader.code(candidate)?);
+    let shares_arch =
+        |kernel: &code::Kernel| before.kernels.iter().any(|own| own.arch == kernel.arch);
+    if !after.kernels.iter().any(shares_arch) {
+        let (ours, theirs) = (&after.kernels[0].arch, &before.kernels[0].arch);
+        let flaw = format!(
+            "is compiled for {ours}, and the baseline for {theirs}; build both for one architecture"
+        );
+        return Err(Error::in_file(candidate, flaw));
+    }
+    let mut difference = causes::between_builds(&before.kernels, &after.kernels);
+    difference.warnings = [before.warnings, after.warnings].concat();
+    if after
+        .kernels
+        .iter()
+        .any(|kernel| !kernel.metrics.contains_key("waves_per_simd"))
+    {
+        difference.warnings.push(
+            "occupancy is not compared for architectures whose limits gemmprof does not know"
+                .into(),
+        );
+    }
+    difference.warnings.dedup();
+    Ok(difference)
+}
+
+fn between_profiles(baseline: &Path, candidate: &Path, reader: &Reader) -> Result<Difference> {
+    let (before, after) = (profiled(baseline, reader)?, profiled(candidate, reader)?);
+    let time_of =
+        |own: &Profiled, other: &Profiled, path: &Path| match own.side.time_against(&other.side) {
+            Some(time_ns) if time_ns > 0.0 => Ok(time_ns),
+            _ => Err(Error::in_file(
+                path,
+                "has no time for its GEMM, so there is no change to explain; profile with times",
+            )),
+        };
+    let (before_ns, after_ns) = (
+        time_of(&before, &after, baseline)?,
+        time_of(&after, &before, candidate)?,
+    );
+    let ratio = after_ns / before_ns;
+    let mut warnings = [&before.warnings[..], &after.warnings].concat();
+    if let (Some(old), Some(new)) = (&before.hardware.model, &after.hardware.model)
+        && old != new
+    {
+        warnings.push(format!(
+            "the baseline ran on {old} and the candidate on {new}, which may be the whole cause"
+        ));
+    }
+    let (mut why, mut explanation) = (Vec::new(), "the times are the same".to_owned());
+    if ratio.ln().abs() > TIME_NOISE {
+        why = causes::leads(&before.side, &after.side, ratio);
+        let found =
+            causes::sentence(&why).unwrap_or("no profiled metric moved, so it may be noise".into());
+        explanation = format!("{}: {found}", causes::slowdown(ratio));
+    }
+    let spills_more = ["scratch_bytes", "local_bytes"].iter().any(|&key| {
+        let (old, new) = (before.side.metrics.get(key), after.side.metrics.get(key));
+        old.zip(new).is_some_and(|(old, new)| *new > 1.02 * old)
+    });
+    let is_a_loss = |cause| ratio > 1.0 && matches!(cause, Some(Cause::Spills | Cause::Occupancy));
+    Ok(Difference {
+        ratio: Some(ratio),
+        baseline_time_ns: Some(before_ns),
+        candidate_time_ns: Some(after_ns),
+        lost_resources: spills_more || why.iter().any(|lead| is_a_loss(lead.cause)),
+        why,
+        explanation,
+        warnings,
+    })
+}
+
+fn profiled(path: &Path, reader: &Reader) -> Result<Profiled> {
+    if store::is_own(path) {
+        return profiled_in_run(path, reader);
+    }
+    let profile = reader.profile(path)?;
+    let (dispatches, hardware) = (&profile.dispatches, &profile.hardware);
+    let accepted = reader.choice.accepted(dispatches, false);
+    let call = reader
+        .choice
+        .call(dispatches, &accepted, Evidence::of(hardware));
+    if call.kernels.is_empty() && reader.choice.is_default() {
+        return Err(Error::in_file(
+            path,
+            "holds only fills, copies and checks; choose a kernel with --kernel",
+        ));
+    } else if call.kernels.is_empty() {
+        return Err(reader.found_nothing(path));
+    }
+    let found = call.describe(dispatches, hardware);
+    let mut warnings = profile.warnings.clone();
+    if !found.rivals.is_empty() {
+        warnings.push(format!(
+            "{} has several candidates for the GEMM, of which {} was taken; choose with --kernel and --dispatch",
+            path.display(),
+            crate::text::clip(&found.kernels[0], 60)
+        ));
+    }
+    Ok(Profiled {
+        side: found.into(),
+        hardware: profile.hardware,
+        warnings,
+    })
+}
+
+fn profiled_in_run(path: &Path, reader: &Reader) -> Result<Profiled> {
+    let run = store::load(path)?;
+    let rows: Vec<_> = run
+        .rows
+        .iter()
+        .filter(|row| row.item.profiler.is_some())
+        .collect();
+    match rows[..] {
+        [] => Err(reader.found_nothing(path)),
+        [row] if reader.choice.is_default() => Ok(Profiled {
+            side: Side::from(&row.measurement),
+            hardware: Hardware::from(row.device()),
+            warnings: run.damaged_files.iter().map(ToString::to_string).collect(),
+        }),
+        [row] => profiled(&kernels::profile_dir(path, row), reader),
+        _ => Err(Error::in_file(
+            path,
+            "is a run of several problems; `gemmprof compare` explains each of them, or give one item's directory",
+        )),
+    }
+}
