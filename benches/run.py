@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 
+import causes
 import kernels
 import overhead
 import profiling
@@ -21,6 +22,8 @@ BENCHMARKS = {
     "cpu": kernels.cpu,
     "ncu": profiling.ncu,
     "analyze": profiling.analyze,
+    "causes": causes.recorded,
+    "planted": causes.planted,
     "compare": overhead.compare,
     "batch": overhead.batch,
     "history": overhead.history,
