@@ -11,7 +11,7 @@ use crate::files;
 use crate::machine::{Machine, Provenance, Vendor};
 use crate::process::secrets;
 use crate::profiler::{self, Choice};
-use crate::record::{Experiment, FORMAT, ItemResult, Plan, PlannedItem, Status};
+use crate::record::{Experiment, FORMAT, ItemResult, Plan, PlannedItem, Status, Weight};
 use crate::store::{self, Directory};
 use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
@@ -88,7 +88,12 @@ impl Work {
             let mut planned = PlannedItem {
                 key: topic.item.key.clone(),
                 fingerprint: None,
+                stale: false,
                 subject: topic.item.subject.clone(),
+                weight: Weight {
+                    calls: topic.item.calls,
+                    app_time_ns: topic.item.app_time_ns,
+                },
             };
             if is_owned {
                 let profiling = match intent.profiling {

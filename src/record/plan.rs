@@ -27,8 +27,13 @@ pub struct PlannedItem {
     pub key: String,
     /// Absent for an item that is left to another shard.
     pub fingerprint: Option<String>,
+    /// Something that the fingerprint does not cover has changed, so no earlier result of the item holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
     #[serde(flatten)]
     pub subject: Subject,
+    #[serde(flatten)]
+    pub weight: Weight,
 }
 
 /// What a problem counts for in the application that it came from.

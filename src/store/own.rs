@@ -147,7 +147,7 @@ fn rows(wanted: &Wanted, attempts: Vec<Finished>) -> Vec<Row> {
     let (mut rows, mut origins) = (Vec::with_capacity(latest.len()), Origins::default());
     for (key, attempt) in latest {
         let item = wanted.items.get(key.as_str());
-        let weight = Default::default();
+        let weight = item.map(|item| item.planned.weight).unwrap_or_default();
         let Some(Finished { dir, mut result }) = attempt else {
             rows.extend(item.map(unfinished));
             continue;
@@ -175,6 +175,7 @@ fn unfinished(item: &WantedItem) -> Row {
             ..ItemResult::default()
         }),
         measurement: Measurement::failed(item.planned.subject.clone(), &failure),
+        weight: item.planned.weight,
         ..Row::default()
     }
 }

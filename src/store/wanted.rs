@@ -58,7 +58,7 @@ impl<'a> Wanted<'a> {
             item.planned = planned;
             match planned.fingerprint.as_deref() {
                 Some(fingerprint) => {
-                    let starts_afresh = !plan.resumes();
+                    let starts_afresh = planned.stale || !plan.resumes();
                     item.takers.push(Taker {
                         plan,
                         fingerprint,
@@ -84,7 +84,7 @@ impl<'a> Wanted<'a> {
             .get(planned.key.as_str())
             .and_then(WantedItem::taker);
         match (before, &planned.fingerprint) {
-            (Some(before), Some(now)) => before.fingerprint != now,
+            (Some(before), Some(now)) => before.fingerprint != now || planned.stale,
             _ => false,
         }
     }

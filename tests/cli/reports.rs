@@ -1,6 +1,8 @@
 //! The files that people and CI servers read.
 
 mod outcome;
+mod side_by_side;
+mod weighted;
 
 use crate::support::*;
 
