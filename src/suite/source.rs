@@ -155,6 +155,18 @@ fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// A log that was copied from a terminal or a web page has colour codes and no-break spaces.
+fn without_decoration(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("it is valid"));
+    let text = COLOUR.replace_all(text, "");
+    if text.contains('\u{a0}') {
+        text.replace('\u{a0}', " ").into()
+    } else {
+        text
+    }
+}
+
 /// A suite may well hold a bench command, so this is asked first.
 fn has_problems_key(text: &str) -> bool {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
@@ -177,10 +189,11 @@ pub(super) fn parse(text: &str, path: &Path, finder: &Finder) -> Result<Source> 
     }
     let text = with_plain_line_ends(text);
     let in_file = |mistake: Mistake| mistake.in_file(path);
-    if let Some(format) = application_format(&text) {
+    let log = without_decoration(&text);
+    if let Some(format) = application_format(&log) {
         let client = finder.default_client(Needs::Problem).name;
         let application = format
-            .read(&text, client, &finder.workload)
+            .read(&log, client, &finder.workload)
             .map_err(in_file)?;
         return Ok(Source {
             is_model: format == Format::Model,

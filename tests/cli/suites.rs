@@ -62,7 +62,7 @@ fn listing(sandbox: &Sandbox, suite: &str) -> Value {
             .stdout,
     );
     let kept = sandbox.ok("ls --format json --suite kept.yaml").json();
-    for key in ["problem", "client", "calls", "app_time_ns"] {
+    for key in ["problem", "client", "calls", "app_time_ns", "refusal"] {
         assert_eq!(
             column(&kept["items"], key),
             column(&listed["items"], key),

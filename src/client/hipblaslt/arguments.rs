@@ -3,7 +3,7 @@
 use crate::client::unsupported;
 use crate::problem::{DataType, Extra, Problem, Scale};
 use crate::record::Failure;
-use crate::suite::hipblaslt_log::PROGRAM;
+use crate::suite::bench::{self, PROGRAM};
 
 /// In order. A grouped GEMM repeats its sizes, once for each member.
 #[derive(Clone, Default)]
@@ -79,6 +79,15 @@ impl Arguments {
                 self.switch_on("--grouped_gemm");
                 // Only the library's C++ interface has grouped calls.
                 self.add("--api_method", "cpp");
+            }
+            // A log that was kept as a suite has these in the bench's own words.
+            Extra::Unmodelled { name, value } if bench::is_option(name) => {
+                let flag = format!("--{name}");
+                self.remove(&flag);
+                match value {
+                    "true" => self.switch_on(&flag),
+                    _ => self.add(&flag, value),
+                }
             }
             Extra::Unmodelled { name, .. } => {
                 return Err(unsupported(format!(

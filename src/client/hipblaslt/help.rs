@@ -3,7 +3,7 @@
 use super::arguments::{Argument, Arguments, is_flag};
 use crate::client::unsupported;
 use crate::record::Failure;
-use crate::suite::hipblaslt_log::PROGRAM;
+use crate::suite::bench::PROGRAM;
 use std::collections::HashSet;
 
 /// Options that make it another computation unless they are off. Any other can be left out.

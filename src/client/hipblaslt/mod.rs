@@ -11,7 +11,7 @@ use crate::machine::{Machine, Vendor};
 use crate::problem::DataType;
 use crate::process::{self, Capture, End, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::hipblaslt_log::PROGRAM;
+use crate::suite::bench::{self, PROGRAM};
 use crate::suite::{Item, Mode, Recipe};
 use crate::text;
 use arguments::Arguments;
@@ -20,7 +20,7 @@ use output::Output;
 use std::path::{Path, PathBuf};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities::plain("hipblaslt"),
+    abilities: Abilities::plain(bench::CLIENT),
     open,
 };
 

@@ -4,6 +4,8 @@ pub mod bench;
 mod cublas;
 mod cublaslt;
 mod model;
+#[cfg(test)]
+mod properties;
 mod tally;
 pub mod trace;
 mod tunableop;

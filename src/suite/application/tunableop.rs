@@ -24,6 +24,7 @@ static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| {
 fn cells(line: &str) -> impl Iterator<Item = &str> {
     line.split([',', ';', '\t', '|'])
         .map(|cell| cell.trim().trim_matches('"'))
+        .filter(|cell| !cell.is_empty())
 }
 
 pub(super) fn is_table(text: &str) -> bool {
@@ -39,15 +40,30 @@ pub(super) fn read(text: &str, client: &str) -> Result<Application, Mistake> {
     let mut tally = Tally::default();
     for (index, row) in text.split_inclusive('\n').enumerate() {
         let mut cells = cells(row);
-        let Some((operator, types)) = cells.next().and_then(|cell| cell.split_once(MARK)) else {
+        let Some(first) = cells
+            .next()
+            .filter(|cell| *cell != "Validator" && !cell.starts_with('#'))
+        else {
             continue;
         };
-        if operator.starts_with('#') {
+        let Some((operator, types)) = first.split_once(MARK) else {
+            tally.note("rows that name no operator are passed over");
             continue;
-        }
-        match problem(operator, types, cells.next().unwrap_or_default()) {
+        };
+        let parameters = cells.next().unwrap_or_default();
+        let is_open = !row.ends_with('\n') && cells.next().is_none();
+        // The part that ends a whole row, unless the file is so old that no row has it.
+        let last_part = if operator == "ScaledGemm" {
+            "_bias_"
+        } else {
+            "_ld_"
+        };
+        match problem(operator, types, parameters) {
+            Ok(_) if is_open && !parameters.contains(last_part) && text.contains("_ld_") => {
+                tally.cut_short()
+            }
             Ok(problem) => tally.add(plain_item(problem, client, None), index + 1)?,
-            Err(Unread::Damaged(_)) if !row.ends_with('\n') => tally.cut_short(),
+            Err(Unread::Damaged(_)) if is_open => tally.cut_short(),
             Err(why) => tally.unread(why, 1, index + 1)?,
         }
     }

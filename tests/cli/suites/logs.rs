@@ -61,7 +61,7 @@ fn calls_on_one_line_are_all_kept_and_a_cut_one_is_never_guessed() {
         "64x8x1024x1 bf16>bf16 TN x1",
         "128x8x1024x1 bf16>bf16 TN x1",
     ];
-    for between in ["", " ", "\r", "\r\n"] {
+    for between in ["", " ", "\r", "\r\n", "\x1b[0m\n[GPU #1]\u{a0}"] {
         assert_eq!(
             brief(&listing_of(
                 "a.log",

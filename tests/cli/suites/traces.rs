@@ -221,7 +221,7 @@ fn a_trace_that_gives_no_problem_gets_its_cure() {
 fn a_long_trace_streams_through_a_pipe() {
     let sandbox = Sandbox::new();
     let events: Vec<_> = (1..=6000).map(|n| mm(20 * n).to_string()).collect();
-    let odd = b"{\"ph\": \"X\", \"cat\": \"python_function\", \"name\": \"f\xff\xfe\", \"ts\": 1.5, \"dur\": 1},";
+    let odd = b"{\"ph\": \"X\", \"cat\": \"python_function\", \"name\": \"f\xff\xfe\", \"ts\": 1.5, \"args\": {\"a\": -inf, \"b\": nan}},";
     sandbox.write(
         "t.json",
         [

@@ -33,6 +33,13 @@ fn among(list: &str, name: &str) -> bool {
     list.split(' ').any(|known| known == name)
 }
 
+/// Whether a bench of some version has an option of this name.
+pub fn is_option(name: &str) -> bool {
+    [PROBLEM, EXTRAS, SETTINGS, OTHERS]
+        .iter()
+        .any(|list| among(list, name))
+}
+
 /// The options that ask the bench for this call, without what only described the application's own run.
 pub(super) fn request(mut call: Call, is_record: bool) -> Call {
     if is_record {
@@ -79,11 +86,6 @@ fn respell_record(call: &mut Call) {
             _ => {}
         }
     }
-    let is_option = |name: &str| {
-        [PROBLEM, EXTRAS, SETTINGS, OTHERS]
-            .iter()
-            .any(|list| among(list, name))
-    };
     call.0.retain(|(name, _)| is_option(name));
 }
 

@@ -6,7 +6,7 @@ mod hipblaslt;
 mod rocblas;
 mod shell;
 
-pub use hipblaslt::{CLIENT, PROGRAM, own_arguments};
+pub use hipblaslt::{CLIENT, PROGRAM, is_option, own_arguments};
 
 use super::tally::{Tally, plain_item};
 use super::{Application, Unread};
@@ -45,16 +45,18 @@ struct Occurrences {
     count: u64,
 }
 
-fn records(line: &str) -> impl Iterator<Item = &str> {
-    let is_list_item = line.trim_start().starts_with('-');
-    let starts = line.match_indices('{').filter(move |_| is_list_item);
-    starts
-        .map(|(start, _)| {
-            let rest = &line[start..];
-            let end = rest[1..].find(['{', '}']).map_or(rest.len(), |end| end + 2);
-            &rest[..end]
-        })
-        .filter(|record| record.contains("function"))
+/// Each `{ function: … }` that is an item of a list, or as much of it as there is.
+fn records(line: &str) -> Vec<&str> {
+    let code = shell::without_comment(line);
+    let mut found = Vec::new();
+    for (start, _) in code.match_indices('{') {
+        let rest = &code[start..];
+        let record = &rest[..rest[1..].find(['{', '}']).map_or(rest.len(), |end| end + 2)];
+        if code[..start].trim_end().ends_with('-') && record.contains("function") {
+            found.push(record);
+        }
+    }
+    found
 }
 
 pub(super) fn is_log(text: &str) -> bool {
@@ -65,7 +67,7 @@ pub(super) fn is_log(text: &str) -> bool {
             .any(|mention| mention.arguments().is_some() || mention.is_assigned())
     };
     let has_call = |line: &str| {
-        records(line).next().is_some() || PROGRAMS.iter().any(|(_, program)| runs(line, program))
+        !records(line).is_empty() || PROGRAMS.iter().any(|(_, program)| runs(line, program))
     };
     (text.contains("-bench") || text.contains("function"))
         && shell::lines(text).any(|(_, line)| has_call(&line))

@@ -47,13 +47,16 @@ fn comment_start(line: &str) -> Option<usize> {
     })
 }
 
+pub(super) fn without_comment(line: &str) -> &str {
+    &line[..comment_start(line).unwrap_or(line.len())]
+}
+
 /// The places in a line, outside comments, where `name` stands.
 pub(super) fn mentions<'a>(line: &'a str, name: &str) -> Vec<Mention<'a>> {
     if !line.contains(name) {
         return Vec::new();
     }
-    let comment = comment_start(line);
-    let code = &line[..comment.unwrap_or(line.len())];
+    let code = without_comment(line);
     let starts: Vec<_> = code.match_indices(name).map(|(start, _)| start).collect();
     let mention = |(position, &start): (usize, &usize)| {
         let next = starts.get(position + 1).copied();
@@ -70,7 +73,7 @@ pub(super) fn mentions<'a>(line: &'a str, name: &str) -> Vec<Mention<'a>> {
                 after
             },
             is_open: !after.contains([';', '|', '&', '>', '\n'])
-                && (next.is_some() || comment.is_none()),
+                && (next.is_some() || code.len() == line.len()),
         }
     };
     starts.iter().enumerate().map(mention).collect()

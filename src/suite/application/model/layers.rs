@@ -4,7 +4,7 @@ use crate::error::Mistake;
 use crate::yaml::Node;
 
 /// Far beyond any model, and small enough that products of three sizes fit 64 bits.
-const MAX_SIZE: i64 = 1 << 20;
+const MAX_SIZE: f64 = 1_048_576.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Family {
@@ -131,9 +131,9 @@ impl Model<'_> {
             let Some(node) = self.config.get(key).filter(|node| !node.is_null()) else {
                 continue;
             };
-            match node.int() {
-                Some(0) => {}
-                Some(size @ 1..=MAX_SIZE) => return Ok(Some(size as u64)),
+            match node.number().filter(|size| size.fract() == 0.0) {
+                Some(0.0) => {}
+                Some(size @ 1.0..=MAX_SIZE) => return Ok(Some(size as u64)),
                 _ => {
                     return Err(
                         node.mistake(format!("`{key}` must be a whole number up to {MAX_SIZE}"))

@@ -129,15 +129,47 @@ impl<R: Read> Stream<R> {
                     self.position += values.byte_offset();
                     return Ok((value, values.byte_offset()));
                 }
-                Some(Err(error)) if !error.is_eof() && !ends_within(rest, &error) => {
-                    let mut mistake =
-                        self.mistake(format!("the trace is not valid JSON: {}", cause(&error)));
-                    mistake.line += error.line().saturating_sub(1);
-                    return Err(mistake);
+                Some(Err(error)) if !error.is_eof() => {
+                    let place = self.position + offset_of(&error, rest);
+                    self.recover(place, &error)?;
                 }
                 _ => self.refill()?,
             }
         }
+    }
+
+    /// Readies the window for another try after a syntax error at `place`, unless the trace is at fault.
+    fn recover(&mut self, place: usize, error: &serde_json::Error) -> Result<(), Mistake> {
+        // The parser calls half a number invalid, not unfinished.
+        let is_near_end = place + "Infinity".len() >= self.window.len();
+        if is_near_end {
+            return self.refill();
+        }
+        let mut mistake = self.mistake(format!("the trace is not valid JSON: {}", cause(error)));
+        mistake.line += error.line().saturating_sub(1);
+        // The profiler prints a rate that it could not compute as C does, which is not JSON.
+        let (before, after) = self.window.split_at(place);
+        let start = before.len()
+            - before
+                .iter()
+                .rev()
+                .take_while(|byte| byte.is_ascii_alphabetic())
+                .count();
+        let end = before.len()
+            + after
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphabetic())
+                .count();
+        let word = &mut self.window[start..end];
+        if !["nan", "inf", "infinity"]
+            .iter()
+            .any(|name| word.eq_ignore_ascii_case(name.as_bytes()))
+        {
+            return Err(mistake);
+        }
+        word.fill(b' ');
+        word[0] = b'0';
+        Ok(())
     }
 }
 
@@ -145,13 +177,14 @@ fn line_ends(bytes: &[u8]) -> usize {
     bytes.iter().filter(|&&byte| byte == b'\n').count()
 }
 
-/// Whether the parser stopped at the very end of `text`: it calls half a number invalid, not unfinished.
-fn ends_within(text: &[u8], error: &serde_json::Error) -> bool {
-    let last_line = text
-        .rsplit(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default();
-    error.line() == line_ends(text) + 1 && error.column() >= last_line.len()
+/// Where in `text` the parser stopped.
+fn offset_of(error: &serde_json::Error, text: &[u8]) -> usize {
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let line_start: usize = lines
+        .take(error.line().saturating_sub(1))
+        .map(<[u8]>::len)
+        .sum();
+    line_start + error.column()
 }
 
 /// Without its place, which is counted from the event's start.
