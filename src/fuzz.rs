@@ -5,14 +5,14 @@ use crate::metrics::{Reading, causes, code};
 use crate::profiler::{Choice, Evidence, raw};
 use crate::record::Subject;
 use crate::report::{self, Report};
-use crate::suite::{self, Filter, Finder, hipblaslt_log};
+use crate::suite::{self, Filter, Finder};
 use crate::{client, rrperf, store, tensile, yaml};
 use std::path::Path;
 
 type Parser = fn(&str);
 
 /// Each parser's name, a valid input to start from, and a use of everything that it returns.
-pub const PARSERS: [(&str, &str, Parser); 17] = [
+pub const PARSERS: [(&str, &str, Parser); 24] = [
     (
         "yaml",
         "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n",
@@ -31,7 +31,7 @@ pub const PARSERS: [(&str, &str, Parser); 17] = [
     (
         "hipblaslt_log",
         "hipblaslt-bench -m 1 -n 2 -k 3 --transA T --lda 9 --a_type bf16_r\n- {function: matmul, M: 4, N: 5, K: 6, call_count: 2}\n",
-        |text| drop(hipblaslt_log::read(text)),
+        read_log,
     ),
     (
         "tensile_config",
@@ -89,13 +89,62 @@ pub const PARSERS: [(&str, &str, Parser); 17] = [
     ("nvidia_code", "0 0 0 0 0 0", |text| {
         code::samples::read_edited(code::samples::nvidia(), text)
     }),
+    (
+        "suite_extras",
+        "client: [k.cu::f, builtin]\ncompile_args: ['-DT={t}']\nlayout: row\nproblems:\n- {M: 8, N: 4, K: 64, t: [1, 2], scale: 1x32, bias: true, lda: 70, groups: M/3, calls: 2, variant: {a: b}}\n",
+        |text| read_suite(text, "s.yaml"),
+    ),
+    (
+        "bench_script",
+        "A=1 ./hipblaslt-bench --grouped_gemm -m 1 -n '2' -k 3 \\\n -m 4 --lda 9 2>&1 | tee x # y\n 3 ./rocblas-bench -f gemm_batched -r s -m 4 -n 5 -k 6 --batch_count 2\n- {rocblas_function: rocblas_sgemm, M: 4, N: 5, K: 6}\n",
+        read_log,
+    ),
+    (
+        "cublaslt_log",
+        "[cublasLt][1][Trace][cublasLtMatmul] Adesc=[type=R_16F rows=2 cols=3 ld=2] Bdesc=[type=R_16F rows=2 cols=4 ld=2 order=ORDER_ROW] Cdesc=[type=R_16F ld=3] Ddesc=[type=R_16F rows=3 cols=4 ld=3 batchCount=2] computeDesc=[computeType=COMPUTE_32F transa=OP_T epilogue=EPILOGUE_BIAS aScalePointer=0x1] beta=0\n",
+        read_log,
+    ),
+    (
+        "cublas_log",
+        "I! cuBLAS (v13) function cublasStatus_t cublasSgemm_v2() called:\ni! transa: type=t; val=CUBLAS_OP_T(1)\ni! transb: type=t; val=CUBLAS_OP_N(0)\ni! m: type=t; val=2\ni! n: type=t; val=3\ni! k: type=t; val=4\ni! lda: type=t; val=4\ni! ldb: type=t; val=4\ni! ldc: type=t; val=2\n",
+        read_log,
+    ),
+    (
+        "tunableop",
+        "Validator,PT_VERSION,2\nScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_2_3_4_ld_4_4_2_rw_1_bias_Half,Default,0.1\n",
+        read_log,
+    ),
+    (
+        "trace",
+        r#"{"a": 1, "traceEvents": [{"cat": "cpu_op", "name": "aten::_scaled_mm", "ts": 1, "dur": 9, "args": {"Input type": ["c10::Float8_e5m2", "c10::Float8_e5m2", "float", "float"], "Input Dims": [[ 2, 3 ], [ 3, 4 ], [ 2 ], [ 4 ]], "Input Strides": [[ 3, 1 ], [ 1, 3 ]]}}, {"cat": "cuda_runtime", "ts": 2, "args": {"correlation": 5 }}, {"cat": "kernel", "dur": 2.5, "args": {"correlation": 5 }}]}"#,
+        read_log,
+    ),
+    (
+        "model_config",
+        r#"{"model_type": "mixtral", "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2, "num_hidden_layers": 3, "vocab_size": 50, "num_local_experts": 8, "num_experts_per_tok": 2, "quantization_config": {"quant_method": "fp8", "weight_block_size": [ 16, 16 ]}}"#,
+        read_log,
+    ),
     ("flags", "M=4\n^a.*\n4:7", read_flags),
 ];
 
+fn read_log(text: &str) {
+    read_suite(text, "calls.log");
+}
+
 fn read_suite(text: &str, name: &str) {
     let env = Default::default();
-    if let Ok(mut items) = Finder::new(client::for_suites(), &env).parse(text, Path::new(name)) {
-        suite::identify(&mut items);
+    let mut finder = Finder::new(client::for_suites(), &env);
+    finder.workload.tokens = vec![7];
+    let Ok(mut items) = finder.parse(text, Path::new(name)) else {
+        return;
+    };
+    suite::identify(&mut items);
+    drop(suite::to_yaml(name, &items));
+    for problem in items
+        .iter()
+        .filter_map(|item| item.subject.problem.as_ref())
+    {
+        assert!(problem.flops() > 0.0 && problem.bytes().is_none_or(f64::is_finite));
     }
 }
 

@@ -19,8 +19,6 @@ mod target;
 mod template;
 mod written;
 
-#[cfg(any(test, fuzzing))]
-pub use application::bench as hipblaslt_log;
 pub use application::{Workload, bench};
 pub use export::to_yaml;
 pub use filter::{Filter, select};

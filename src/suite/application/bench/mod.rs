@@ -73,7 +73,7 @@ pub(super) fn is_log(text: &str) -> bool {
         && shell::lines(text).any(|(_, line)| has_call(&line))
 }
 
-pub fn read(text: &str) -> Result<Application, Mistake> {
+pub(super) fn read(text: &str) -> Result<Application, Mistake> {
     let written = gather(text)?;
     let calls: Vec<_> = written.keys().map(Written::call).collect();
     let option_lists: BTreeSet<_> = calls.iter().flatten().map(Call::names).collect();
