@@ -256,7 +256,8 @@ impl Compute {
     }
 
     fn workload(&self, target: &Target) -> Result<PathBuf, Failure> {
-        let found = files::walk(&target.dir)
+        let found = files::below(&target.dir)
+            .map_err(|error| Failure::new(Status::Failed, error.to_string()))?
             .into_iter()
             .find(|file| file.ends_with("sysinfo.csv"));
         let workload = found.and_then(|file| file.parent().map(Path::to_owned));
@@ -329,7 +330,7 @@ impl Profiler for Compute {
     fn finish(&self, target: &Target, _: &Outcome) -> Step<()> {
         // Omniperf 1 adds a level named after the profile.
         let nested = target.dir.join(files::name(&target.dir));
-        for entry in files::list(&nested) {
+        for entry in files::entries(&nested)? {
             files::move_tree(&entry, &target.dir.join(files::name(&entry)))?;
         }
         let _ = std::fs::remove_dir(&nested);

@@ -2,6 +2,7 @@
 
 use super::transcript::{self, Transcript};
 use super::{Script, Selection};
+use crate::error::Result;
 use crate::files;
 use crate::process::{End, Outcome, Scratch};
 use crate::record::{Failure, Status};
@@ -41,13 +42,13 @@ pub struct Ready {
 }
 
 impl Build {
-    pub(super) fn new(tree: PathBuf, home: Home, run: Option<Run>) -> Self {
-        Self {
-            scripts: Script::all_in(&tree),
+    pub(super) fn new(tree: PathBuf, home: Home, run: Option<Run>) -> Result<Self> {
+        Ok(Self {
+            scripts: Script::all_in(&tree)?,
             tree,
             home,
             run,
-        }
+        })
     }
 
     pub(super) fn has_scripts(&self) -> bool {

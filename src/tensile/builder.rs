@@ -109,7 +109,7 @@ impl Builder {
                     request.log,
                     format!("Reused the build in {}\n", tree.display()),
                 )?;
-                return Ok(Build::new(tree, home, None));
+                return Build::new(tree, home, None);
             }
             // An unfinished build would leave stale scripts behind.
             let _ = std::fs::remove_dir_all(&tree);
@@ -132,7 +132,7 @@ impl Builder {
             files::write(&tree.join(COMPLETE), "")?;
         }
         let log = request.log.into();
-        let mut build = Build::new(tree.clone(), home, Some(Run { outcome, log }));
+        let mut build = Build::new(tree.clone(), home, Some(Run { outcome, log }))?;
         // Tensile writes its first script only after it has built the client.
         if let Some(shared) = shared_client
             && build.has_scripts()

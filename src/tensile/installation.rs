@@ -66,7 +66,8 @@ impl Installation {
             _ => {
                 let mut sources = Vec::new();
                 for dir in ["Tensile", "Tensile/bin"] {
-                    for file in files::list(&self.repo.join(dir)) {
+                    // Sources that cannot be listed cannot be run either, and the build says so.
+                    for file in files::entries(&self.repo.join(dir)).unwrap_or_default() {
                         sources.extend(std::fs::read(file).unwrap_or_default());
                     }
                 }

@@ -1,5 +1,6 @@
 //! The `run.sh` that benchmarks one group, and the files around it.
 
+use crate::error::Result;
 use crate::files;
 use std::path::{Path, PathBuf};
 
@@ -17,12 +18,12 @@ impl Script {
     }
 
     /// In the order of writing.
-    pub(super) fn all_in(tree: &Path) -> Vec<Self> {
-        let mut paths = files::walk(tree);
+    pub(super) fn all_in(tree: &Path) -> Result<Vec<Self>> {
+        let mut paths = files::below(tree)?;
         paths.retain(|path| path.ends_with(PLACE));
         paths.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
         let groups = paths.iter().filter_map(|path| path.ancestors().nth(3));
-        groups.map(Self::of_group).collect()
+        Ok(groups.map(Self::of_group).collect())
     }
 
     pub fn path(&self) -> PathBuf {

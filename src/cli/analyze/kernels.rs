@@ -165,7 +165,8 @@ fn of_run(path: &Path, reader: &Reader) -> Result<Analysis> {
 /// Where the profile of a run's item is.
 pub(super) fn profile_dir(run: &Path, row: &Row) -> PathBuf {
     let dir = run.join(row.dir.as_deref().unwrap_or_default());
-    let mut entries = files::list(&dir).into_iter();
+    // A directory that cannot be listed is reported when it is read as the profile.
+    let mut entries = files::entries(&dir).unwrap_or_default().into_iter();
     entries
         .find(|entry| files::name(entry).starts_with("profile_"))
         .unwrap_or(dir)

@@ -49,7 +49,7 @@ pub fn read_within_memory(path: &Path, last_needed: usize) -> Result<Profile> {
             size
         }
     };
-    if files::walk(path).iter().map(unpacked_size).sum::<u64>() <= MOST_BYTES_KEPT_WHOLE {
+    if files::below(path)?.iter().map(unpacked_size).sum::<u64>() <= MOST_BYTES_KEPT_WHOLE {
         return read(path);
     }
     read_keeping(path, Keep::First(last_needed.max(LAUNCHES_KEPT)))

@@ -47,7 +47,7 @@ pub(super) fn read(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Pr
     let beside = if path.is_dir() {
         all.to_vec()
     } else {
-        files::list(files::absolute(path).parent().unwrap_or(path))
+        files::entries(files::absolute(path).parent().unwrap_or(path))?
     };
     Ok(Some(Profile {
         dispatches: recording.dispatches,
