@@ -140,7 +140,7 @@ impl<'a> Workload<'a> {
     }
 
     /// The sum of calls × time over every row. Absent if a problem failed, since a smaller sum would read as a gain.
-    pub fn grand_total_ns(&self, run: &Run) -> Option<f64> {
+    pub fn sum_of_rows_ns(run: &Run) -> Option<f64> {
         run.rows.iter().find_map(|row| row.weight.calls)?;
         let taken = run
             .rows

@@ -18,8 +18,6 @@ pub struct Run {
     /// The latest attempt at each planned problem.
     pub rows: Vec<Row>,
     pub damaged_files: Vec<Damage>,
-    /// The same in words.
-    pub damage: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default)]

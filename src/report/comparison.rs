@@ -15,13 +15,17 @@ const MOST_RUNS_NAMED: usize = 3;
 /// No page has room for the details of more rows than this.
 const MOST_DETAILED: usize = 5000;
 
+/// As many as fit across a window of 1,200 pixels.
+const MOST_COLUMNS: usize = 8;
+
+const DRAWING: &str = "faster | slower";
 const COLUMNS: [&str; 11] = [
     "problem",
     "verdict",
     "cause",
     "change",
     "90% interval",
-    "faster | slower",
+    DRAWING,
     "baseline",
     "candidate",
     "of total",
@@ -170,9 +174,15 @@ fn verdicts(comparison: &Comparison) -> Section {
     {
         notes.push(ASSUMPTION);
     }
-    Section::table("Verdicts", COLUMNS, lines)
-        .introduced(notes.join(" "))
-        .with_remarks("remarks")
+    let mut table = Section::table("Verdicts", COLUMNS, lines).with_remarks("remarks");
+    let side_by_side = table.columns.len() - usize::from(table.has_remarks);
+    // The drawing only repeats the interval, so it is the first to make room.
+    if side_by_side > MOST_COLUMNS
+        && let Some(drawing) = table.columns.iter().position(|title| title == DRAWING)
+    {
+        table.remove_column(drawing);
+    }
+    table.introduced(notes.join(" "))
 }
 
 fn unmatched(arm: &Arm) -> Section {

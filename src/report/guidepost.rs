@@ -131,10 +131,7 @@ fn cell(gemm: &Guidepost, column: usize) -> Cell {
     if let Some(share) = row.measurement.roofline_share() {
         words += &format!(", {} of roofline", percent(share));
     }
-    Cell {
-        value: Some(time_ns),
-        ..Cell::of(words)
-    }
+    Cell::of(words)
 }
 
 fn result(row: &Row) -> String {

@@ -1,7 +1,7 @@
 //! The one line that sums up a run or a comparison. It opens with the conclusion, and adds what a reader must not miss.
 
 use super::page::Tone;
-use crate::compare::{Arm, Checked, Comparison, Pair, Verdict};
+use crate::compare::{Arm, Checked, Comparison, Pair, Verdict, Workload};
 use crate::record::{Conclusion, Row, Run};
 use crate::text;
 use strum::VariantArray;
@@ -34,6 +34,9 @@ impl Run {
                 " {}.",
                 text::count(self.damaged_files.len(), "damaged file")
             ));
+        }
+        if Workload::of(self).is_some_and(|workload| workload.has_gap()) {
+            caveats.push(" The total is far from the application's.".into());
         }
         let has_a_fault = self.is_damaged() || count(&|row| !row.status().is_settled()) > 0;
         let (opening, tone) = match self.conclusion() {

@@ -1,6 +1,6 @@
 //! A page as one HTML file that needs no network and no script.
 
-use super::page::{Cell, Detail, Line, Page, Section, Setting, Tone};
+use super::page::{Detail, Line, Page, Section, Setting, Tone};
 use crate::text;
 use askama::Template;
 
@@ -121,16 +121,27 @@ impl Html<'_> {
     fn column_widths(&self, section: &Section) -> String {
         let numeric = section.numeric_columns();
         let width = |column: usize| {
-            let width_of = |cell: &Cell| match cell.svg {
-                Some(_) => 14,
-                None => cell.text.chars().count(),
-            };
-            let cells = section.rows.iter().map(|row| width_of(&row.cells[column]));
-            let longest_word = section.columns[column].split(' ').map(str::len).max();
-            let widest = cells.chain(longest_word).max().unwrap_or(0).min(60) + 3;
-            // Text may wrap, and a number may not.
-            let least = widest.min(if numeric[column] { 24 } else { 19 });
-            format!("minmax({least}ch,{widest}fr)")
+            let cells = section.rows.iter().map(|row| &row.cells[column]);
+            let title = section.columns[column].split(' ').map(length).max();
+            let (mut widest, mut least) = (0, title.unwrap_or(0));
+            for cell in cells {
+                let whole = if cell.svg.is_some() {
+                    13
+                } else {
+                    length(&cell.text)
+                };
+                // Text may wrap between words, and a number not at all.
+                let unbroken = match numeric[column] || cell.svg.is_some() {
+                    true => whole,
+                    false => cell.text.split(' ').map(length).max().unwrap_or(0),
+                };
+                (widest, least) = (widest.max(whole), least.max(unbroken));
+            }
+            format!(
+                "minmax({}ch,{}fr)",
+                least.min(16) + 2,
+                widest.max(least).min(60) + 3
+            )
         };
         let in_grid = section.columns.len() - usize::from(section.has_remarks);
         Vec::from_iter((0..in_grid).map(width)).join(" ")
@@ -150,6 +161,10 @@ impl Html<'_> {
     fn shorten(&self, plain: &str) -> String {
         text::clip(plain, (self.allowance / 2).max(100))
     }
+}
+
+fn length(text: &str) -> usize {
+    text.chars().count()
 }
 
 impl Tone {

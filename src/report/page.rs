@@ -115,22 +115,25 @@ impl Section {
         columns: impl IntoIterator<Item = S>,
         rows: impl IntoIterator<Item = Line>,
     ) -> Self {
-        let (mut columns, mut rows) = (text::words(columns), Vec::from_iter(rows));
-        for column in (0..columns.len()).rev() {
-            if rows
-                .iter()
-                .all(|row| row.cells[column].text.is_empty() && row.cells[column].svg.is_none())
-            {
-                columns.remove(column);
-                rows.iter_mut()
-                    .for_each(|row| drop(row.cells.remove(column)));
+        let mut table = Self {
+            title: title.into(),
+            columns: text::words(columns),
+            rows: Vec::from_iter(rows),
+            ..Self::default()
+        };
+        let is_blank = |cell: &Cell| cell.text.is_empty() && cell.svg.is_none();
+        for column in (0..table.columns.len()).rev() {
+            if table.rows.iter().all(|row| is_blank(&row.cells[column])) {
+                table.remove_column(column);
             }
         }
-        Self {
-            title: title.into(),
-            columns,
-            rows,
-            ..Self::default()
+        table
+    }
+
+    pub fn remove_column(&mut self, column: usize) {
+        self.columns.remove(column);
+        for row in &mut self.rows {
+            row.cells.remove(column);
         }
     }
 

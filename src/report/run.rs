@@ -92,7 +92,7 @@ fn failures(run: &Run) -> Section {
     let client = client_cell(run);
     let line = |row: &Row| Line {
         cells: vec![
-            Cell::of(row.name()),
+            Cell::of(row.name_without_client()),
             Cell::of(row.status().name()),
             client(row),
             Cell::number(row.measurement.time_ns(), text::duration),
@@ -134,7 +134,7 @@ fn results(run: &Run) -> Section {
             || found.beats_its_peak();
         Line {
             cells: vec![
-                Cell::of(row.name()),
+                Cell::of(row.name_without_client()),
                 Cell::of(row.status().name()),
                 client(row),
                 Cell::number(found.time_ns(), text::duration),

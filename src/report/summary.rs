@@ -112,9 +112,7 @@ impl Report for Run {
             counts: self.counts(),
             provenance: &self.provenance,
             damage: reasons::strings(&self.damaged_files),
-            total_time_ns: workload
-                .as_ref()
-                .and_then(|workload| workload.grand_total_ns(self)),
+            total_time_ns: Workload::sum_of_rows_ns(self),
             items: self.rows.iter().map(Item::from).collect(),
             guideposts: guidepost::json(guideposts.as_ref()),
             workload: workload.as_ref().map(workload::json),
@@ -127,8 +125,15 @@ impl Report for Run {
         header.extend(["time_ns", "tflops", "roofline_share"]);
         header.extend(["device", "bound", "kernels", "disturbance", "error"]);
         header.extend(vocabulary::all().map(|metric| metric.key));
-        header.extend(["calls", "app_time_ns"]);
-        sheet::write(header, self.rows.iter().map(|row| Item::from(row).cells()))
+        let is_weighted = self.rows.iter().any(|row| row.weight.calls.is_some());
+        if is_weighted {
+            header.extend(["calls", "app_time_ns"]);
+        }
+        let lines = self
+            .rows
+            .iter()
+            .map(|row| Item::from(row).cells(is_weighted));
+        sheet::write(header, lines)
     }
 
     fn junit(&self) -> String {
@@ -144,7 +149,7 @@ impl Report for Run {
 
 impl Item<'_> {
     /// In the order of the CSV's header.
-    fn cells(self) -> Vec<String> {
+    fn cells(self, is_weighted: bool) -> Vec<String> {
         let text = |cell: Option<&str>| sheet::text(cell.unwrap_or_default());
         let mut cells = vec![text(self.dir)];
         cells.extend([self.name, self.status.name(), self.client].map(sheet::text));
@@ -154,7 +159,9 @@ impl Item<'_> {
         cells.push(sheet::text(&self.kernels.join(" + ")));
         cells.extend([self.disturbance, self.error].map(text));
         cells.extend(vocabulary::all().map(|metric| sheet::number(self.profile.get(metric.key))));
-        cells.extend([sheet::number(self.calls), sheet::number(self.app_time_ns)]);
+        if is_weighted {
+            cells.extend([sheet::number(self.calls), sheet::number(self.app_time_ns)]);
+        }
         cells
     }
 }

@@ -77,11 +77,12 @@ fn summary(workload: &Workload) -> String {
         (count, bulk_ns) = (count + 1, bulk_ns + cost.total_ns());
     }
     let mut sentences = vec![format!(
-        "All calls take {} on {}, {} of it in the first {}.",
+        "All calls take {} on {}, {} of it in {} of {}.",
         text::duration(total_ns),
         workload.client,
         percent(bulk_ns / total_ns),
-        text::count(count, "problem"),
+        count,
+        text::count(workload.costs.len(), "problem"),
     )];
     let saving =
         |of: fn(&Cost) -> Option<f64>| workload.costs.iter().filter_map(of).reduce(|a, b| a + b);

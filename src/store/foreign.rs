@@ -70,7 +70,6 @@ pub(super) fn load(path: &Path) -> Result<Run> {
         },
         experiment: None,
         rows,
-        damage: Vec::new(),
         damaged_files: damage.collect(),
     })
 }

@@ -122,7 +122,6 @@ pub(super) fn load(path: &Path) -> Result<Run> {
         provenance,
         experiment: last.and_then(|plan| plan.experiment.clone()),
         rows,
-        damage: damage.iter().map(ToString::to_string).collect(),
         damaged_files: damage,
     })
 }

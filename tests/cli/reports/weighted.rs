@@ -30,7 +30,7 @@ fn a_run_is_ordered_by_share_and_held_against_the_application() {
     let mut sandbox = sandbox();
     let shown = sandbox
         .ok(&format!("{RUN} out"))
-        .says("All calls take 10 ms on command, 90% of it in the first 2 problems")
+        .says("All calls take 10 ms on command, 90% of it in 2 of 3 problems")
         .says("The application took 7.9 ms, and we measure +26.6%. That is a gap")
         .stdout;
     assert!(shown.find("hot") < shown.find("small") && shown.find("small") < shown.find("rare"));
@@ -92,5 +92,33 @@ fn savings_are_counted_at_the_best_client_and_at_the_roofline() {
         &beaten["saving_at_roofline_ns"],
         10.0 * (5e5 - at_roofline_ns),
         1.0,
+    );
+}
+
+#[test]
+fn a_crowded_comparison_fits_a_window_of_1200_pixels() {
+    if !installed("chromium") {
+        return;
+    }
+    let mut sandbox = sandbox();
+    sandbox.shell("sed -i 's/hot/model.layers.self_attn.qkv_proj_4096x4096x4096_half_TN/' s.yaml");
+    sandbox.ok(&format!("{RUN} a"));
+    sandbox
+        .set("SLOW", "1")
+        .set("CRASH", "10")
+        .run(&format!("{RUN} b"));
+    for (dir, spilled) in [("a", 0), ("b", 292)] {
+        let metrics = format!(r#""kernel_time_ns":2e5,"registers":128,"scratch_bytes":{spilled}"#);
+        sandbox.shell(&format!(
+            r#"sed -i 's/"metrics":{{}}/"metrics":{{{metrics}}}/' {dir}/*/result.json"#
+        ));
+    }
+    sandbox.run("compare a b --output_dir c").exits(3);
+    contains(&sandbox.read("c/report.md"), "| slower | spills |");
+    let overflowing = "const boxes = [...document.querySelectorAll('.scroll, tr:first-child > td')];
+        return boxes.filter(box => box.scrollWidth > box.clientWidth + 1).length + ' of ' + boxes.length;";
+    assert_eq!(
+        crate::browser::evaluate(&sandbox, "c/report.html", 1200, overflowing),
+        "0 of 31"
     );
 }
