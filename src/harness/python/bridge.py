@@ -58,7 +58,9 @@ class Torch:
         self.version = f"PyTorch {self.torch.__version__}"
         self.array_type = self.torch.Tensor
         if not self.torch.cuda.is_available():
-            raise Refusal("unavailable", f"{self.version} finds no GPU; install a build for yours, or add --backend cpu")
+            raise Refusal(
+                "unavailable", f"{self.version} finds no GPU; install a build for yours, or add --backend cpu"
+            )
         self.torch.set_grad_enabled(False)
         # Whatever the kernel's file made as it was imported is on another stream than its calls will be.
         self.torch.cuda.synchronize()
@@ -93,10 +95,11 @@ class Function:
 
     def __init__(self, name: str, target: Any) -> None:
         self.name = name
-        self.target = target() if inspect.isclass(target) else target
+        self.target: Any = target() if inspect.isclass(target) else target
+        # A torch.nn.Module states its parameters on `forward`.
+        declared: Any = self.target.forward if hasattr(self.target, "forward") else self.target
         try:
-            # A torch.nn.Module states its parameters on `forward`.
-            self.parameters = dict(inspect.signature(getattr(self.target, "forward", self.target)).parameters)
+            self.parameters = dict(inspect.signature(declared).parameters)
         except ValueError:
             # Those of torch.matmul and other built-in functions cannot be read.
             self.parameters = {}
