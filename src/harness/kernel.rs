@@ -51,9 +51,22 @@ pub enum Output {
     InPlace,
 }
 
+/// How a kernel is shown its operands, and so how its mistakes are put to its author.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// As in `Call`.
+    ColumnMajor,
+    /// As arrays `a` and `b`, which are the transposes of op(B) and op(A), and whose product is the transpose of D.
+    RowMajor,
+}
+
 pub trait Kernel {
     /// The library and its version.
     fn library(&self) -> String;
+
+    fn view(&self) -> View {
+        View::ColumnMajor
+    }
 
     /// The files that it has loaded so far, besides its own, and whose change would change it.
     fn files(&mut self) -> Result<Vec<PathBuf>> {

@@ -1,7 +1,7 @@
 //! Noticing that a kernel wrote anywhere but in D.
 
-use super::diagnosis::place_in_words;
 use super::findings::place_of;
+use super::terms::Terms;
 use crate::harness::Result;
 use crate::harness::device::Device;
 use crate::harness::element::Element;
@@ -13,31 +13,39 @@ use crate::harness::protocol::Refusal;
 const BAD_BOUND: &str = "Likely reason: a tile at an edge is stored whole, or an index is off.";
 
 /// Looks at the gaps between the first set's operands, at their padding, and at the inputs themselves.
-pub fn check(device: &dyn Device, operands: &Operands, inputs: &Inputs) -> Result<()> {
+pub fn check(
+    device: &dyn Device,
+    operands: &Operands,
+    inputs: &Inputs,
+    terms: Terms,
+) -> Result<()> {
     let named = operands.named();
     let guarded = operands.guarded();
     // From D backwards, so that a long overrun is reported where it began.
     let mut gap_end = guarded.end;
     let mut next: Option<&Named> = None;
     for operand in named.iter().rev() {
-        check_padding(device, operand)?;
+        check_padding(device, operand, terms)?;
         let end = operand.matrix.address + operand.matrix.span() as u64;
         if let Some(address) = first_written(device, end, gap_end)? {
             return Err(match next {
-                Some(next) if gap_end - address < address - end => wrote_before(next, address),
-                _ => wrote_past(operand, address - end),
+                Some(next) if gap_end - address < address - end => {
+                    wrote_before(next, address, terms)
+                }
+                _ => wrote_past(terms.name(operand), address - end),
             });
         }
         gap_end = operand.matrix.address;
         next = Some(operand);
     }
     if let Some(address) = first_written(device, guarded.start, gap_end)? {
-        return Err(wrote_before(&named[0], address));
+        return Err(wrote_before(&named[0], address, terms));
     }
 
-    for (Named { name, matrix }, pattern) in inputs.read_only(&operands.call(0)) {
-        if let Some(offset) = device.first_change(&matrix, pattern)? {
-            let place = place_in_words(&matrix, place_of(&matrix, offset));
+    for (operand, pattern) in inputs.read_only(&operands.call(0)) {
+        if let Some(offset) = device.first_change(&operand.matrix, pattern)? {
+            let name = terms.name(&operand);
+            let place = terms.place(&operand, place_of(&operand.matrix, offset));
             return Err(stray(format!(
                 "changed its input: {name}, first at {place}. \
                  Likely reason: it uses an input as scratch space, or stores through the wrong pointer."
@@ -54,7 +62,8 @@ fn first_written(device: &dyn Device, start: u64, end: u64) -> Result<Option<u64
     Ok(offset.map(|offset| start + offset))
 }
 
-fn check_padding(device: &dyn Device, Named { name, matrix }: &Named) -> Result<()> {
+fn check_padding(device: &dyn Device, operand: &Named, terms: Terms) -> Result<()> {
+    let (name, matrix) = (terms.name(operand), &operand.matrix);
     if matrix.leading == matrix.rows {
         return Ok(());
     }
@@ -66,23 +75,27 @@ fn check_padding(device: &dyn Device, Named { name, matrix }: &Named) -> Result<
     let Some(offset) = device.first_change(&padding, &Pattern::blank(matrix.element))? else {
         return Ok(());
     };
-    let place = place_in_words(matrix, place_of(matrix, matrix.rows + offset));
+    let place = terms.place(operand, place_of(matrix, matrix.rows + offset));
+    let lines = if terms.exchanges_axes(operand) {
+        "columns"
+    } else {
+        "rows"
+    };
     Err(stray(format!(
-        "wrote into the padding of {name}, first at {place}, though {name} has only {} rows. \
+        "wrote into the padding of {name}, first at {place}, though {name} has only {} {lines}. \
          Likely reason: it ignores the leading dimension, or stores a tile at an edge whole.",
         matrix.rows
     )))
 }
 
-fn wrote_past(operand: &Named, distance: u64) -> Refusal {
-    let name = operand.name;
+fn wrote_past(name: &str, distance: u64) -> Refusal {
     stray(format!(
         "wrote past the end of {name}, first at byte {distance} after it. {BAD_BOUND}"
     ))
 }
 
-fn wrote_before(operand: &Named, address: u64) -> Refusal {
-    let (name, distance) = (operand.name, operand.matrix.address - address);
+fn wrote_before(operand: &Named, address: u64, terms: Terms) -> Refusal {
+    let (name, distance) = (terms.name(operand), operand.matrix.address - address);
     stray(format!(
         "wrote before the start of {name}, as much as {distance} bytes before it. {BAD_BOUND}"
     ))

@@ -5,6 +5,7 @@ mod bounds;
 mod diagnosis;
 mod expected;
 mod findings;
+mod terms;
 
 pub use allowance::Cell;
 pub use expected::Expected;
@@ -20,6 +21,7 @@ use diagnosis::{Clue, WrongAnswer};
 use expected::Question;
 use findings::place_of;
 use std::time::Duration;
+use terms::Terms;
 
 /// Long enough to queue the inputs and a call. A kernel that waits for the device loses this much time.
 const HOLD: Duration = Duration::from_millis(2);
@@ -91,15 +93,19 @@ impl Checker {
     ) -> Result<Findings> {
         let question = self.question(bench, trial)?;
         let findings = self.ask(bench, &question, manner)?;
+        let terms = Terms {
+            view: bench.kernel.view(),
+            call: &self.call,
+        };
         if self.passes(&question, &findings) {
-            bounds::check(bench.device, operands, &question.inputs)?;
+            bounds::check(bench.device, operands, &question.inputs, terms)?;
             return Ok(findings);
         }
         let answer = self.wrong_answer(bench, &question, trial, findings)?;
         bench.device.settle()?;
-        bounds::check(bench.device, operands, &question.inputs)?;
+        bounds::check(bench.device, operands, &question.inputs, terms)?;
         let clue = self.clue(bench, &question, trial, manner)?;
-        let refusal = Refusal::incorrect(answer.describe(clue));
+        let refusal = Refusal::incorrect(terms.restate(answer).describe(clue));
         // Work that nobody waits for could still be running when the next problem is loaded.
         Err(match clue {
             Clue::RightAfterWaiting | Clue::RightUnlessReplayed => refusal.spoiling(),

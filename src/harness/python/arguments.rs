@@ -11,7 +11,7 @@ use serde::Serialize;
 
 /// An array in the device's memory.
 #[derive(Serialize)]
-pub struct View {
+pub struct Array {
     address: u64,
     /// From the first element to the end of the last.
     bytes: usize,
@@ -24,16 +24,16 @@ pub struct View {
 
 #[derive(Serialize)]
 pub struct Arguments {
-    a: View,
-    b: View,
-    out: View,
+    a: Array,
+    b: Array,
+    out: Array,
     // The function is handed each of the rest if it has a parameter of that name.
-    c: View,
+    c: Array,
     alpha: f64,
     beta: f64,
-    bias: Option<View>,
-    scale_a: Option<View>,
-    scale_b: Option<View>,
+    bias: Option<Array>,
+    scale_a: Option<Array>,
+    scale_b: Option<Array>,
     activation: Option<String>,
 }
 
@@ -41,17 +41,17 @@ impl Arguments {
     pub fn of(call: &Call, problem: &Problem) -> Self {
         // The shapes in which the factors of each row, and of each column, broadcast over the product.
         let factors = |matrix: Option<Matrix>, scale, shape: [u64; 2]| match scale {
-            Some(Scale::Row) => Some(View::new(&matrix?, &shape, &[shape[1], 1])),
-            _ => Some(View::new(&matrix?, &[], &[])),
+            Some(Scale::Row) => Some(Array::new(&matrix?, &shape, &[shape[1], 1])),
+            _ => Some(Array::new(&matrix?, &[], &[])),
         };
         Self {
-            a: View::row_major(&call.b, call.trans_b),
-            b: View::row_major(&call.a, call.trans_a),
-            out: View::row_major(&call.d, Transpose::N),
-            c: View::row_major(&call.c, Transpose::N),
+            a: Array::row_major(&call.b, call.trans_b),
+            b: Array::row_major(&call.a, call.trans_a),
+            out: Array::row_major(&call.d, Transpose::N),
+            c: Array::row_major(&call.c, Transpose::N),
             alpha: call.alpha,
             beta: call.beta,
-            bias: call.bias.map(|bias| View::new(&bias, &[call.m], &[1])),
+            bias: call.bias.map(|bias| Array::new(&bias, &[call.m], &[1])),
             scale_a: factors(call.scale_b, problem.scale_b, [call.n, 1]),
             scale_b: factors(call.scale_a, problem.scale_a, [1, call.m]),
             activation: call.activation.map(|activation| activation.to_string()),
@@ -74,7 +74,7 @@ pub fn needed(call: &Call) -> Vec<&'static str> {
     needed.map(|(name, _)| name).collect()
 }
 
-impl View {
+impl Array {
     fn new(matrix: &Matrix, shape: &[u64], strides: &[u64]) -> Self {
         Self {
             address: matrix.address,

@@ -7,7 +7,7 @@ mod arguments;
 mod embedded;
 
 use super::device::{Graph, Queue};
-use super::kernel::{self, Call, Kernel, Output};
+use super::kernel::{self, Call, Kernel, Output, View};
 use super::protocol::{Backend, Load, Refusal};
 use super::{Result, operands};
 use crate::kernel_file::Interpreter;
@@ -69,6 +69,10 @@ impl PythonKernel {
 impl Kernel for PythonKernel {
     fn library(&self) -> String {
         self.library.clone()
+    }
+
+    fn view(&self) -> View {
+        View::RowMajor
     }
 
     fn files(&mut self) -> Result<Vec<PathBuf>> {

@@ -23,6 +23,11 @@ impl Rest {
     }
 
     pub fn until_cool(&mut self, device: &dyn Device) -> Result<()> {
+        if let (None, Some(queue)) = (self.rested_mhz, device.queue()) {
+            queue.wait()?;
+            std::thread::sleep(rules::BLIND_REST);
+            return Ok(());
+        }
         let started = Instant::now();
         while let (Some(rested), Some(now)) = (self.rested_mhz, idle_mhz(device)?) {
             if now >= rules::RESTED_SHARE * rested {

@@ -58,6 +58,9 @@ pub const RESTED_SHARE: f64 = 0.995;
 /// After this long the clock is taken to be as high as it now gets.
 pub const LONGEST_REST: Duration = Duration::from_millis(300);
 
+/// The rest of a GPU that cannot measure its clock. An H100 needs no longer after its heaviest work.
+pub const BLIND_REST: Duration = Duration::from_millis(100);
+
 /// Operands are cold when this many times the cache's size is touched between two uses.
 const CACHES_BETWEEN_USES: f64 = 3.0;
 /// With no eviction between its rounds, `sustained` needs more sets than `cold` does.
