@@ -1,6 +1,7 @@
 //! One row of counters for each launch, from passes that each saw some of them.
 
 use super::launch::{DURATION, GRID};
+use super::marks;
 use crate::metrics::Dispatch;
 use crate::stats;
 use indexmap::IndexMap;
@@ -16,6 +17,9 @@ struct Shape {
 /// The same launch in every pass: the one of its shape that has so many before it.
 #[derive(PartialEq, Eq, Hash)]
 struct Occurrence {
+    /// How many of a worker's markers came before it. The count of launches starts again at each, since an
+    /// autotuner's trials differ from pass to pass.
+    markers: usize,
     shape: Shape,
     earlier: usize,
 }
@@ -42,10 +46,16 @@ pub fn passes(mut passes: Vec<Vec<Dispatch>>) -> Vec<Dispatch> {
     for (position, mut pass) in passes.into_iter().enumerate() {
         fill_rotated_counters(&mut pass);
         let mut seen: HashMap<Shape, usize> = HashMap::new();
+        let mut markers = 0;
         for dispatch in pass {
+            if marks::is_marker(&dispatch) {
+                markers += 1;
+                seen.clear();
+            }
             let shape = Shape::of(&dispatch);
             let count = seen.entry(shape.clone()).or_default();
             let occurrence = Occurrence {
+                markers,
                 shape,
                 earlier: *count,
             };

@@ -5,6 +5,7 @@ mod csv;
 mod join;
 mod json;
 mod launch;
+mod marks;
 mod passes;
 mod rocpd;
 mod system;
@@ -50,7 +51,7 @@ pub(super) fn read(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Pr
         files::entries(files::absolute(path).parent().unwrap_or(path))?
     };
     Ok(Some(Profile {
-        dispatches: recording.dispatches,
+        dispatches: marks::own_call(recording.dispatches, &beside)?,
         hardware: system::read(&beside, recording.gpu)?,
         passes: passes::planned(&beside),
         ..Profile::default()
