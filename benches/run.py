@@ -11,6 +11,7 @@ import sys
 import tempfile
 
 import causes
+import kernel_files
 import kernels
 import overhead
 import profiling
@@ -20,6 +21,9 @@ from harness import ROOT, Setup, UnavailableError
 BENCHMARKS = {
     "cublas": kernels.cublas,
     "cpu": kernels.cpu,
+    "python_matmul": kernel_files.matmul,
+    "python_cost": kernel_files.cost,
+    "templates": kernel_files.templates,
     "ncu": profiling.ncu,
     "analyze": profiling.analyze,
     "causes": causes.recorded,
