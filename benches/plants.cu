@@ -1,6 +1,7 @@
-// Three small GEMM kernels. FAMILY picks one, and the other macros plant one fault each in it.
+// Four small GEMM kernels. FAMILY picks one, and the other macros plant one fault each in it.
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
+#include <mma.h>
 
 #ifndef UNUSED_SHARED
 #define UNUSED_SHARED 0
@@ -96,6 +97,56 @@ __global__ void product(const float *a, const float *b, float *c) {
     }
     for (int reach = 16; reach; reach /= 2) sum += __shfl_down_sync(~0u, sum, reach);
     if (lane == 0) c[row] = sum;
+}
+
+#elif FAMILY == 4  // Half precision on the matrix units. Four warps each take a quarter of the tile.
+#ifndef PADDING
+#define PADDING 8
+#endif
+#ifndef TILE
+#define TILE 128
+#endif
+using namespace nvcuda::wmma;
+constexpr int N = 2048, DEPTH = 32, EACH = TILE / 32, PITCH = DEPTH + PADDING;
+const dim3 GRID(N / TILE, N / TILE), BLOCK(128);
+
+__global__ void __launch_bounds__(128, LEAST_BLOCKS) product(const float *a, const float *b, float *c) {
+    __shared__ __align__(32) __half left[TILE][PITCH], right[TILE][PITCH];
+    const int row = threadIdx.x / 64 * (TILE / 2), column = threadIdx.x / 32 % 2 * (TILE / 2);
+    fragment<accumulator, 16, 16, 16, float> sum[EACH][EACH] = {};
+    for (int step = 0; step < N + EXTRA_K; step += DEPTH) {
+#pragma unroll
+        for (int at = threadIdx.x; at < TILE * DEPTH / 8; at += 128) {
+            const int i = at / (DEPTH / 8), k = at % (DEPTH / 8) * 8;
+            *(int4 *)&left[i][k] = *(const int4 *)((const __half *)a + (blockIdx.y * TILE + i) * N + step + k);
+            *(int4 *)&right[i][k] = *(const int4 *)((const __half *)b + (blockIdx.x * TILE + i) * N + step + k);
+        }
+        __syncthreads();
+#pragma unroll
+        for (int k = 0; k < DEPTH; k += 16)
+#pragma unroll
+            for (int i = 0; i < EACH; i++) {
+                fragment<matrix_a, 16, 16, 16, __half, row_major> x;
+                load_matrix_sync(x, &left[row + 16 * i][k], PITCH);
+#pragma unroll
+                for (int j = 0; j < EACH; j++) {
+                    fragment<matrix_b, 16, 16, 16, __half, col_major> y;
+                    load_matrix_sync(y, &right[column + 16 * j][k], PITCH);
+                    mma_sync(sum[i][j], x, y, sum[i][j]);
+                }
+            }
+        __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < EACH; i++)
+#pragma unroll
+        for (int j = 0; j < EACH; j++) {
+#ifdef EPILOGUE
+            for (float &value : sum[i][j].x) value = tanhf(value) * erff(value);
+#endif
+            float *corner = c + (blockIdx.y * TILE + row + 16 * i) * N + blockIdx.x * TILE + column + 16 * j;
+            store_matrix_sync(corner, sum[i][j], N, mem_row_major);
+        }
 }
 #endif
 

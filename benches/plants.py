@@ -84,4 +84,30 @@ FAMILIES = [
             Variant("many_stages", "occupancy", {"stages": 6}),
         ],
     ),
+    # No rule was written or changed with the two families below in view.
+    Family(
+        "matrix_tiles",
+        "cuda",
+        {"FAMILY": 4},
+        [
+            Variant("again", None),
+            Variant("no_padding", "bank_conflicts", {"PADDING": 0}),
+            Variant("register_cap", "spills", {"LEAST_BLOCKS": 4}),
+            Variant("small_tile", "tile", {"TILE": 32}),
+            Variant("unused_shared", "occupancy", {"UNUSED_SHARED": 120_000}),
+            Variant("dear_epilogue", "more_work", {"EPILOGUE": 1}),
+            Variant("cleared", "added_kernel", {"CLEAR_FIRST": 1 << 22}, launches=2),
+        ],
+    ),
+    Family(
+        "triton_persistent",
+        "triton",
+        {"size": 4096, "tile_m": 128, "tile_n": 256, "warps": 8, "stages": 3, "programs": 128},
+        [
+            Variant("again", None),
+            Variant("half_the_grid", "occupancy", {"programs": 64}),
+            Variant("small_tile", "tile", {"tile_m": 64, "tile_n": 128}),
+            Variant("longer_loop", "more_work", {"extra_k": 192}),
+        ],
+    ),
 ]
