@@ -1,4 +1,4 @@
-//! Zeros that another reading contradicts. They come from a counter that did not count, and so are not values.
+//! Readings that another one contradicts, such as the zeros of a counter that did not count. They are not values.
 
 use super::Metrics;
 
@@ -6,6 +6,8 @@ use super::Metrics;
 const LEAST_MATRIX_USE_PCT: f64 = 0.1;
 /// NVIDIA's matrix units also run some vector instructions, which compilers use for conversions and constants.
 pub const STRAY_MATRIX_USE_PCT: f64 = 3.0;
+/// AMD counts cycles from before a kernel's start to after its end. In a shorter kernel that excess passes for clock.
+const LEAST_NS_FOR_A_CLOCK: f64 = 100_000.0;
 const FROM_MATRIX_FLOPS: [&str; 5] = [
     "matrix_flops",
     "matrix_int_ops",
@@ -36,6 +38,16 @@ impl Metrics {
         // Every kernel has waves, and at least fetches its own code through L2.
         let saw_no_kernel = is_zero("occupancy_pct")
             || (is_zero("dram_read_bytes") && self.get("l2_hit_pct").is_none());
+        let is_short = self.get("kernel_time_ns") < Some(LEAST_NS_FOR_A_CLOCK);
+        if is_short
+            && self.get("clock_mhz").is_some()
+            && arch.is_some_and(|arch| arch.starts_with("gfx"))
+        {
+            self.withdraw(
+                &["clock_mhz"],
+                "the cycles of so short a kernel include the profiler's own",
+            );
+        }
         if matrix_units_ran && counted_nothing {
             self.withdraw(
                 &FROM_MATRIX_FLOPS,

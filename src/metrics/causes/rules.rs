@@ -70,6 +70,20 @@ impl Contrast<'_> {
         counted.find_map(|key| self.growth(key)).unwrap_or_default()
     }
 
+    /// Whether the matrix units do most of the fast side's arithmetic.
+    fn is_on_matrix_units(self) -> bool {
+        let value = |key| self.fast.get(key).copied();
+        match value("matrix_flops") {
+            Some(flops) if value("matrix_int_ops") <= Some(0.0) => {
+                flops > value("vector_flops").unwrap_or_default()
+            }
+            _ => {
+                value("matrix_util_pct") > Some(STRAY_MATRIX_USE_PCT)
+                    && value("matrix_util_pct") > value("vector_util_pct")
+            }
+        }
+    }
+
     fn is_steady(self) -> bool {
         self.fast.get("kernel_time_ns") >= Some(&STEADY_NS)
     }
@@ -208,10 +222,9 @@ fn uncoalesced(contrast: Contrast) -> Option<Finding> {
 }
 
 fn more_flops(contrast: Contrast) -> Option<Finding> {
-    let is_on_matrix_units = contrast.fast.get("matrix_flops") > contrast.fast.get("vector_flops");
     let (key, noise) = if contrast.growth("matrix_int_ops").is_some() {
         ("matrix_int_ops", MATRIX_FLOP_NOISE)
-    } else if is_on_matrix_units {
+    } else if contrast.is_on_matrix_units() {
         ("matrix_flops", MATRIX_FLOP_NOISE)
     } else {
         ("flops", COUNT_NOISE)
@@ -284,20 +297,18 @@ fn cache(contrast: Contrast) -> Option<Finding> {
 }
 
 fn clock(contrast: Contrast) -> Option<Finding> {
-    let noise = if contrast.is_steady() {
-        RATE_NOISE
-    } else {
-        TRAFFIC_NOISE
-    };
-    contrast.finding(
-        Cause::Clock,
-        contrast.share(contrast.fall("clock_mhz", noise)),
-        &["clock_mhz"],
-    )
+    if !contrast.is_steady() {
+        return None;
+    }
+    let share = contrast.share(contrast.fall("clock_mhz", RATE_NOISE));
+    contrast.finding(Cause::Clock, share, &["clock_mhz"])
 }
 
 /// Nearly every cause ends in idle matrix units, so they are named only when nothing else is, and the code has changed.
 pub(super) fn idle_matrix_units(contrast: Contrast) -> Option<Finding> {
+    if !contrast.is_on_matrix_units() {
+        return None;
+    }
     let is_same_code = contrast
         .growth("wave_instructions")
         .is_some_and(|growth| growth.abs() < MATRIX_FLOP_NOISE)

@@ -252,6 +252,26 @@ fn the_noise_of_one_build_is_never_a_cause() {
 }
 
 #[test]
+fn a_short_kernels_cycles_are_no_clock() {
+    let sandbox = Sandbox::new();
+    for (name, time_ns) in [("old.csv", 8000.0), ("new.csv", 11_000.0)] {
+        sandbox.write(
+            name,
+            amd_profile(&["gemm"], 0.02, &[("End_Timestamp", time_ns)]),
+        );
+    }
+    let analysed = |flags: &str| {
+        sandbox
+            .ok(&format!(
+                "analyze new.csv --arch gfx942 --units 304 --format json {flags}"
+            ))
+            .json()
+    };
+    assert!(analysed("")["kernels"][0]["absent"]["clock_mhz"].is_string());
+    assert_eq!(first_cause(&analysed("--baseline old.csv")), "none");
+}
+
+#[test]
 fn ab_names_a_fill_that_was_added_to_each_call() {
     let sandbox = Sandbox::with(&["rocprofv3", "rocminfo"]);
     let body = "launch() { printf '%s\\t%s\\t4096\\n' $1 $2 >> ${STANDIN_KERNELS:-/dev/null}; }
