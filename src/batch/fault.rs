@@ -2,6 +2,7 @@
 
 use crate::error::Error;
 use crate::machine::COUNTER_PERMISSION;
+use crate::profiler::{MISSING_PACKAGE, NO_ANALYSIS_CURE};
 use crate::record::{Failure, ItemResult, Status};
 use crate::text;
 use regex::{Captures, Regex, RegexSet};
@@ -9,7 +10,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::LazyLock;
 
 /// What tools print, as a pattern for one line in any letter case, and the cure.
-const FAULTS: [(&str, &str); 8] = [
+const FAULTS: [(&str, &str); 9] = [
     ("err_nvgpuctrperm", COUNTER_PERMISSION),
     (
         "no space left on device|disk quota exceeded",
@@ -41,6 +42,7 @@ const FAULTS: [(&str, &str); 8] = [
         r"lib(amdhip64|hsa-runtime64|cuda|cudart)\.so\S*: cannot open shared object",
         "the GPU's runtime cannot be loaded; install it, or add its directory to LD_LIBRARY_PATH",
     ),
+    (MISSING_PACKAGE, NO_ANALYSIS_CURE),
 ];
 /// So many items must fail alike, from the first on, before the host is suspected.
 const SUSPICIOUS: usize = 3;

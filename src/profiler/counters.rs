@@ -89,9 +89,9 @@ impl Counters {
     /// The passes that were to count and left no counter file.
     pub fn lost(&self, target: &Target) -> Vec<String> {
         let counted = |name: &String| {
-            files::walk(&target.dir.join(name))
-                .iter()
-                .any(|file| files::name(file).contains("counter_collection"))
+            let written = files::below(&target.dir.join(name)).unwrap_or_default();
+            let mut names = written.iter().map(|file| files::name(file));
+            names.any(|name| name.contains("counter_collection") || name.ends_with("_results.db"))
         };
         let counting = self
             .passes(target)
@@ -128,13 +128,24 @@ pub(super) fn launch_ranges(target: &Target) -> Option<String> {
     (!ranges.is_empty()).then(|| format!("[{}]", ranges.join(",")))
 }
 
-/// Defines the occupancy accumulator, whose file changed its layout with rocprofiler-sdk 1.0 (ROCm 7).
-pub(super) fn accumulator_definition(arch: &str, is_old: bool) -> String {
+/// How a file of counter definitions is laid out. Each release skips the other's without an error.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    Rocm6,
+    Rocm7,
+}
+
+pub(super) fn needs_accumulator(counters: &[String]) -> bool {
+    counters.iter().any(|counter| counter.ends_with("_ACCUM"))
+}
+
+/// Defines the counter of occupancy, which sums the resident waves in every cycle.
+pub(super) fn accumulator_definition(arch: &str, layout: Layout) -> String {
     let (name, expression) = (
         "SQ_LEVEL_WAVES_ACCUM",
         "accumulate(SQ_LEVEL_WAVES, HIGH_RES)",
     );
-    if is_old {
+    if layout == Layout::Rocm6 {
         return format!(
             "{name}:\n  description: resident waves\n  architectures:\n    {arch}:\n      expression: {expression}\n"
         );

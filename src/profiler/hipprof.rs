@@ -15,7 +15,9 @@ pub(super) const KIND: Kind = Kind {
 
 fn arguments(options: &Options, dir: &str, session: &str) -> Vec<String> {
     let mut words = text::words(["--session", session]);
-    words.extend(options.start_paused.then(|| "--trace-off".into()));
+    if options.start_paused {
+        words.push("--trace-off".into());
+    }
     words.extend(text::words(
         "--hip-trace --rccl-trace --hsa-trace --group-stream --segment-size 50000".split(' '),
     ));

@@ -16,6 +16,7 @@ mod session;
 mod tracer;
 
 pub use choice::{Call, Choice, Evidence, alike, by_kernel};
+pub use compute::{MISSING_PACKAGE, NO_ANALYSIS_CURE};
 pub use host::metrics as host_metrics;
 pub use options::{Options, Preset, Trace};
 pub use sdk::{ATTACH_ARGUMENT, attach};
@@ -119,6 +120,11 @@ pub trait Profiler: Send + Sync {
         false
     }
 
+    /// Whether a library that it preloads aborts inside bash, which is `/bin/sh` on some systems.
+    fn breaks_bash(&self) -> bool {
+        false
+    }
+
     /// Whether `passes` hands on the launch numbers of `--dispatch`.
     fn filters_launches(&self) -> bool {
         false
@@ -148,6 +154,11 @@ fn names() -> Vec<&'static str> {
 
 /// The profiler that the options name, else the one for this kind of device.
 pub fn choose(options: &Options, vendor: Vendor) -> &'static Kind {
+    choose_for(options, vendor, None)
+}
+
+/// The profiler that the options name, else the one for this kind of device and its architecture.
+pub fn choose_for(options: &Options, vendor: Vendor, arch: Option<&str>) -> &'static Kind {
     let by_path = || {
         called(&files::name(
             options
@@ -163,6 +174,7 @@ pub fn choose(options: &Options, vendor: Vendor) -> &'static Kind {
         .and_then(called)
         .or_else(by_path)
         .unwrap_or_else(|| match vendor {
+            Vendor::Amd if !compute::ROCPROF_COMPUTE.supports(arch) => &rocprofv3::KIND,
             Vendor::Amd if !has(&compute::ROCPROF_COMPUTE) && has(&compute::OMNIPERF) => {
                 &compute::OMNIPERF
             }
@@ -198,6 +210,13 @@ impl Kind {
             kind: self,
             profiler: (self.open)(self, options)?,
         })
+    }
+
+    /// Whether it gives our metrics on this architecture. An unknown one is given the benefit of the doubt.
+    pub fn supports(&self, arch: Option<&str>) -> bool {
+        let is_compute =
+            [compute::ROCPROF_COMPUTE.name, compute::OMNIPERF.name].contains(&self.name);
+        !is_compute || arch.is_none_or(|arch| compute::ARCHITECTURES.contains(&arch))
     }
 
     fn locate(&self, options: &Options) -> Result<String> {

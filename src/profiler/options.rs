@@ -83,6 +83,10 @@ pub struct Options {
     #[arg(long, value_name = "BY", value_parser = ["kernel", "kernel_launch_params"])]
     #[arg(num_args = 0..=1, default_missing_value = "kernel_launch_params")]
     pub iteration_multiplexing: Option<String>,
+    /// Skip rocprof-compute's own analysis; gemmprof's metrics do not need it
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_vendor_report: bool,
     /// Collect only what the roofline needs
     #[arg(long)]
     pub roof_only: bool,

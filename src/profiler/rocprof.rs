@@ -54,20 +54,18 @@ impl Profiler for Rocprof {
 
     fn passes(&self, target: &Target) -> Vec<Job> {
         let mut words = text::words([&self.program, "--stats", "-o", &target.file("results.csv")]);
-        words.extend(
-            self.input
-                .iter()
-                .flat_map(|_| ["-i".into(), target.file(INPUT)]),
-        );
+        if self.input.is_some() {
+            words.extend(["-i".into(), target.file(INPUT)]);
+        }
         words.extend(self.arguments.iter().cloned());
         vec![target.wrapped(words)]
     }
 
     fn prepare(&self, target: &Target) -> Result<()> {
         files::create_dir(&target.dir.join("perfmon"))?;
-        self.input
-            .iter()
-            .try_for_each(|input| files::write(&target.dir.join(INPUT), input))?;
+        if let Some(input) = &self.input {
+            files::write(&target.dir.join(INPUT), input)?;
+        }
         counters::describe_device(target)
     }
 

@@ -1,11 +1,11 @@
 //! rocprofv3: one run of the program for each group of counters.
 
-use super::counters::{self, Counters};
+use super::counters::{self, Counters, Layout};
 use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
 use crate::error::Result;
 use crate::process::Job;
 use crate::{files, text};
-use std::path::PathBuf;
+use std::path::Path;
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprofv3",
@@ -39,19 +39,9 @@ struct Rocprofv3 {
 }
 
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
-    let is_structured = |path: &&PathBuf| {
-        path.extension()
-            .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-    };
-    let input = options
-        .counters
-        .as_ref()
-        .filter(is_structured)
-        .map(|path| files::word(files::absolute(path)));
-    let counters = if input.is_some() {
-        Counters::none()
-    } else {
-        Counters::new(options)?
+    let (input, counters) = match &options.counters {
+        Some(path) if is_structured(path) => (Some(full_path(path)), Counters::none()),
+        _ => (None, Counters::new(options)?),
     };
     let program = kind.locate(options)?;
     Ok(Box::new(Rocprofv3 {
@@ -63,63 +53,55 @@ fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     }))
 }
 
+fn is_structured(path: &Path) -> bool {
+    let extension = path.extension().and_then(|end| end.to_str());
+    matches!(extension, Some("yaml" | "yml" | "json"))
+}
+
+fn full_path(path: &Path) -> String {
+    files::word(files::absolute(path))
+}
+
 impl Rocprofv3 {
     fn pass(&self, target: &Target, position: usize, counters: Vec<String>) -> Job {
-        let Self {
-            program, options, ..
-        } = self;
+        let options = &self.options;
+        let dir = target.file(&counters::pass_name(position));
         // With a fixed prefix, the processes under a script would overwrite one another's files.
-        let mut words = text::words([
-            program,
-            "-d",
-            &target.file(&counters::pass_name(position)),
-            "-o",
-            "%pid%",
-        ]);
+        let mut words = text::words([&self.program, "-d", &dir, "-o", "%pid%"]);
         words.extend(text::words(["--kernel-trace", "--output-format", "csv"]));
-        let wants = |trace| position == 0 && options.trace.contains(&trace);
-        let switches = [
-            ("json", options.raw_json),
-            (
-                "--hip-trace",
-                wants(Trace::Hip) || (position == 0 && target.preset == Preset::Full),
-            ),
-            ("--kokkos-trace", wants(Trace::Kokkos)),
-            ("--stats", position == 0),
-        ];
-        words.extend(
-            switches
-                .into_iter()
-                .filter(|(_, on)| *on)
-                .map(|(word, _)| word.to_owned()),
-        );
-        let accumulates = counters.iter().any(|counter| counter.ends_with("_ACCUM"));
-        let own = options
-            .extra_counters
-            .as_ref()
-            .map(|path| files::word(files::absolute(path)));
+        if options.raw_json {
+            words.push("json".into());
+        }
+        if position == 0 {
+            if options.trace.contains(&Trace::Hip) || target.preset == Preset::Full {
+                words.push("--hip-trace".into());
+            }
+            if options.trace.contains(&Trace::Kokkos) {
+                words.push("--kokkos-trace".into());
+            }
+            words.push("--stats".into());
+        }
+        let definitions = if options.counters.is_none() && counters::needs_accumulator(&counters) {
+            Some(target.file(DEFINITIONS))
+        } else {
+            options.extra_counters.as_deref().map(full_path)
+        };
         let valued = [
-            (
-                "-E",
-                if accumulates && options.counters.is_none() {
-                    Some(target.file(DEFINITIONS))
-                } else {
-                    own
-                },
-            ),
+            ("-E", definitions),
             ("-i", self.input.clone()),
             ("--kernel-include-regex", target.choice.pattern()),
             ("--kernel-iteration-range", counters::launch_ranges(target)),
         ];
-        words.extend(
-            valued
-                .into_iter()
-                .filter_map(|(flag, value)| Some([flag.into(), value?]))
-                .flatten(),
-        );
+        for (flag, value) in valued {
+            if let Some(value) = value {
+                words.extend([flag.into(), value]);
+            }
+        }
         words.extend(options.profiler_arg.iter().cloned());
-        words.extend((!counters.is_empty()).then(|| "--pmc".into()));
-        words.extend(counters);
+        if !counters.is_empty() {
+            words.push("--pmc".into());
+            words.extend(counters);
+        }
         words.push("--".into());
         target.wrapped(words)
     }
@@ -142,14 +124,13 @@ impl Profiler for Rocprofv3 {
         let Some(arch) = &target.device.arch else {
             return Ok(());
         };
-        let is_old = self
-            .version
-            .as_ref()
-            .is_some_and(|version| version.starts_with("0."));
-        files::write(
-            &target.dir.join(DEFINITIONS),
-            counters::accumulator_definition(arch, is_old),
-        )
+        // `--version` came with the new layout.
+        let layout = match &self.version {
+            Some(version) if !version.starts_with("0.") => Layout::Rocm7,
+            _ => Layout::Rocm6,
+        };
+        let definition = counters::accumulator_definition(arch, layout);
+        files::write(&target.dir.join(DEFINITIONS), definition)
     }
 
     fn lost_passes(&self, target: &Target) -> Vec<String> {

@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 
 const WRAPPER: &str = "profiled.sh";
 const STATUSES: &str = "profiled.status";
+/// Starts the shell without the profiler's libraries, and keeps their names for the client.
+const SHELL_WITHOUT_PRELOAD: &str =
+    "/usr/bin/env -S GEMMPROF_PRELOAD=${LD_PRELOAD} LD_PRELOAD= /bin/sh";
 
 pub struct Session<'a> {
     tool: &'a Tool,
@@ -161,8 +164,13 @@ impl<'a> Session<'a> {
             .dir
             .iter()
             .map(|dir| format!("cd {} &&\n", text::shell_join([files::word(dir)])));
+        let (shell, preload) = if self.tool.profiler.breaks_bash() {
+            (SHELL_WITHOUT_PRELOAD, "LD_PRELOAD=$GEMMPROF_PRELOAD ")
+        } else {
+            ("/bin/sh", "")
+        };
         format!(
-            "#!/bin/sh\n{}{}\nstatus=$?\necho $status >> {statuses}\nexit $status\n",
+            "#!{shell}\n{}{preload}{}\nstatus=$?\necho $status >> {statuses}\nexit $status\n",
             change_dir.collect::<String>(),
             client.command_line()
         )

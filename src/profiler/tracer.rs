@@ -85,20 +85,14 @@ impl Profiler for Tracer {
             std::process::id(),
             files::name(&target.dir)
         );
-        let (mut job, variable, value) = if self.options.per_worker {
-            (
-                target.job.clone(),
-                "PYTHON_EXEC",
-                files::word(target.dir.with_file_name(WORKER)),
-            )
+        let mut job = target.job.clone();
+        if self.options.per_worker {
+            let worker = files::word(target.dir.with_file_name(WORKER));
+            job.env.insert("PYTHON_EXEC".into(), worker);
         } else {
-            (
-                target.wrapped(self.words(&files::word(&target.dir), &session)),
-                SESSION_VARIABLE,
-                session,
-            )
-        };
-        job.env.insert(variable.into(), value);
+            job = target.wrapped(self.words(&files::word(&target.dir), &session));
+            job.env.insert(SESSION_VARIABLE.into(), session);
+        }
         vec![job]
     }
 

@@ -212,3 +212,70 @@ fn options_are_checked_against_the_installed_version() {
     );
     assert_eq!(sandbox.items("out")[0]["kernels"][0], "attached_gemm");
 }
+
+#[test]
+fn an_install_that_cannot_analyse_is_found_before_the_run_and_can_be_done_without() {
+    for version in ["3.6.0", "3.10.0"] {
+        let mut sandbox = sandbox(version);
+        sandbox.set("STANDIN_FAULT", "no-packages");
+        sandbox.ok("doctor").says("requirements.txt");
+        let profile = "profile --output_dir out --repeats 1";
+        sandbox
+            .run(&format!("{profile} -- app"))
+            .exits(4)
+            .says("--no_vendor_report");
+        assert!(sandbox.calls("app").is_empty());
+        sandbox.ok(&format!("{profile} --no_vendor_report -- app"));
+        assert_eq!(sandbox.items("out")[0]["metrics"]["l2_hit_pct"], 75.0);
+    }
+}
+
+#[test]
+fn the_library_that_aborts_in_a_shell_is_kept_out_of_shells() {
+    let mut sandbox = sandbox("3.6.0");
+    sandbox.write(
+        "native.c",
+        "#define _GNU_SOURCE\n#include <errno.h>\n#include <stdlib.h>\n#include <string.h>\n\
+         __attribute__((constructor)) static void start(void) { if (strstr(program_invocation_short_name, \"sh\")) abort(); }",
+    );
+    // It fails if it is profiled without the library.
+    sandbox.write(
+        "gemm.c",
+        "#include <stdio.h>\n#include <stdlib.h>\n\
+         int main(void) { char *path = getenv(\"STANDIN_KERNELS\"), *preload = getenv(\"LD_PRELOAD\"); if (!path) return 0;\n\
+         fputs(\"gemm\\t5000\\t4096\\n\", fopen(path, \"a\")); return !preload || !*preload; }",
+    );
+    sandbox.shell("cc -shared -fPIC native.c -o native.so; cc gemm.c -o gemm");
+    let native = sandbox.path("native.so").display().to_string();
+    sandbox.set("STANDIN_NATIVE", native);
+    sandbox.ok("profile --repeats 1 -- app");
+    sandbox.ok("profile --repeats 1 --iteration_multiplexing kernel -- ./gemm");
+}
+
+#[test]
+fn a_description_of_another_gpu_is_not_used() {
+    let mut sandbox = sandbox("3.0.0");
+    sandbox.write(
+        "s.yaml",
+        "command: [app]\nproblems: [{M: 64, N: 64, K: 64, type: half}]",
+    );
+    sandbox
+        .set("STANDIN_UNITS", "80")
+        .ok("profile --suite s.yaml --output_dir out --repeats 1");
+    let reading = sandbox.read("out/results_00.txt");
+    contains(&reading, "in half: 80 units x 2100 MHz");
+    contains(&reading, "another GPU");
+}
+
+#[test]
+fn the_rated_compute_peak_is_preferred_to_the_benchmarks() {
+    let sandbox = sandbox("3.3.0");
+    sandbox.write(
+        "s.yaml",
+        "command: [app]\nproblems: [{M: 64, N: 64, K: 64, type: float}]",
+    );
+    sandbox.ok("profile --suite s.yaml --output_dir out --repeats 1");
+    let peaks = &sandbox.json("out/data_00/result.json")["measurements"][0]["peaks"];
+    near(&peaks["gflops"], 163_430.4, 0.1);
+    assert_eq!(peaks["gbps"], 4000.0);
+}

@@ -282,3 +282,49 @@ fn a_profilers_own_exit_status_is_not_a_wrong_answer() {
         .exits(3);
     assert_eq!(sandbox.statuses("out"), "partial");
 }
+
+#[test]
+fn rocm_6_gets_counter_definitions_in_its_own_layout() {
+    let mut sandbox = Sandbox::with(&["rocprofv3", "rocminfo", "app"]);
+    let item = profiled(
+        sandbox.set("STANDIN_ROCM", "6"),
+        "--profiler rocprofv3 -- app",
+    );
+    assert!(item["metrics"]["occupancy_pct"].is_number(), "{item}");
+}
+
+#[test]
+fn a_radeon_is_profiled_by_rocprofv3_and_has_peaks() {
+    for (arch, gflops) in [("gfx1100", 68_812.8), ("gfx1201", 137_625.6)] {
+        let mut sandbox = Sandbox::with(&["rocprof-compute", "rocprofv3", "rocminfo", "app"]);
+        sandbox.write(
+            "s.yaml",
+            "command: [app]\nproblems: [{M: 64, N: 64, K: 64, type: half}]",
+        );
+        sandbox.set("STANDIN_ARCH", arch).set("STANDIN_UNITS", "64");
+        let item = profiled(
+            &sandbox,
+            "--suite s.yaml --output_dir out --profiler rocprofv3",
+        );
+        assert_eq!(item["metrics"]["l2_hit_pct"], 75.0);
+        let result = sandbox.json("out/data_00/result.json");
+        assert_eq!(result["profiler"], "rocprofv3");
+        near(&result["measurements"][0]["peaks"]["gflops"], gflops, 0.1);
+    }
+}
+
+#[test]
+fn the_sdk_suits_its_libraries_to_the_release() {
+    let sandbox = sdk(&[
+        "rocprofiler-sdk/librocprofiler-sdk-tool",
+        "rocprofiler-sdk/librocprofv3-attach",
+        "rocprofiler-compute/librocprofiler-compute-tool",
+    ]);
+    profiled(
+        &sandbox,
+        "--profiler rocprofiler-sdk --attach_pid 77 --attach_duration_msec 10",
+    );
+    sandbox.write("rocm/libexec/rocprofiler-compute/VERSION", "3.6.0\n");
+    profiled(&sandbox, "--profiler rocprofiler-sdk -- sdk-app");
+    assert!(!sandbox.read("calls").contains("compute-tool"));
+}

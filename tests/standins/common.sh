@@ -16,8 +16,8 @@ watch_kernels() {
     trap 'rm -f "$STANDIN_KERNELS"' EXIT
 }
 
-# Three hits for each miss; any other counter reads 1000.
-reading='function reading(name) { return name == "TCC_HIT_sum" ? 3000 : name == "SQ_LDS_BANK_CONFLICT" ? 200 : name ~ /_32B_|BUBBLE/ ? 0 : 1000 }'
+# Three hits for each miss; any other counter reads 1000, unless $STANDIN_F16_OPERATIONS gives that one.
+reading='function reading(name) { return name ~ /MOPS_F16/ ? '${STANDIN_F16_OPERATIONS:-1000}' : name ~ /C_HIT_sum/ ? 3000 : name ~ /LDS_BANK_CONFLICT/ ? 200 : name ~ /_32B_|BUBBLE/ ? 0 : 1000 }'
 
 # wide_table HEADER COUNTERS: a row for each launch.
 wide_table() {
