@@ -8,6 +8,7 @@ mod browser;
 mod clients;
 mod compare;
 mod docs;
+mod doctor;
 mod faults;
 mod harness;
 mod history;

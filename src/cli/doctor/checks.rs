@@ -1,0 +1,180 @@
+//! What the machine has, without running a GEMM.
+
+use crate::client::{self, Setup};
+use crate::machine::{self, Device, Machine, Vendor};
+use crate::{files, process, profiler, rrperf, text};
+use rustix::fs::Access;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+pub struct Group {
+    pub title: &'static str,
+    pub checks: Vec<Check>,
+}
+
+pub struct Check {
+    pub name: &'static str,
+    /// What was found, or the cure.
+    pub finding: Result<String, String>,
+}
+
+impl Check {
+    fn new(name: &'static str, finding: Result<String, impl ToString>) -> Self {
+        let finding = finding.map_err(|cure| cure.to_string());
+        Self { name, finding }
+    }
+
+    fn permission(name: &'static str, is_allowed: bool, cure: &str) -> Self {
+        Self::new(
+            name,
+            if is_allowed {
+                Ok("allowed".into())
+            } else {
+                Err(cure)
+            },
+        )
+    }
+
+    fn on_path(name: &'static str, purpose: &str) -> Self {
+        let found = process::which(name).map(files::word);
+        Self::new(name, found.ok_or(format!("install it, {purpose}")))
+    }
+
+    pub fn json(&self) -> Value {
+        let (found, cure) = (self.finding.as_ref().ok(), self.finding.as_ref().err());
+        json!({"name": self.name, "ok": found.is_some(), "found": found, "cure": cure})
+    }
+}
+
+pub fn all(devices: &[Device], setup: &Setup, machine: &Machine) -> [Group; 4] {
+    let group = |title, checks| Group { title, checks };
+    [
+        group("Devices", hardware(devices)),
+        group("Counters", counters(devices)),
+        group("Profilers", profiler::kinds().map(profiler).collect()),
+        group("Clients and tools", clients(setup, machine)),
+    ]
+}
+
+fn hardware(devices: &[Device]) -> Vec<Check> {
+    let kinds = [
+        (
+            "NVIDIA GPU",
+            Vendor::Nvidia,
+            "none is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        ),
+        (
+            "AMD GPU",
+            Vendor::Amd,
+            "none is visible; check that rocminfo is on PATH and lists one, and HIP_VISIBLE_DEVICES",
+        ),
+        ("CPU", Vendor::Cpu, ""),
+    ];
+    let mut checks = Vec::new();
+    for (name, vendor, cure) in kinds {
+        let found: Vec<_> = devices
+            .iter()
+            .filter(|device| device.vendor == vendor)
+            .collect();
+        if found.is_empty() {
+            checks.push(Check::new(name, Err(cure)));
+        }
+        for (number, device) in found.into_iter().enumerate() {
+            let mut facts = Vec::from_iter(device.arch.clone());
+            facts.extend(device.units.map(|units| format!("{units} compute units")));
+            let finding = Ok(format!(
+                "{number}: {} ({})",
+                device.name(),
+                facts.join(", ")
+            ));
+            checks.push(Check { name, finding });
+        }
+    }
+    checks
+}
+
+fn counters(devices: &[Device]) -> Vec<Check> {
+    let has = |vendor| devices.iter().any(|device| device.vendor == vendor);
+    let mut checks = Vec::new();
+    if has(Vendor::Nvidia) {
+        let is_allowed = !machine::counters_are_restricted();
+        checks.push(Check::permission(
+            "NVIDIA counters",
+            is_allowed,
+            machine::COUNTER_PERMISSION,
+        ));
+    }
+    let driver = Path::new("/dev/kfd");
+    if has(Vendor::Amd) || driver.exists() {
+        checks.push(Check::permission(
+            "AMD counters",
+            rustix::fs::access(driver, Access::READ_OK | Access::WRITE_OK).is_ok(),
+            "/dev/kfd cannot be opened; join the render and video groups",
+        ));
+    }
+    checks.push(Check::permission(
+        "CPU counters",
+        process::Usage::can_count(),
+        "set kernel.perf_event_paranoid to 2 or less; a virtual machine may have none",
+    ));
+    checks
+}
+
+fn profiler(kind: &'static profiler::Kind) -> Check {
+    let describe = |tool: profiler::Tool| match tool.profiler.version() {
+        Some(version) => format!("version {version}"),
+        None => "available".into(),
+    };
+    Check::new(
+        kind.name,
+        kind.open(&profiler::Options::default()).map(describe),
+    )
+}
+
+fn clients(setup: &Setup, machine: &Machine) -> Vec<Check> {
+    let for_a_run = Setup {
+        listing: false,
+        ..setup.clone()
+    };
+    let builtin = client::default_kind().open(&for_a_run, machine);
+    let builtin = builtin.map(|client| client.version().unwrap_or("runs on the CPU").to_owned());
+    let tensile = &setup.tensile.installation;
+    let with_revision = |program: PathBuf| {
+        format!(
+            "{} at {}",
+            program.display(),
+            text::clip(&tensile.revision(), 13)
+        )
+    };
+    let bench = client::find_bench(&setup.dir());
+    vec![
+        Check::new("built-in client", builtin),
+        Check::new("rocRoller build", rocroller_client(setup).map(files::word)),
+        Check::new("Tensile", tensile.try_out().map(with_revision)),
+        Check::new(
+            "hipblaslt-bench",
+            bench.ok_or("install hipBLASLt's clients, or give their directory with --build_dir"),
+        ),
+        Check::new("hipcc", client::find_compiler()),
+        Check::on_path("python3", "to read a rocRoller checkout's suites"),
+        Check::on_path("git", "to record commits and to bisect"),
+        Check::on_path("sbatch", "for --slurm"),
+    ]
+}
+
+pub fn rocroller_client(setup: &Setup) -> Result<PathBuf, String> {
+    let dir = setup.rocroller_build().ok_or(
+        "give rocRoller's build directory with --build_dir or ROCROLLER_BUILD_DIR, or run inside the checkout",
+    )?;
+    let mut programs = rrperf::Dialect::PROGRAMS
+        .iter()
+        .map(|program| dir.join(program));
+    programs
+        .find(|program| process::is_executable(program))
+        .ok_or_else(|| {
+            format!(
+                "{} has no GEMM client; build the target all_clients",
+                dir.display()
+            )
+        })
+}

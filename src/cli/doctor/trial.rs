@@ -1,0 +1,218 @@
+//! The runs of a self-test: which this machine allows, and the taking of one.
+
+use super::checks;
+use crate::client::{self, Setup};
+use crate::error::Result;
+use crate::machine::{Device, Machine, Vendor};
+use crate::process::{self, Job};
+use crate::record::Row;
+use crate::tensile::Flavour;
+use crate::{files, profiler, store, text};
+use std::path::Path;
+use std::time::Duration;
+
+/// Long enough on a GPU to dwarf a launch, and short enough to be checked on the CPU.
+const GPU_SIZE: u64 = 2048;
+const CPU_SIZE: u64 = 256;
+const CLASSIC_CONFIG: &str = include_str!("../../../tensile_configs/hgemm_squares.yaml");
+const LITE_CONFIG: &str = include_str!("../../../tensile_configs/lite/hgemm_squares.yaml");
+/// The limit on a whole trial, Tensile's build included.
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(900);
+const PROCESS_TIMEOUT_SECONDS: &str = "120";
+
+/// One client, under one profiler or none.
+#[derive(Clone)]
+pub struct Trial {
+    pub client: &'static str,
+    pub profiler: Option<&'static str>,
+    pub device: Device,
+    /// The text of its suite or config.
+    input: String,
+    /// The flags that choose the client. The last takes the path of the input.
+    flags: Vec<String>,
+}
+
+/// The profilers that give metrics on this kind of device.
+fn profilers_for(vendor: Vendor) -> &'static [&'static str] {
+    match vendor {
+        Vendor::Amd => &[
+            "rocprof-compute",
+            "omniperf",
+            "rocprofv3",
+            "rocprofiler-sdk",
+            "rocprof",
+        ],
+        Vendor::Nvidia => &["ncu", "cupti"],
+        Vendor::Cpu | Vendor::Unknown => &["host"],
+    }
+}
+
+/// The vendor's own text takes longer than all the rest, and `doctor` checks for it apart.
+fn profiler_options() -> profiler::Options {
+    profiler::Options {
+        no_vendor_report: true,
+        ..profiler::Options::default()
+    }
+}
+
+/// On each kind of device: its first client under every profiler, and its other clients under the first.
+pub fn all(setup: &Setup, machine: &Machine) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for vendor in [Vendor::Nvidia, Vendor::Amd, Vendor::Cpu] {
+        let Some(device) = machine.visible(vendor).into_iter().next() else {
+            continue;
+        };
+        let is_usable = |name: &&str| {
+            profiler::called(name).is_some_and(|kind| {
+                kind.supports(device.arch.as_deref()) && kind.open(&profiler_options()).is_ok()
+            })
+        };
+        let profilers: Vec<_> = profilers_for(vendor)
+            .iter()
+            .copied()
+            .filter(is_usable)
+            .collect();
+        for (position, client) in clients_on(&device, setup).into_iter().enumerate() {
+            let under = |profiler| Trial {
+                profiler,
+                ..client.clone()
+            };
+            trials.push(under(profilers.first().copied()));
+            if position == 0 {
+                trials.extend(profilers.iter().skip(1).map(|&name| under(Some(name))));
+            }
+        }
+    }
+    trials
+}
+
+fn clients_on(device: &Device, setup: &Setup) -> Vec<Trial> {
+    let size = if device.vendor == Vendor::Cpu {
+        CPU_SIZE
+    } else {
+        GPU_SIZE
+    };
+    let with_suite = |client, fields: &str, flags: &[&str]| Trial {
+        client,
+        profiler: None,
+        device: device.clone(),
+        input: format!(
+            "problems: [{{M: {size}, N: {size}, K: {size}, alpha: 1, beta: 0, {fields}}}]\n"
+        ),
+        flags: text::words([&["--client", client], flags, &["--suite"]].concat()),
+    };
+    let mut clients = Vec::new();
+    match device.vendor {
+        Vendor::Nvidia => clients.push(with_suite(
+            "builtin",
+            "type: half",
+            &["--backend", "cublas"],
+        )),
+        Vendor::Cpu | Vendor::Unknown => {
+            clients.push(with_suite("builtin", "type: float", &["--backend", "cpu"]))
+        }
+        Vendor::Amd => {
+            if client::find_bench(&setup.dir()).is_some() {
+                let dir = files::word(setup.dir());
+                clients.push(with_suite(
+                    "hipblaslt",
+                    "type: half",
+                    &["--build_dir", &dir],
+                ));
+            }
+            if let (Ok(_), Some(build)) = (checks::rocroller_client(setup), setup.rocroller_build())
+            {
+                let fields = "type: float, mac_m: 64, mac_n: 64, mac_k: 64";
+                clients.push(with_suite(
+                    "rocroller",
+                    fields,
+                    &["--build_dir", &files::word(build)],
+                ));
+            }
+            clients.extend(tensile_on(device, setup));
+        }
+    }
+    clients
+}
+
+/// Only with a client that is already built, since building one takes many minutes.
+fn tensile_on(device: &Device, setup: &Setup) -> Option<Trial> {
+    let (client, repo) = (
+        setup.tensile.client.as_ref()?,
+        &setup.tensile.installation.repo,
+    );
+    let config = match Flavour::of_repo(repo) {
+        Some(Flavour::Lite) => LITE_CONFIG,
+        Some(Flavour::Classic) | None => CLASSIC_CONFIG,
+    };
+    let (repo, client) = (files::word(repo), files::word(client));
+    Some(Trial {
+        client: "tensile",
+        profiler: None,
+        device: device.clone(),
+        input: config.into(),
+        flags: text::words([
+            "--tensile_repo",
+            &repo,
+            "--tensile_client",
+            &client,
+            "--config",
+        ]),
+    })
+}
+
+impl Trial {
+    pub fn name(&self) -> String {
+        match self.profiler {
+            Some(profiler) => format!("{} under {profiler}", self.client),
+            None => self.client.into(),
+        }
+    }
+
+    /// The legacy rocprof gives only times and resources.
+    pub fn collects_counters(&self) -> bool {
+        self.profiler.is_some_and(|name| name != "rocprof")
+    }
+
+    /// Runs it as a user would, in `dir`. The inner error is what gemmprof said if it measured nothing.
+    pub fn take(&self, dir: &Path) -> Result<Result<Row, String>> {
+        files::create_dir(dir)?;
+        let (input, output) = (dir.join("self_test.yaml"), dir.join("run"));
+        files::write(&input, &self.input)?;
+        let mut argv = vec![process::own_program()?];
+        match self.profiler {
+            None => argv.push("run".into()),
+            Some(name) => {
+                argv.extend(text::words([
+                    "profile",
+                    "--profiler",
+                    name,
+                    "--preset",
+                    "gemm",
+                    "--no_vendor_report",
+                ]));
+                if matches!(name, "rocprof-compute" | "omniperf") {
+                    argv.push("--profiler_arg=--no-roof".into());
+                }
+            }
+        }
+        argv.extend(text::words([
+            "--repeats",
+            "1",
+            "--no_guard",
+            "--timeout",
+            PROCESS_TIMEOUT_SECONDS,
+        ]));
+        argv.extend(["--output_dir".into(), files::word(&output)]);
+        argv.extend(self.flags.iter().cloned());
+        argv.push(files::word(input));
+        let outcome = process::run(&Job {
+            dir: Some(dir.into()),
+            ..Job::new(argv, TRIAL_TIMEOUT)
+        })?;
+        let rows = store::load(&output).map(|run| run.rows).unwrap_or_default();
+        let measured = rows.into_iter().find(|row| row.dir.is_some());
+        Ok(measured
+            .ok_or_else(|| format!("gemmprof {}: {}", outcome.end, outcome.stderr_tail.trim())))
+    }
+}
