@@ -110,18 +110,6 @@ pub fn list(dir: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Every file at or below `root`, sorted.
-pub fn walk(root: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(root)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
-    entries
-        .map(walkdir::DirEntry::into_path)
-        .filter(|path| path.is_file())
-        .collect()
-}
-
 /// Moves a file or a tree, across file systems if need be.
 pub fn move_tree(from: &Path, to: &Path) -> Result<()> {
     if fs::rename(from, to).is_ok() {
