@@ -1,5 +1,6 @@
 //! What a client declares about itself. Code outside the client's own file asks these, never its name.
 
+use crate::harness::Mode;
 use crate::machine::Vendor;
 
 pub struct Abilities {
@@ -14,6 +15,10 @@ pub struct Abilities {
     pub sweeps: bool,
     /// It runs under gemmprof's own harness, which sees only the device that it was put on.
     pub harnessed: bool,
+    /// The values of `--timing` that it can honour. With none asked for, it times in its own way.
+    pub timings: &'static [Mode],
+    /// On NVIDIA, `--profiler auto` means ncu where that is installed, although a worker could count for itself.
+    pub prefers_ncu: bool,
     /// Its result files are those that rrperf reads.
     pub writes_rrperf_results: bool,
     /// What computes the product on this kind of device, where the client's name does not say.
@@ -42,8 +47,19 @@ impl Abilities {
             acts_on: |_| false,
             sweeps: false,
             harnessed: false,
+            timings: &[],
+            prefers_ncu: false,
             writes_rrperf_results: false,
             library: |_| None,
+        }
+    }
+
+    /// A kernel under gemmprof's own harness.
+    pub const fn harnessed(name: &'static str) -> Self {
+        Self {
+            harnessed: true,
+            timings: &[Mode::Cold, Mode::Warm, Mode::Sustained, Mode::Queued],
+            ..Self::plain(name)
         }
     }
 }

@@ -12,7 +12,7 @@ mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod harness;
-mod kernel;
+
 mod kernel_file;
 mod machine;
 mod metrics;

@@ -53,6 +53,8 @@ impl Agenda {
                 clients.insert(name.clone(), kind.open(setup, machine)?.into());
             }
             let client = clients[name].clone();
+            item.timing = setup.timing.or(item.timing);
+            check_timing(&item, &kind.abilities)?;
             let admission = client.admit(&mut item)?;
             let mut env = setup.env.clone();
             env.extend(item.env.clone());
@@ -72,6 +74,21 @@ impl Agenda {
             notes: suite.notes,
         })
     }
+}
+
+fn check_timing(item: &Item, client: &Abilities) -> Result<()> {
+    let Some(mode) = item.timing.filter(|mode| !client.timings.contains(mode)) else {
+        return Ok(());
+    };
+    let modes: Vec<_> = client.timings.iter().map(ToString::to_string).collect();
+    let cure = match modes.split_last() {
+        Some((last, others)) => format!("use {} or {last}", others.join(", ")),
+        None => "it times in its own way, so leave out --timing and the suite's `timing`".into(),
+    };
+    Err(Error::input(format!(
+        "{}: the {} client cannot honour --timing {mode}; {cure}",
+        item.subject.name, client.name
+    )))
 }
 
 impl Topic {

@@ -2,8 +2,8 @@
 
 use super::group::Recorded;
 use super::{Event, Events, Stage, Task, fault, preview, reading};
-use crate::client::{Purpose, Runner, Site};
-use crate::error::{Error, Result};
+use crate::client::{Purpose, Runner, Sample, Site};
+use crate::error::Result;
 use crate::machine::Device;
 use crate::metrics::Hardware;
 use crate::process::{Job, secrets};
@@ -22,18 +22,11 @@ pub struct Attempt<'a> {
     pub(super) place: Place,
     pub(super) vendor_report: Option<String>,
     events: Events<'a>,
-    health: Health,
+    /// The item as a whole has failed, and later steps do nothing.
+    has_failed: bool,
     /// How many samples it has begun, those that were thrown away included.
     begun: usize,
     began: Instant,
-}
-
-enum Health {
-    Alive,
-    /// The item as a whole has failed, and later steps do nothing.
-    Failed,
-    /// It has failed through the host's fault, which ends the batch once the item is recorded.
-    HostFailed(Error),
 }
 
 impl<'a> Attempt<'a> {
@@ -60,18 +53,34 @@ impl<'a> Attempt<'a> {
             place,
             vendor_report: None,
             events,
-            health: Health::Alive,
+            has_failed: false,
             begun: 0,
             began: Instant::now(),
         }
     }
 
     pub fn is_alive(&self) -> bool {
-        matches!(self.health, Health::Alive)
+        !self.has_failed
     }
 
     pub(super) fn is_to_be_timed(&self) -> bool {
         self.is_alive() && self.task.samples > 0
+    }
+
+    /// Whether it is to be profiled, and has not been.
+    pub(super) fn awaits_profile(&self) -> bool {
+        let found = &self.result.measurements;
+        let is_worth_explaining =
+            found.is_empty() || found.iter().any(|own| own.status == Status::Ok);
+        self.task.profiling.is_some()
+            && self.result.profiler.is_none()
+            && self.is_alive()
+            && is_worth_explaining
+    }
+
+    /// Whether nothing that its task asks for is left to do.
+    pub(super) fn is_finished(&self) -> bool {
+        self.has_failed || (self.samples() >= self.task.samples && !self.awaits_profile())
     }
 
     pub(super) fn device(&self) -> &'a Device {
@@ -122,37 +131,50 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Takes one more sample, in this round of an `ab` run if it is one. The first checks the answer.
+    /// Takes one more sample, in this round of an `ab` run if it is one.
     pub fn time(&mut self, runner: &mut dyn Runner, round: Option<usize>) -> Result<()> {
-        if !self.is_alive() {
+        if self.has_failed {
             return Ok(());
         }
+        let output = self.place.dir.join(self.next_output());
+        let sample = self.begin_sample().and_then(|purpose| {
+            let order = self.task.topic.order(purpose, &output);
+            self.at_site(|site| runner.measure(order, site, &self.result.measurements))
+        });
+        self.add_sample(sample, round)
+    }
+
+    fn next_output(&self) -> String {
+        format!("timing_{}", self.begun)
+    }
+
+    /// What the next sample is for. The first checks the answer.
+    pub(super) fn begin_sample(&mut self) -> Step<Purpose> {
         self.announce(Stage::Timing);
-        let step = self
-            .sample(runner)
-            .and_then(|found| self.merge(found, round));
+        let mut purpose = Purpose::Time;
+        if self.begun == 0 {
+            purpose = Purpose::first_for(&self.task.topic.item);
+            self.result.command = self.job(purpose, &self.next_output())?.command_line();
+        }
+        self.begun += 1;
+        Ok(purpose)
+    }
+
+    pub(super) fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
+        let step = sample.and_then(|sample| {
+            self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
+            self.merge(sample.measurements, round)
+        });
         self.settle(step)
     }
 
-    fn sample(&mut self, runner: &mut dyn Runner) -> Step<Vec<Measurement>> {
-        let topic = &self.task.topic;
-        let output = format!("timing_{}", self.begun);
-        let mut purpose = Purpose::Time;
-        if self.begun == 0 {
-            purpose = Purpose::first_for(&topic.item);
-            self.result.command = self.job(purpose, &output)?.command_line();
-        }
-        self.begun += 1;
-        let output = self.place.dir.join(output);
-        let order = topic.order(purpose, &output);
-        let sample = self.at_site(|site| runner.measure(order, site, &self.result.measurements))?;
-        self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
-        Ok(sample.measurements)
-    }
-
     fn merge(&mut self, mut found: Vec<Measurement>, round: Option<usize>) -> Step<()> {
-        for process in found.iter_mut().flat_map(|new| &mut new.processes) {
-            process.round = round;
+        for new in &mut found {
+            // A client that took the item has honoured the mode that it asks for.
+            new.timing.mode = new.timing.mode.or(self.task.topic.item.timing);
+            for process in &mut new.processes {
+                process.round = round;
+            }
         }
         let known = &mut self.result.measurements;
         if known.is_empty() {
@@ -179,19 +201,24 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Takes in the item's own failure, and passes on an error that ends the batch.
+    /// Takes in the item's own failure. An error ends the batch, as a failure that is the host's fault does.
     pub(super) fn settle(&mut self, step: Step<()>) -> Result<()> {
         let Err(mut failure) = Halt::settle(step)? else {
             return Ok(());
         };
         // It may quote what the client printed.
         failure.message = secrets::hidden(&failure.message);
-        self.health = fault::host_fault(&failure).map_or(Health::Failed, Health::HostFailed);
+        self.fail(&failure);
+        fault::host_fault(&failure).map_or(Ok(()), Err)
+    }
+
+    fn fail(&mut self, failure: &Failure) {
+        self.has_failed = true;
         self.result.log_tail = failure.tail.clone();
         let measurements = &mut self.result.measurements;
         if measurements.is_empty() {
-            measurements.push(Measurement::failed(self.task.subject().clone(), &failure));
-            return Ok(());
+            measurements.push(Measurement::failed(self.task.subject().clone(), failure));
+            return;
         }
         let status = match failure.status {
             // What ran once is not unsupported.
@@ -204,11 +231,10 @@ impl<'a> Attempt<'a> {
                 measurement.processes.clear();
             }
         }
-        Ok(())
     }
 
     /// Writes the item's files, `result.json` last.
-    pub(super) fn record(mut self) -> Result<Recorded> {
+    pub(super) fn record(mut self, index: usize) -> Result<Recorded> {
         let hardware = Hardware::from(self.device());
         for measurement in &mut self.result.measurements {
             if let (None, Some(problem)) = (&measurement.peaks, &measurement.subject.problem) {
@@ -232,11 +258,7 @@ impl<'a> Attempt<'a> {
             dir: &dir,
             result: &result,
         });
-        let fault = match self.health {
-            Health::HostFailed(fault) => Some(fault),
-            Health::Alive | Health::Failed => None,
-        };
-        Ok(Recorded { dir, result, fault })
+        Ok(Recorded { index, dir, result })
     }
 
     /// Runs the item again without touching what it left.

@@ -6,7 +6,7 @@ use super::task::Profiling;
 use crate::client::Launches;
 use crate::error::{Error, Result};
 use crate::machine::{Device, Machine, Vendor};
-use crate::profiler::{self, Choice, Preset, Tool, Yield};
+use crate::profiler::{self, Choice, Kind, Preset, Tool, Yield};
 use indexmap::IndexMap;
 use std::sync::Arc;
 
@@ -14,7 +14,10 @@ pub(super) struct Equipment<'a> {
     machine: &'a Machine,
     options: &'a Options,
     choice: Arc<Choice>,
-    tools: IndexMap<Vendor, Arc<Tool>>,
+    /// By the profiler's name.
+    tools: IndexMap<&'static str, Arc<Tool>>,
+    /// By the client. Choosing looks for programs, which thousands of items need not repeat.
+    kinds: IndexMap<String, &'static Kind>,
     /// By the client, and the device that its item asks for.
     devices: IndexMap<(String, usize), Arc<[Device]>>,
 }
@@ -26,12 +29,17 @@ impl<'a> Equipment<'a> {
             options,
             choice: Arc::new(choice),
             tools: IndexMap::new(),
+            kinds: IndexMap::new(),
             devices: IndexMap::new(),
         }
     }
 
     pub fn profiling(&mut self, topic: &Topic, asked: &profiler::Options) -> Result<Profiling> {
-        let tool = self.tool(asked, topic.client.vendor())?;
+        let kind = self.kind(topic, asked)?;
+        let tool = self.tool(kind, asked)?;
+        if kind.yields == Yield::WorkerCounters {
+            check_can_count(topic, kind)?;
+        }
         // Launch numbers, multiplexing and traces all need the program's usual launches.
         let one_will_do = self.choice.is_default()
             && asked.iteration_multiplexing.is_none()
@@ -41,9 +49,11 @@ impl<'a> Equipment<'a> {
         } else {
             Preset::Gemm
         };
+        let preset = asked.preset.unwrap_or(usual_preset);
         Ok(Profiling {
             tool,
-            preset: asked.preset.unwrap_or(usual_preset),
+            preset,
+            depth: asked.depth(preset),
             choice: self.choice.clone(),
             launches: if one_will_do {
                 Launches::OneCall
@@ -54,18 +64,27 @@ impl<'a> Equipment<'a> {
         })
     }
 
-    fn tool(&mut self, asked: &profiler::Options, vendor: Vendor) -> Result<Arc<Tool>> {
-        if let Some(tool) = self.tools.get(&vendor) {
-            return Ok(tool.clone());
+    fn kind(&mut self, topic: &Topic, asked: &profiler::Options) -> Result<&'static Kind> {
+        let client = &topic.item.subject.client;
+        if !self.kinds.contains_key(client) {
+            let (vendor, devices) = (topic.client.vendor(), self.devices(topic)?);
+            let mut kind = profiler::choose(asked, vendor, devices[0].arch.as_deref());
+            if vendor == Vendor::Nvidia && topic.abilities.harnessed {
+                kind = profiler::cupti::in_place_of_ncu(asked, topic.abilities.prefers_ncu)
+                    .unwrap_or(kind);
+            }
+            self.kinds.insert(client.clone(), kind);
         }
-        let kind = profiler::choose(asked, vendor);
-        let tool = match self.tools.values().find(|tool| tool.kind.name == kind.name) {
-            Some(shared) => shared.clone(),
-            None => Arc::new(kind.open(asked).map_err(with_way_out)?),
-        };
-        tool.profiler.check_permission()?;
-        self.tools.insert(vendor, tool.clone());
-        Ok(tool)
+        Ok(self.kinds[client])
+    }
+
+    fn tool(&mut self, kind: &'static Kind, asked: &profiler::Options) -> Result<Arc<Tool>> {
+        if !self.tools.contains_key(kind.name) {
+            let tool = kind.open(asked).map_err(with_way_out)?;
+            tool.profiler.check_permission()?;
+            self.tools.insert(kind.name, Arc::new(tool));
+        }
+        Ok(self.tools[kind.name].clone())
     }
 
     /// The topic's device in each slot of `--devices`.
@@ -108,11 +127,9 @@ impl<'a> Equipment<'a> {
 
     /// The name and version of each profiler that states one.
     pub fn versions(&self) -> Vec<(String, String)> {
-        let tools = self.tools.values();
-        let by_name: IndexMap<_, _> = tools.map(|tool| (tool.kind.name, tool)).collect();
-        by_name
-            .into_iter()
-            .filter_map(|(name, tool)| Some((name.to_owned(), tool.profiler.version()?)))
+        self.tools
+            .iter()
+            .filter_map(|(&name, tool)| Some((name.to_owned(), tool.profiler.version()?)))
             .collect()
     }
 
@@ -128,6 +145,22 @@ impl<'a> Equipment<'a> {
         };
         self.devices.iter().map(sentence).collect()
     }
+}
+
+fn check_can_count(topic: &Topic, kind: &Kind) -> Result<()> {
+    let why_not = if !topic.abilities.harnessed {
+        "is an outside program"
+    } else if topic.client.vendor() != Vendor::Nvidia {
+        "does not run on an NVIDIA GPU"
+    } else if topic.client.harness(&topic.item).is_none() {
+        "has `args`, and so runs as a command"
+    } else {
+        return Ok(());
+    };
+    Err(Error::input(format!(
+        "the {} profiler counts inside gemmprof's own CUDA worker, and {} {why_not}; choose another with --profiler",
+        kind.name, topic.item.subject.name
+    )))
 }
 
 fn with_way_out(error: Error) -> Error {

@@ -1,8 +1,9 @@
 //! Attempts that hold a device together, and share its lock and its readings.
 
-use super::{Attempt, Event, Events, Options, Task};
-use crate::client::CpuTime;
-use crate::error::{Error, Result};
+use super::crew::Crew;
+use super::{Attempt, Event, Events, Options, Task, profiling};
+use crate::client::{self, CpuTime, Runner};
+use crate::error::Result;
 use crate::machine::{self, Device, DeviceLock, Watch};
 use crate::process::Cleanup;
 use crate::record::ItemResult;
@@ -22,14 +23,25 @@ pub struct Group<'a> {
     _lock: DeviceLock,
 }
 
+/// The right to make one attempt at a task.
+pub struct Ticket<'a> {
+    pub task: &'a Task,
+    pub place: Place,
+    /// Counts the task's attempts, from 1.
+    pub number: u32,
+}
+
 /// An attempt that is on disk.
 pub struct Recorded {
+    /// Where it stood in its group.
+    pub index: usize,
     /// The name of its directory.
     pub dir: String,
     pub result: ItemResult,
-    /// A fault of the host that it met, which ends the batch.
-    pub fault: Option<Error>,
 }
+
+/// Gives the next waiting task, if it can share a worker with the one that it is shown.
+pub type More<'m, 'a> = &'m mut dyn FnMut(&Task) -> Result<Option<Ticket<'a>>>;
 
 impl<'a> Group<'a> {
     /// Waits until the device of `first` in this slot is ours alone.
@@ -58,73 +70,128 @@ impl<'a> Group<'a> {
         })
     }
 
-    /// Begins attempt `number` at a task, and builds what it needs.
-    pub fn join(&mut self, task: &'a Task, place: Place, number: u32) -> Result<()> {
-        let mut attempt = Attempt::begin(task, self.slot, place, number, self.events);
+    /// Begins an attempt, and builds what it needs.
+    pub fn join(
+        &mut self,
+        Ticket {
+            task,
+            place,
+            number,
+        }: Ticket<'a>,
+    ) -> Result<&mut Attempt<'a>> {
+        let attempt =
+            self.attempts
+                .push_mut(Attempt::begin(task, self.slot, place, number, self.events));
         attempt.build()?;
-        self.attempts.push(attempt);
+        Ok(attempt)
+    }
+
+    /// Times and profiles the attempt that has joined, and as many `more` as fit.
+    pub fn measure(&mut self, more: More<'_, 'a>) -> Result<()> {
+        if self.attempts[0].is_to_be_timed() {
+            self.time_undisturbed(|group, used| group.take_samples(used, more))?;
+        } else if self.attempts[0].is_alive() {
+            let used = CpuTime::default();
+            while self.grow(&Crew::new(&used), more)? {}
+        }
+        self.profile(|_| true)
+    }
+
+    /// Each sample of the group has a fresh runner, since launches in one process share its clocks and its memory,
+    /// and so are not independent. The first sample shows how long the items take, so the group grows during it.
+    fn take_samples(&mut self, used: &CpuTime, more: More<'_, 'a>) -> Result<()> {
+        let samples = self.attempts[0].task.samples;
+        let may_grow = self.attempts.len() == 1;
+        let mut crew = Crew::new(used);
+        for sample in 0..samples {
+            let Some(leader) = self.attempts.iter().find(|attempt| attempt.is_alive()) else {
+                break;
+            };
+            let worker = crew
+                .next_set(&[leader], samples - sample)
+                .and_then(|mut set| set.pop());
+            let mut runner: Box<dyn Runner> = match worker {
+                Some(worker) => Box::new(worker),
+                None => client::start(&*leader.task.topic.client, &leader.task.topic.item, used),
+            };
+            let mut next = 0;
+            while next < self.attempts.len()
+                || (sample == 0 && may_grow && self.grow(&crew, more)?)
+            {
+                let attempt = &mut self.attempts[next];
+                // A build that benchmarks has taken the first sample already.
+                if attempt.samples() <= sample {
+                    attempt.time(&mut *runner, None)?;
+                }
+                next += 1;
+            }
+        }
         Ok(())
     }
 
-    /// Takes the samples that the attempts want. Each sample of the group has a fresh runner, since launches in one
-    /// process share its clocks and its memory, and so are not independent.
-    pub fn time(&mut self) -> Result<()> {
-        if !self.attempts.iter().any(Attempt::is_to_be_timed) {
-            return Ok(());
+    /// False if no other task joined.
+    fn grow(&mut self, crew: &Crew, more: More<'_, 'a>) -> Result<bool> {
+        let task = self.attempts[0].task;
+        let passes = task.samples + usize::from(task.profiling.is_some());
+        if !crew.has_room(self.attempts.len(), passes) {
+            return Ok(false);
         }
-        self.time_undisturbed(|attempts, used| {
-            let task = attempts[0].task;
-            for sample in 0..task.samples {
-                let mut runner = task.topic.client.start(used);
-                for attempt in attempts.iter_mut() {
-                    // A build that benchmarks has taken the first sample already.
-                    if attempt.samples() <= sample {
-                        attempt.time(&mut *runner, None)?;
-                    }
-                }
-            }
-            Ok(())
-        })
+        match more(task)? {
+            Some(ticket) => self.join(ticket).map(|_| true),
+            None => Ok(false),
+        }
     }
 
     /// Lets `time` take the attempts' samples, and take them all again, a bounded number of times, if the device was
-    /// disturbed meanwhile.
+    /// disturbed meanwhile. The device is read before the first of our processes starts and after the last has ended,
+    /// so that none of them counts as a disturbance.
     pub fn time_undisturbed<T>(
         &mut self,
-        mut time: impl FnMut(&mut [Attempt<'a>], &CpuTime) -> Result<T>,
+        mut time: impl FnMut(&mut Self, &CpuTime) -> Result<T>,
     ) -> Result<T> {
         let mut retimings = 0;
         loop {
             let (watch, used) = (Watch::start(self.device), CpuTime::default());
-            let timed = time(&mut self.attempts, &used)?;
+            let timed = time(self, &used);
             let telemetry = watch.finish(used.seconds());
             for attempt in &mut self.attempts {
                 attempt.result.telemetry = telemetry.clone();
             }
-            let may_repeat = self.is_guarded
+            let may_repeat = timed.is_ok()
+                && self.is_guarded
                 && retimings < MOST_RETIMINGS
-                && self.attempts.iter().all(Attempt::is_alive);
-            match telemetry.disturbance {
-                Some(reason) if may_repeat => {
-                    retimings += 1;
-                    for attempt in &mut self.attempts {
-                        attempt.forget_times();
-                        attempt.result.measured_again.push(reason.clone());
-                    }
-                }
-                _ => return Ok(timed),
+                && self.attempts.iter().any(Attempt::is_alive);
+            let (Some(reason), true) = (telemetry.disturbance, may_repeat) else {
+                return timed;
+            };
+            retimings += 1;
+            for attempt in self
+                .attempts
+                .iter_mut()
+                .filter(|attempt| attempt.is_alive())
+            {
+                attempt.forget_times();
+                attempt.result.measured_again.push(reason.clone());
             }
         }
     }
 
-    pub fn profile(&mut self) -> Result<()> {
-        self.attempts
-            .iter_mut()
-            .try_for_each(super::profiling::profile)
+    /// Profiles the attempts whose indices are `wanted`.
+    pub fn profile(&mut self, wanted: impl Fn(usize) -> bool) -> Result<()> {
+        let all = self.attempts.iter_mut().enumerate();
+        profiling::profile(
+            all.filter(|(index, _)| wanted(*index))
+                .map(|(_, attempt)| attempt)
+                .collect(),
+        )
     }
 
-    /// Writes every attempt's files, and then lets the device go.
-    pub fn record(mut self) -> Result<Vec<Recorded>> {
-        self.attempts.drain(..).map(Attempt::record).collect()
+    /// Writes the files of the attempts that are to be kept, and then lets the device go.
+    pub fn record(mut self, keep: impl Fn(&Attempt) -> bool) -> Result<Vec<Recorded>> {
+        let attempts = self.attempts.drain(..).enumerate();
+        attempts
+            .filter(|(_, attempt)| keep(attempt))
+            .map(|(index, attempt)| attempt.record(index))
+            .collect()
     }
 }

@@ -3,7 +3,7 @@
 
 use super::group::Recorded;
 use super::{Event, Events, Group, Task, Work};
-use crate::client::{CpuTime, Purpose};
+use crate::client::{self, CpuTime, Purpose};
 use crate::error::Result;
 use crate::process::Scratch;
 use crate::record::{Control, Halt, Measurement, Status};
@@ -140,7 +140,7 @@ impl<'a> Guard<'a> {
         let output = scratch.path().join("control");
         let order = task.topic.order(Purpose::Time, &output);
         let used = CpuTime::default();
-        let mut runner = task.topic.client.start(&used);
+        let mut runner = client::start(&*task.topic.client, &task.topic.item, &used);
         let step = task.at_site(scratch.path(), self.slot, self.events, |site| {
             runner.measure(order, site, &[])
         });

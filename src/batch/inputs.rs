@@ -81,6 +81,7 @@ impl Inputs {
             checkout: side.checkout.clone(),
             env: side.env.clone(),
             backend: options.backend,
+            timing: options.timing,
             pin_clocks: options.pin_clocks,
             build_timeout: options.build_timeout,
             tensile: Builder {

@@ -3,7 +3,7 @@
 use super::shard::Shard;
 use crate::abilities::Abilities;
 use crate::error::Error;
-use crate::kernel::Backend;
+use crate::harness::{Backend, Mode};
 use serde::Serialize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -24,7 +24,14 @@ pub struct Options {
     /// Timing processes for each item [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub repeats: Option<u32>,
-    /// Limit on each client or profiler process [default: 600 for a client, 3600 for a profiler]
+    /// What a call's time means [default: the suite's `timing`; else cold on a GPU, warm on the CPU, and an outside
+    /// client's own way]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    pub timing: Option<Mode>,
+    /// Give every item its own processes, in place of workers that measure a group of items
+    #[arg(long)]
+    pub isolate: bool,
+    /// Limit on each sample of an item, and on each profiler process [default: 600 for a client, 3600 for a profiler]
     #[arg(long, value_name = "SECONDS", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// Limit on a build, and by default on a run of Tensile's client

@@ -1,7 +1,7 @@
 //! The commands that a run would start, for `--dry_run`.
 
 use super::{Task, Work};
-use crate::client::Purpose;
+use crate::client::{Purpose, Script};
 use crate::error::Result;
 use crate::process::Job;
 use crate::record::Failure;
@@ -77,7 +77,15 @@ fn commands(task: &Task, place: &Place) -> Result<Vec<String>, Failure> {
             check: task.samples == 0 && topic.item.wants_check(),
             launches: profiling.launches,
         };
-        let target = task.target(profiling, shown(purpose, "profiled")?, place, 0);
+        let mut job = shown(purpose, "profiled")?;
+        if let Some(client) = task.shared_profile(profiling) {
+            lines.push(format!(
+                "# profiled by {}, in one pass with the rest of its group",
+                profiling.tool.kind.name
+            ));
+            job = Script::job(client, &place.dir, &job.env);
+        }
+        let target = task.target(profiling, job, place, 0);
         lines.extend(profiling.tool.commands(target).iter().map(shell_line));
     }
     Ok(lines)

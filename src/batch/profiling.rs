@@ -1,9 +1,9 @@
 //! An attempt's profile, and the metrics of each of its problems.
 
 use super::task::Profiling;
-use super::{Attempt, Stage};
+use super::{Attempt, Stage, shared_profile};
 use crate::client::{Order, Purpose, Stretch};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::metrics::{Dispatch, Hardware, Reading};
 use crate::problem::Problem;
 use crate::process::Outcome;
@@ -15,37 +15,73 @@ use std::collections::BTreeSet;
 
 const OUTPUT: &str = "profiled";
 
-pub(super) fn profile(attempt: &mut Attempt) -> Result<()> {
-    let measurements = &attempt.result.measurements;
-    let is_timed = !measurements.is_empty();
-    let has_nothing_to_explain =
-        is_timed && measurements.iter().all(|own| own.status != Status::Ok);
-    let Some(profiling) = &attempt.task.profiling else {
-        return Ok(());
-    };
-    if !attempt.is_alive() || has_nothing_to_explain {
-        return Ok(());
+/// Profiles each attempt that awaits it: in one pass with those that share its worker, or else alone.
+pub(super) fn profile(mut attempts: Vec<&mut Attempt>) -> Result<()> {
+    attempts.retain(|attempt| attempt.awaits_profile());
+    while let Some(task) = attempts.first().map(|first| first.task) {
+        let profiling = task.profiling.as_ref().expect("it awaits a profile");
+        let Some(client) = task.shared_profile(profiling) else {
+            let attempt = attempts.remove(0);
+            attempt.announce(Stage::Profiling);
+            let step = take(attempt, profiling);
+            settle(attempt, profiling, step)?;
+            continue;
+        };
+        let shares = |other: &mut &mut Attempt| {
+            task.shares_worker_with(other.task)
+                && client.shares_kernel(&task.topic.item, &other.task.topic.item)
+        };
+        let mut sharing: Vec<_> = attempts.extract_if(.., shares).collect();
+        shared_profile::profile(&mut sharing, client, profiling)?;
     }
-    attempt.announce(Stage::Profiling);
+    Ok(())
+}
+
+/// Whether its answer is to be checked under the profiler, for want of a timing that does so.
+pub(super) fn checks(attempt: &Attempt) -> bool {
+    attempt.result.measurements.is_empty() && attempt.task.topic.item.wants_check()
+}
+
+/// Ends the attempt's profiling. A failure there leaves its times standing, unless it shows a wrong answer.
+pub(super) fn settle(
+    attempt: &mut Attempt,
+    profiling: &Profiling,
+    mut step: Step<()>,
+) -> Result<()> {
     let kind = profiling.tool.kind;
-    attempt.result.profiler = Some(kind.name.into());
-    let purpose = Purpose::Profile {
-        check: !is_timed && attempt.task.topic.item.wants_check(),
-        launches: profiling.launches,
-    };
-    let mut step = take(attempt, profiling, purpose);
-    if let Err(Halt::Item(failure)) = &mut step {
-        // Without a wrapper the exit status may be the profiler's own, and so accuses the client of nothing.
-        let is_wrong = failure.status == Status::Incorrect && kind.needs_wrapper;
-        if !attempt.result.measurements.is_empty() && !is_wrong {
-            failure.status = Status::Partial;
-            failure.message = format!("while profiling, {}", failure.message);
+    match &mut step {
+        Ok(()) => {}
+        Err(Halt::Batch(error)) => return Err(error.clone()),
+        Err(Halt::Item(failure)) => {
+            // Without a wrapper the exit status may be the profiler's own, and so accuses the client of nothing.
+            let is_wrong = failure.status == Status::Incorrect && kind.needs_wrapper;
+            if !attempt.result.measurements.is_empty() && !is_wrong {
+                failure.status = Status::Partial;
+                failure.message = format!("while profiling, {}", failure.message);
+            }
         }
     }
+    attempt.result.profiler = Some(kind.name.into());
     attempt.settle(step)
 }
 
-fn take(attempt: &mut Attempt, profiling: &Profiling, purpose: Purpose) -> Step<()> {
+/// Reads a profile that holds the attempt's one call and nothing else.
+pub(super) fn describe_marked(attempt: &mut Attempt, was_checked: bool) -> Step<()> {
+    let unreadable = |error: Error| Failure::new(Status::Failed, error.to_string());
+    let mut profile = raw::read(&attempt.place.profile()).map_err(unreadable)?;
+    profile.hardware = std::mem::take(&mut profile.hardware).or(Hardware::from(attempt.device()));
+    let measurement = &mut profiled(attempt)[0];
+    measurement.checked |= was_checked;
+    let call = Call::of(0..profile.dispatches.len());
+    describe(measurement, &profile, &call, &[])
+        .map_err(|gap| Failure::new(Status::Failed, gap).into())
+}
+
+fn take(attempt: &mut Attempt, profiling: &Profiling) -> Step<()> {
+    let purpose = Purpose::Profile {
+        check: checks(attempt),
+        launches: profiling.launches,
+    };
     let (task, tool) = (attempt.task, &*profiling.tool);
     let job = attempt.job(purpose, OUTPUT)?;
     if attempt.result.command.is_empty() {
@@ -64,6 +100,9 @@ fn take(attempt: &mut Attempt, profiling: &Profiling, purpose: Purpose) -> Step<
                     session.narrow_to_marks(&judge)?;
                 }
                 read_dispatches(attempt, profiling, &session, &collected)
+            }
+            Yield::WorkerCounters => {
+                unreachable!("only an item with a worker is given this profiler")
             }
             Yield::Usage => read_usage(attempt, order, &collected),
             Yield::Files => {

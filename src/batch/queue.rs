@@ -3,11 +3,11 @@
 use super::fault::Suspicion;
 use super::group::Recorded;
 use super::guard::Guard;
-use super::{Event, Events, Group, Work};
+use super::{Event, Events, Group, Task, Ticket, Work};
 use crate::error::{Error, Result};
 use crate::process;
 use crate::record::Status;
-use crate::store::{Directory, Place};
+use crate::store::Directory;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
@@ -25,13 +25,6 @@ struct Tally {
     attempts: u32,
     retries: u32,
     was_doubted: bool,
-}
-
-/// The right to make one attempt at a task.
-struct Ticket {
-    position: usize,
-    number: u32,
-    place: Place,
 }
 
 struct State {
@@ -132,26 +125,29 @@ pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending>
     Ok(Ending { statuses, error })
 }
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no thread panics")
     }
 
-    /// The next group; empty once nothing waits. Directories are claimed in the queue's order, so that in a fresh run
-    /// an item's number is its position.
-    fn take(&self) -> Result<Vec<Ticket>> {
+    /// The next task and its position. With a `leader`, only if the two can share a worker. Directories are claimed in
+    /// the queue's order, so that in a fresh run an item's number is its position.
+    fn take(&self, leader: Option<&Task>) -> Result<Option<(usize, Ticket<'a>)>> {
+        let tasks = &self.work.tasks;
+        let fits = |next: &mut usize| {
+            leader.is_none_or(|leader| self.work.share_a_worker(leader, &tasks[*next]))
+        };
         let mut state = self.state();
-        let Some(position) = state.waiting.pop_front() else {
-            return Ok(Vec::new());
+        let Some(position) = state.waiting.pop_front_if(fits) else {
+            return Ok(None);
         };
         state.tallies[position].attempts += 1;
-        Ok(vec![Ticket {
-            position,
+        let ticket = Ticket {
+            task: &tasks[position],
             number: state.tallies[position].attempts,
-            place: self
-                .directory
-                .claim(self.work.tasks[position].topic.from_config)?,
-        }])
+            place: self.directory.claim(tasks[position].topic.from_config)?,
+        };
+        Ok(Some((position, ticket)))
     }
 
     /// Further attempts wait until every item has had its first, in case the night runs out.
@@ -162,14 +158,10 @@ impl Queue<'_> {
 
     /// Measures one group, and then the control if it is due. False when nothing is left to do.
     fn turn(&self, slot: usize, guard: &mut Guard) -> Result<bool> {
-        let tickets = self.take()?;
-        let is_last = tickets.is_empty();
-        if !is_last {
-            let positions: Vec<_> = tickets.iter().map(|ticket| ticket.position).collect();
-            for (position, recorded) in positions.into_iter().zip(self.measure(tickets, slot)?) {
-                self.tally(position, &recorded)?;
-                guard.observe(position, recorded);
-            }
+        let first = self.take(None)?;
+        let is_last = first.is_none();
+        if let Some((position, ticket)) = first {
+            self.measure(position, ticket, slot, guard)?;
         }
         for position in guard.check(is_last, self.directory)? {
             let mut state = self.state();
@@ -182,24 +174,41 @@ impl Queue<'_> {
         Ok(!is_last || !self.state().waiting.is_empty())
     }
 
-    fn measure(&self, tickets: Vec<Ticket>, slot: usize) -> Result<Vec<Recorded>> {
-        let Work { tasks, options, .. } = self.work;
-        let mut group = Group::hold(&tasks[tickets[0].position], slot, options, self.events)?;
-        for ticket in tickets {
-            group.join(&tasks[ticket.position], ticket.place, ticket.number)?;
+    /// Measures the group that starts with the task at `first`.
+    fn measure(
+        &self,
+        first: usize,
+        ticket: Ticket<'a>,
+        slot: usize,
+        guard: &mut Guard,
+    ) -> Result<()> {
+        let mut group = Group::hold(ticket.task, slot, &self.work.options, self.events)?;
+        let mut positions = vec![first];
+        let mut more = |leader: &Task| {
+            let Some((position, ticket)) = self.take(Some(leader))? else {
+                return Ok(None);
+            };
+            positions.push(position);
+            Ok(Some(ticket))
+        };
+        let mut ended = group
+            .join(ticket)
+            .map(drop)
+            .and_then(|()| group.measure(&mut more));
+        // A group that is cut short keeps the items that it has finished.
+        for recorded in group.record(|attempt| ended.is_ok() || attempt.is_finished())? {
+            let position = positions[recorded.index];
+            ended = ended.and(self.tally(position, &recorded));
+            guard.observe(position, recorded);
         }
-        group.time()?;
-        group.profile()?;
-        group.record()
+        ended
     }
 
     fn tally(&self, position: usize, recorded: &Recorded) -> Result<()> {
         let mut state = self.state();
         let tally = &mut state.tallies[position];
         tally.status = recorded.result.status;
-        if let Some(fault) = &recorded.fault {
-            return Err(fault.clone());
-        }
+
         if tally.status.is_worth_retrying() && tally.retries < self.work.options.retries {
             tally.retries += 1;
             self.put_back(&mut state, position);

@@ -2,10 +2,13 @@
 
 use super::agenda::Topic;
 use super::{Event, Events};
-use crate::client::{Launches, Site};
+use crate::client::{Harnessed, Launches, Site};
+use crate::harness::Mode;
 use crate::machine::Device;
+use crate::metrics::Depth;
+use crate::problem::DataType;
 use crate::process::Job;
-use crate::profiler::{Choice, Preset, Target, Tool};
+use crate::profiler::{Cache, Choice, Preset, Target, Tool, Yield};
 use crate::record::Subject;
 use crate::store::Place;
 use std::path::Path;
@@ -31,6 +34,7 @@ pub struct Task {
 pub struct Profiling {
     pub tool: Arc<Tool>,
     pub preset: Preset,
+    pub depth: Depth,
     /// Which dispatches are the GEMM.
     pub choice: Arc<Choice>,
     pub launches: Launches,
@@ -40,6 +44,31 @@ pub struct Profiling {
 impl Task {
     pub fn subject(&self) -> &Subject {
         &self.topic.item.subject
+    }
+
+    /// Its client, if it is measured in a worker.
+    pub fn harness(&self) -> Option<&Harnessed> {
+        self.topic.client.harness(&self.topic.item)
+    }
+
+    /// Whether one worker can time both, and one pass profile both.
+    pub(super) fn shares_worker_with(&self, other: &Self) -> bool {
+        let (a, b) = (&self.topic, &other.topic);
+        let Some((client, _)) = self.harness().zip(other.harness()) else {
+            return false;
+        };
+        Arc::ptr_eq(&a.client, &b.client)
+            && a.env == b.env
+            && client.mode(&a.item) == client.mode(&b.item)
+    }
+
+    /// Its client, if its profile is taken in one pass with those of the tasks that share its worker.
+    pub(super) fn shared_profile(&self, profiling: &Profiling) -> Option<&Harnessed> {
+        if self.is_marked(profiling) || profiling.tool.kind.yields == Yield::WorkerCounters {
+            self.harness()
+        } else {
+            None
+        }
     }
 
     /// Calls `act` with the site of this task in `dir`, on the device of `slot`.
@@ -82,10 +111,27 @@ impl Task {
                 &profiling.choice
             },
             marked: self.is_marked(profiling),
+            cache: self.cache(),
+            inputs: self.known_input().into_iter().collect(),
             tries_marks: false,
             log: place.dir.join("profiler.log"),
             timeout: profiling.timeout,
         }
+    }
+
+    /// The state in which its calls were timed, where that is known.
+    fn cache(&self) -> Option<Cache> {
+        let own = self.harness().map(|client| client.mode(&self.topic.item));
+        Some(match own.or(self.topic.item.timing)? {
+            Mode::Cold | Mode::Sustained => Cache::Emptied,
+            Mode::Warm | Mode::Queued => Cache::AsLeft,
+        })
+    }
+
+    /// The type of its inputs, if the harness has made them and so vouches for it.
+    pub(super) fn known_input(&self) -> Option<DataType> {
+        self.harness()?;
+        Some(self.subject().problem.as_ref()?.type_a.clone())
     }
 
     /// Whether the profiler sees only the call that the client marks.

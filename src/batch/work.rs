@@ -167,6 +167,11 @@ impl Work {
             .collect()
     }
 
+    /// Whether two of its tasks may be in one group.
+    pub fn share_a_worker(&self, a: &Task, b: &Task) -> bool {
+        !self.options.isolate && a.shares_worker_with(b)
+    }
+
     /// How many devices work side by side.
     pub fn slots(&self) -> usize {
         self.options.devices.len().max(1)

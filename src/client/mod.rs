@@ -2,20 +2,26 @@
 
 mod builtin;
 mod command;
+mod harnessed;
 mod hip;
 mod hipblaslt;
 mod program;
 mod rocroller;
 mod runner;
+mod script;
 mod setup;
 mod tensile;
+mod worker;
 
 pub use builtin::choose_backend;
+pub use harnessed::Harnessed;
 pub use hip::find_compiler;
 pub use hipblaslt::find_bench;
 pub use program::{Program, Stretch, locate};
 pub use runner::{CpuTime, Launches, Order, Purpose, Runner, Sample, Site};
+pub use script::{Part, Script};
 pub use setup::Setup;
+pub use worker::{Loaded, Worker};
 
 use crate::abilities::{Abilities, Needs};
 use crate::error::Result;
@@ -23,7 +29,7 @@ use crate::machine::{Machine, Vendor};
 use crate::process::Job;
 use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::Item;
-use program::{job_in, plain_problem};
+use program::job_in;
 use std::path::PathBuf;
 
 /// The first is the client of a suite that names none and gives only problems.
@@ -57,9 +63,9 @@ pub trait Client: Send + Sync {
     /// The client as one process for one order, which a profiler can wrap.
     fn program(&self) -> &dyn Program;
 
-    /// Starts what takes one sample of each item of a group. Its processes add their use of the CPU to `used`.
-    fn start<'a>(&'a self, used: &'a CpuTime) -> Box<dyn Runner + 'a> {
-        Box::new(program::OneShot::new(self.program(), used))
+    /// For an item that can be measured in a worker, beside others.
+    fn harness(&self, _item: &Item) -> Option<&Harnessed> {
+        None
     }
 
     /// For a client whose items must be built before they run.
@@ -108,6 +114,14 @@ pub struct Admission {
 impl Kind {
     pub fn open(&self, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
         (self.open)(setup, machine)
+    }
+}
+
+/// What takes one sample of each item of the group that `first` leads. Its processes add their use of the CPU to `used`.
+pub fn start<'a>(client: &'a dyn Client, first: &Item, used: &'a CpuTime) -> Box<dyn Runner + 'a> {
+    match client.harness(first) {
+        Some(harnessed) => Box::new(Worker::new(harnessed, used)),
+        None => Box::new(program::OneShot::new(client.program(), used)),
     }
 }
 

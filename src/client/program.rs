@@ -1,9 +1,9 @@
 //! A client as one command for one order, and the runner that starts such a command for each.
 
-use super::{CpuTime, Order, Runner, Sample, Site, unsupported};
+use super::{CpuTime, Order, Runner, Sample, Site};
 use crate::files;
 use crate::metrics::Dispatch;
-use crate::problem::Problem;
+
 use crate::process::{self, Job, Outcome};
 use crate::record::{Failure, Measurement, Step};
 use crate::suite::Item;
@@ -122,19 +122,5 @@ pub(super) fn job_in(dir: &Path, mut argv: Vec<String>, item: &Item) -> Job {
         argv,
         dir: Some(dir.into()),
         ..Job::default()
-    }
-}
-
-/// The item's problem, if it is one that any library can be asked for by sizes and types alone.
-pub(super) fn plain_problem<'a>(item: &'a Item, client: &str) -> Result<&'a Problem, Failure> {
-    let Some(problem) = &item.subject.problem else {
-        return Err(unsupported(format!("{client} runs only GEMMs")));
-    };
-    match problem.extras().first() {
-        Some(extra) => Err(unsupported(format!(
-            "{client} cannot be asked for `{}`",
-            extra.name()
-        ))),
-        None => Ok(problem),
     }
 }

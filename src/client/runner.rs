@@ -4,12 +4,13 @@ use crate::machine::Device;
 use crate::process::{Env, Usage};
 use crate::record::{Measurement, Step};
 use crate::suite::Item;
-use std::cell::Cell;
+
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// A process that uses less has spent it on starting, and so did not compete for the processors.
-const LEAST_CPU_SECONDS: f64 = 0.06;
+const LEAST_CPU_NS: u64 = 60_000_000;
 
 /// Takes one sample of each item that it is given. Dropping it ends its processes.
 pub trait Runner {
@@ -70,7 +71,9 @@ pub struct Sample {
 
 /// The processor time of our own processes, which tells their load from that of other programs.
 #[derive(Default)]
-pub struct CpuTime(Cell<f64>);
+pub struct CpuTime {
+    ns: AtomicU64,
+}
 
 impl Purpose {
     /// What the first sample of this item is for.
@@ -105,13 +108,13 @@ impl Site<'_> {
 
 impl CpuTime {
     pub(super) fn add(&self, usage: &Usage) {
-        let seconds = (usage.user_ns + usage.system_ns) as f64 / 1e9;
-        if seconds >= LEAST_CPU_SECONDS {
-            self.0.set(self.0.get() + seconds);
+        let ns = usage.user_ns + usage.system_ns;
+        if ns >= LEAST_CPU_NS {
+            self.ns.fetch_add(ns, Relaxed);
         }
     }
 
     pub fn seconds(&self) -> f64 {
-        self.0.get()
+        self.ns.load(Relaxed) as f64 / 1e9
     }
 }

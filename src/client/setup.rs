@@ -1,6 +1,6 @@
 //! Where clients are found, and how they are built.
 
-use crate::kernel::Backend;
+use crate::harness::{Backend, Mode};
 use crate::process::Env;
 use crate::{files, rrperf};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,8 @@ pub struct Setup {
     /// Set for every process; an item's own variables win.
     pub env: Env,
     pub backend: Option<Backend>,
+    /// `--timing`, which wins over a suite's.
+    pub timing: Option<Mode>,
     pub pin_clocks: bool,
     pub build_timeout: Duration,
     pub tensile: crate::tensile::Builder,

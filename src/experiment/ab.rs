@@ -1,18 +1,17 @@
-//! Two builds, interleaved problem by problem until each verdict is clear.
+//! Two builds, interleaved until each verdict is clear. This file pairs their tasks and hands them out in groups.
 
-use crate::batch::{self, Attempt, Ending, Event, Events, Group, Task, Work};
-use crate::client::CpuTime;
+use super::rounds::{Bout, Rounds, Times};
+use crate::batch::{self, Ending, Event, Events, Group, Task, Ticket, Work};
 use crate::compare::{self, SIDES};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::process;
-use crate::record::{Experiment, Measurement, Run, Status, Subject};
+use crate::record::{Experiment, Run, Status, Subject};
 use crate::stats::estimate::Finding;
 use crate::stats::{Sides, sequential};
 use crate::store::{self, Directory};
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::Path;
-use std::sync::Mutex;
-use std::time::Instant;
+use std::sync::{Mutex, MutexGuard};
 
 /// Under a time budget, every waiting pair is left time for this many rounds.
 const RESERVED_ROUNDS: usize = 8;
@@ -25,16 +24,27 @@ pub struct Settings {
     pub strict: bool,
 }
 
-/// A task of each side. One that has no partner is timed alone.
-type Turn = [Option<usize>; 2];
+/// A task of each side, by its position there. One that has no partner is timed alone.
+#[derive(Clone, Copy)]
+pub(super) struct Matchup {
+    tasks: [Option<usize>; 2],
+    /// Counts its attempts, from 1.
+    number: u32,
+}
 
-struct Referee<'a> {
+pub(super) struct Referee<'a> {
+    pub experiment: Experiment,
     works: &'a [Work; 2],
     directories: [Directory; 2],
-    experiment: Experiment,
     events: Events<'a>,
-    waiting: Mutex<VecDeque<Turn>>,
-    statuses: Mutex<[Vec<Status>; 2]>,
+    state: Mutex<State>,
+}
+
+struct State {
+    waiting: VecDeque<Matchup>,
+    statuses: [Vec<Status>; 2],
+    /// Of the problems that are finished. Their noise bears on the findings of the others.
+    times: Vec<Times>,
 }
 
 pub fn is_experiment(dir: &Path) -> bool {
@@ -55,199 +65,223 @@ pub(super) fn subjects(work: &Work) -> Vec<&Subject> {
 pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) -> Result<Ending> {
     let pairs = compare::pair(&subjects(&works[0]), &subjects(&works[1]));
     if pairs.is_empty() {
-        return Err(crate::error::Error::input(
+        return Err(Error::input(
             "the two sides have no problem in common; give them one suite",
         ));
     }
-    let Settings {
-        threshold,
-        seed,
-        strict,
-        ..
-    } = settings;
-    let looks = sequential::looks(works[0].options.repeats(), settings.max_repeats);
     let experiment = Experiment {
-        seed,
-        threshold,
+        seed: settings.seed,
+        threshold: settings.threshold,
         pairs: pairs.len(),
-        looks,
-        strict,
+        looks: sequential::looks(works[0].options.repeats(), settings.max_repeats),
+        strict: settings.strict,
         by_problem: false,
     };
     let directories = [
         Directory::open(&dir.join(SIDES[0]))?,
         Directory::open(&dir.join(SIDES[1]))?,
     ];
-    let mut turns: VecDeque<Turn> = pairs.iter().map(|&(a, b)| [Some(a), Some(b)]).collect();
     let mut statuses = [Vec::new(), Vec::new()];
     for (side, work) in works.iter().enumerate() {
-        statuses[side] = work
-            .already_done(directories[side].absolute())?
-            .into_iter()
-            .map(Option::unwrap_or_default)
-            .collect();
+        let done = work.already_done(directories[side].absolute())?;
+        statuses[side] = done.into_iter().map(Option::unwrap_or_default).collect();
         work.record(&directories[side], Some(experiment.clone()))?;
-        let paired: std::collections::HashSet<_> =
-            turns.iter().filter_map(|turn| turn[side]).collect();
-        let alone = (0..work.tasks.len()).filter(|task| !paired.contains(task));
-        turns.extend(alone.map(|task| std::array::from_fn(|own| (own == side).then_some(task))));
     }
-    turns.retain(|turn| members(*turn).any(|(side, task)| statuses[side][task] == Status::Missing));
-    events(Event::Queued(turns.iter().flatten().flatten().count()));
+    let mut waiting = matchups(works, &pairs);
+    waiting.retain(|matchup| {
+        matchup
+            .members()
+            .any(|(side, task)| statuses[side][task] == Status::Missing)
+    });
+    events(Event::Queued(
+        waiting.iter().flat_map(|matchup| matchup.members()).count(),
+    ));
+    let state = Mutex::new(State {
+        waiting,
+        statuses,
+        times: Vec::new(),
+    });
     let referee = Referee {
+        experiment,
         works,
         directories,
-        experiment,
         events,
-        waiting: Mutex::new(turns),
-        statuses: Mutex::new(statuses),
+        state,
     };
-    let error =
-        batch::on_each_device(works[0].slots(), |_| (), |slot, ()| referee.turn(slot)).err();
-    Ok(Ending {
-        statuses: referee
-            .statuses
-            .into_inner()
-            .expect("workers do not panic")
-            .concat(),
-        error,
-    })
+    let error = batch::on_each_device(
+        works[0].slots(),
+        |_| (),
+        |slot, ()| referee.next_group(slot),
+    )
+    .err();
+    let statuses = referee.state().statuses.concat();
+    Ok(Ending { statuses, error })
 }
 
-fn members(turn: Turn) -> impl Iterator<Item = (usize, usize)> {
-    turn.into_iter()
-        .enumerate()
-        .filter_map(|(side, task)| Some((side, task?)))
+/// The pairs, and then each side's tasks that have no partner.
+fn matchups(works: &[Work; 2], pairs: &[(usize, usize)]) -> VecDeque<Matchup> {
+    let mut all: Vec<_> = pairs.iter().map(|&(a, b)| [Some(a), Some(b)]).collect();
+    for (side, work) in works.iter().enumerate() {
+        let paired: HashSet<_> = all.iter().filter_map(|tasks| tasks[side]).collect();
+        for task in (0..work.tasks.len()).filter(|task| !paired.contains(task)) {
+            let mut alone = [None, None];
+            alone[side] = Some(task);
+            all.push(alone);
+        }
+    }
+    all.into_iter()
+        .map(|tasks| Matchup { tasks, number: 1 })
+        .collect()
 }
 
-impl Referee<'_> {
-    fn turn(&self, slot: usize) -> Result<bool> {
-        let Some(turn) = self
-            .waiting
-            .lock()
-            .expect("workers do not panic")
-            .pop_front()
-        else {
+impl Matchup {
+    /// Each side that takes part, with the position of its task.
+    fn members(self) -> impl Iterator<Item = (usize, usize)> {
+        self.tasks
+            .into_iter()
+            .enumerate()
+            .filter_map(|(side, task)| Some((side, task?)))
+    }
+
+    fn first(self) -> (usize, usize) {
+        self.members().next().expect("a matchup has a task")
+    }
+
+    pub fn position(self) -> usize {
+        self.first().1
+    }
+}
+
+impl<'a> Referee<'a> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no thread panics")
+    }
+
+    /// Measures one group on one device, which is held from its first round to its last. False once none is left.
+    fn next_group(&self, slot: usize) -> Result<bool> {
+        let Some(first) = self.state().waiting.pop_front() else {
             return Ok(false);
         };
-        for number in 1..=self.works[0].options.retries.saturating_add(1) {
-            if number > 1 {
-                (self.events)(Event::Queued(members(turn).count()));
+        let (side, task) = first.first();
+        let work = &self.works[side];
+        let mut group = Group::hold(&work.tasks[task], slot, &work.options, self.events)?;
+        let mut bouts = Vec::new();
+        if let Err(error) = self.measure(first, &mut group, &mut bouts) {
+            // A pair with only some of its rounds is no result, but a failure is.
+            group.record(|attempt| !attempt.is_alive())?;
+            return Err(error);
+        }
+        let times: Vec<_> = bouts.iter().flat_map(|bout| bout.times(&group)).collect();
+        let recorded = group.record(|_| true)?;
+        let mut state = self.state();
+        state.times.extend(times);
+        for Bout {
+            matchup, attempts, ..
+        } in bouts
+        {
+            let mut worst = Status::Unsupported;
+            for ((side, task), recorded) in matchup.members().zip(&recorded[attempts]) {
+                state.statuses[side][task] = recorded.result.status;
+                worst = worst.max(recorded.result.status);
             }
-            let worst = self.attempt(turn, slot, number)?;
-            if !worst.is_worth_retrying() {
-                break;
+            if worst.is_worth_retrying() && matchup.number <= work.options.retries {
+                state.waiting.push_front(Matchup {
+                    number: matchup.number + 1,
+                    ..matchup
+                });
+                (self.events)(Event::Queued(matchup.members().count()));
             }
         }
         Ok(true)
     }
 
-    /// Both sides run on one device, which is held from the first round to the last.
-    fn attempt(&self, turn: Turn, slot: usize, number: u32) -> Result<Status> {
-        let (side, first) = members(turn).next().expect("a turn has a task");
-        let work = &self.works[side];
-        let mut group = Group::hold(&work.tasks[first], slot, &work.options, self.events)?;
-        for (side, task) in members(turn) {
-            let task = &self.works[side].tasks[task];
-            group.join(
-                task,
-                self.directories[side].claim(task.topic.from_config)?,
-                number,
-            )?;
-        }
-        // A build's own benchmark belongs to no round.
-        group.attempts.iter_mut().for_each(Attempt::forget_times);
-        let seed = self.experiment.seed.wrapping_add(first as u64);
-        let findings =
-            group.time_undisturbed(|attempts, used| self.interleave(attempts, used, seed))?;
-        if findings
-            .iter()
-            .any(|finding| matches!(finding, Finding::Slower | Finding::Faster))
-        {
-            group.profile()?;
-        }
-        let (mut worst, mut first_fault) = (Status::Unsupported, None);
-        for (recorded, (side, task)) in group.record()?.into_iter().zip(members(turn)) {
-            let status = recorded.result.status;
-            self.statuses.lock().expect("workers do not panic")[side][task] = status;
-            (worst, first_fault) = (worst.max(status), first_fault.or(recorded.fault));
-        }
-        first_fault.map_or(Ok(worst), Err)
+    fn measure(&self, first: Matchup, group: &mut Group<'a>, bouts: &mut Vec<Bout>) -> Result<()> {
+        self.join(first, group, bouts)?;
+        group.time_undisturbed(|group, used| {
+            Rounds {
+                referee: self,
+                group,
+                bouts,
+            }
+            .run(used)
+        })?;
+        let changed: Vec<_> = bouts.iter().filter(|bout| bout.has_changed()).collect();
+        group.profile(|index| changed.iter().any(|bout| bout.attempts.contains(&index)))
     }
 
-    /// Runs rounds until a look finds every problem of the pair clear, or no more can be afforded.
-    fn interleave(
+    pub(super) fn join(
         &self,
-        attempts: &mut [Attempt],
-        used: &CpuTime,
-        seed: u64,
-    ) -> Result<Vec<Finding>> {
-        let (began, mut orders) = (Instant::now(), sequential::orders(seed).enumerate());
-        let (mut rounds, mut findings) = (0, Vec::new());
-        for &look in &self.experiment.looks {
-            if rounds > 0
-                && !self.can_afford(look - rounds, began.elapsed().as_secs_f64() / rounds as f64)
-            {
-                break;
-            }
-            for (round, order) in orders.by_ref().take(look - rounds) {
-                for side in order {
-                    if let Some(attempt) = attempts.get_mut(side) {
-                        let task = attempt.task;
-                        attempt.time(&mut *task.topic.client.start(used), Some(round))?;
-                    }
-                }
-            }
-            rounds = look;
-            findings = match attempts {
-                [baseline, candidate] => self.findings(
-                    &baseline.result.measurements,
-                    &candidate.result.measurements,
-                ),
-                _ => Vec::new(),
-            };
-            if !findings.contains(&Finding::Unclear) {
-                break;
-            }
+        matchup: Matchup,
+        group: &mut Group<'a>,
+        bouts: &mut Vec<Bout>,
+    ) -> Result<()> {
+        let start = group.attempts.len();
+        for (side, task) in matchup.members() {
+            let task = &self.works[side].tasks[task];
+            let place = self.directories[side].claim(task.topic.from_config)?;
+            // A build's own benchmark belongs to no round.
+            group
+                .join(Ticket {
+                    task,
+                    place,
+                    number: matchup.number,
+                })?
+                .forget_times();
         }
-        Ok(findings)
-    }
-
-    fn can_afford(&self, rounds: usize, seconds_each: f64) -> bool {
-        let waiting = self
-            .waiting
-            .lock()
-            .expect("workers do not panic")
-            .len()
-            .div_ceil(self.works[0].slots());
-        process::time_left().is_none_or(|left| {
-            left.as_secs_f64() > 1.25 * seconds_each * (rounds + waiting * RESERVED_ROUNDS) as f64
-        })
-    }
-
-    fn findings(&self, baseline: &[Measurement], candidate: &[Measurement]) -> Vec<Finding> {
-        let [ours, theirs] = [baseline, candidate]
-            .map(|side| side.iter().map(|found| &found.subject).collect::<Vec<_>>());
-        let pairs = compare::pair(&ours, &theirs);
-        let Experiment {
-            threshold, looks, ..
-        } = &self.experiment;
-        let rule = sequential::rule(
-            *threshold,
-            self.experiment.pairs + pairs.len().saturating_sub(1),
-            looks,
-        );
-        let times = |(a, b): (usize, usize)| {
-            baseline[a]
-                .trusted_time_ns()
-                .and(candidate[b].trusted_time_ns())?;
-            Some([baseline[a].medians(), candidate[b].medians()])
-        };
-        let times: Vec<_> = pairs.into_iter().filter_map(times).collect();
-        let suite = times.iter().map(|[baseline, candidate]| Sides {
-            baseline,
-            candidate,
+        bouts.push(Bout {
+            matchup,
+            attempts: start..group.attempts.len(),
+            findings: Vec::new(),
         });
-        sequential::findings(&Vec::from_iter(suite), rule)
+        Ok(())
+    }
+
+    /// Takes the next waiting matchup, if on each side it can share the worker of `leader`.
+    pub(super) fn next_beside(&self, leader: Matchup) -> Option<Matchup> {
+        let shares = |next: &mut Matchup| {
+            self.works.iter().enumerate().all(|(side, work)| {
+                match (leader.tasks[side], next.tasks[side]) {
+                    (Some(a), Some(b)) => work.share_a_worker(&work.tasks[a], &work.tasks[b]),
+                    _ => false,
+                }
+            })
+        };
+        self.state().waiting.pop_front_if(shares)
+    }
+
+    /// Whether the time budget allows a group of this many pairs so many more rounds.
+    pub(super) fn can_afford(&self, rounds: usize, seconds_each: f64, pairs: usize) -> bool {
+        let Some(left) = process::time_left() else {
+            return true;
+        };
+        let waiting_groups = self
+            .state()
+            .waiting
+            .len()
+            .div_ceil(self.works[0].slots() * pairs);
+        left.as_secs_f64()
+            > 1.25 * seconds_each * (rounds + waiting_groups * RESERVED_ROUNDS) as f64
+    }
+
+    /// One for each of `times`. `extra_problems` counts those beyond the first of each pair of tasks.
+    pub(super) fn findings(&self, times: &[Times], extra_problems: usize) -> Vec<Finding> {
+        let Experiment {
+            threshold,
+            pairs,
+            looks,
+            ..
+        } = &self.experiment;
+        let rule = sequential::rule(*threshold, pairs + extra_problems, looks);
+        let state = self.state();
+        let all = times.iter().chain(&state.times);
+        let suite: Vec<_> = all
+            .map(|own| Sides {
+                baseline: &own.baseline,
+                candidate: &own.candidate,
+            })
+            .collect();
+        let mut findings = sequential::findings(&suite, rule);
+        findings.truncate(times.len());
+        findings
     }
 }

@@ -3,6 +3,7 @@
 pub mod ab;
 pub mod bisect;
 mod revision;
+mod rounds;
 pub mod search;
 
 pub use revision::Repository;

@@ -6,7 +6,6 @@
 
 mod child;
 mod cleanup;
-#[allow(dead_code)]
 mod conversation;
 mod job;
 mod link;
@@ -19,9 +18,7 @@ mod warden;
 mod watch;
 
 pub use cleanup::{Cleanup, Scratch};
-#[allow(unused_imports)]
 pub use conversation::Conversation;
-#[allow(unused_imports)]
 pub use job::{Capture, End, Env, Job, Outcome, Response};
 pub use stop::{Stop, catch_signals, set_budget, stopped, time_left};
 pub use usage::Usage;

@@ -3,6 +3,7 @@
 mod choice;
 mod compute;
 mod counters;
+pub mod cupti;
 mod hipprof;
 mod host;
 mod ncu;
@@ -24,6 +25,7 @@ pub use session::{Collected, Session};
 
 use crate::error::{Error, Result};
 use crate::machine::{Device, Vendor};
+use crate::problem::DataType;
 use crate::process::{self, Job, Outcome};
 use crate::record::Step;
 use crate::{files, text};
@@ -31,7 +33,7 @@ use options::Flag;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const KINDS: [&Kind; 9] = [
+const KINDS: [&Kind; 10] = [
     &compute::OMNIPERF,
     &compute::ROCPROF_COMPUTE,
     &rocprofv3::KIND,
@@ -39,6 +41,7 @@ const KINDS: [&Kind; 9] = [
     &rocprof::KIND,
     &hipprof::KIND,
     &ncu::KIND,
+    &cupti::KIND,
     &nsys::KIND,
     &host::KIND,
 ];
@@ -58,6 +61,8 @@ pub struct Kind {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Yield {
     Dispatches,
+    /// Dispatches that a worker counts itself, so that it profiles no other program.
+    WorkerCounters,
     /// The host's resources, for the whole process.
     Usage,
     /// Files that gemmprof keeps but does not read.
@@ -77,11 +82,29 @@ pub struct Target<'a> {
     pub choice: &'a Choice,
     /// The client marks the call to capture.
     pub marked: bool,
+    /// The state that the call was timed in; absent if that is not known.
+    pub cache: Option<Cache>,
+    /// The types of the inputs, where they are certain. Fewer types need fewer passes.
+    pub inputs: Vec<DataType>,
     /// Capture only between the program's own calls that start and stop the profiler, in case it has any.
     pub tries_marks: bool,
     /// Where gemmprof's own steps log, and how long each may take.
     pub log: PathBuf,
     pub timeout: Duration,
+}
+
+/// What a call finds in the device's caches.
+#[derive(Clone, Copy)]
+pub enum Cache {
+    Emptied,
+    AsLeft,
+}
+
+/// One item's part of a profile that was taken for a group.
+pub struct Portion {
+    /// The item's own profile directory.
+    pub dir: PathBuf,
+    pub dispatches: std::ops::Range<usize>,
 }
 
 pub trait Profiler: Send + Sync {
@@ -125,6 +148,12 @@ pub trait Profiler: Send + Sync {
         false
     }
 
+    /// For one that follows marks: leaves each portion of the profile in `whole` as a profile of its own. `whole` is
+    /// the directory of the first.
+    fn divide(&self, _whole: &Path, _portions: &[Portion]) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether `passes` hands on the launch numbers of `--dispatch`.
     fn filters_launches(&self) -> bool {
         false
@@ -152,13 +181,8 @@ fn names() -> Vec<&'static str> {
         .collect()
 }
 
-/// The profiler that the options name, else the one for this kind of device.
-pub fn choose(options: &Options, vendor: Vendor) -> &'static Kind {
-    choose_for(options, vendor, None)
-}
-
 /// The profiler that the options name, else the one for this kind of device and its architecture.
-pub fn choose_for(options: &Options, vendor: Vendor, arch: Option<&str>) -> &'static Kind {
+pub fn choose(options: &Options, vendor: Vendor, arch: Option<&str>) -> &'static Kind {
     let by_path = || {
         called(&files::name(
             options

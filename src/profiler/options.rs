@@ -117,7 +117,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn depth(&self, preset: Preset) -> Depth {
+    pub fn depth(&self, preset: Preset) -> Depth {
         if self.explains || preset == Preset::Full {
             Depth::Explain
         } else {

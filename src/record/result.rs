@@ -1,6 +1,8 @@
 //! What one attempt at an item found: `data_NN/result.json`.
 
 use super::{Failure, Status, Subject, Time};
+use crate::harness::Mode;
+use crate::harness::protocol::Method;
 use crate::machine::{Device, Telemetry};
 use crate::metrics::causes::{self, Part, Side};
 use crate::metrics::{Hardware, Metrics, Peaks, Reading, Values, code};
@@ -48,6 +50,9 @@ pub struct Measurement {
     pub processes: Vec<Process>,
     /// Whether the answer was compared with a reference.
     pub checked: bool,
+    /// The factor by which its suite widened the check's allowance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
     /// The kernels of one call, the longest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<String>,
@@ -73,6 +78,12 @@ pub struct Timing {
     /// How the inputs were filled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub init: Option<String>,
+    /// Absent where an outside client timed in its own way, and in results of gemmprof 0.1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// How the harness read its times. Two methods of one mode measure the same thing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
 }
 
 /// One run of the client: one sample.
@@ -88,6 +99,15 @@ pub struct Process {
     /// The client's own result file, in the item's directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The clock at which it ran, where the device can measure that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<f64>,
+    /// The board's draw, under `sustained` timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_w: Option<f64>,
+    /// The energy of one call, under `sustained` timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy_j: Option<f64>,
 }
 
 impl Process {
@@ -108,8 +128,7 @@ impl Process {
             median_ns,
             launches: launches_ns.len(),
             launches_ns: kept.copied().collect(),
-            round: None,
-            file: None,
+            ..Self::default()
         })
     }
 }
@@ -155,6 +174,7 @@ impl Timing {
         Self {
             source: source.into(),
             init: init.map(str::to_lowercase),
+            ..Self::default()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The fields of a problem: their names and values, however people spell them.
 
-use super::item::Mode;
 use crate::error::Mistake;
+use crate::harness::Mode;
 use crate::problem::{Activation, DataType, Groups, Problem, Scale, Transpose};
 use crate::{rrperf, text};
 use clap::ValueEnum;

@@ -1,6 +1,7 @@
 //! One thing to measure: a problem on a client.
 
 use super::target::KernelName;
+use crate::harness::Mode;
 use crate::problem::Fields;
 use crate::process::Env;
 use crate::record::{Subject, distinguish};
@@ -43,17 +44,6 @@ pub struct Item {
     /// Equal for the same item in any suite and at any position; set by `identify`.
     #[serde(skip)]
     pub key: String,
-}
-
-/// What a call's time means.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, clap::ValueEnum, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    Cold,
-    Warm,
-    Sustained,
-    Queued,
 }
 
 /// What the client has to go on, besides the problem.

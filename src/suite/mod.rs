@@ -24,7 +24,7 @@ pub use export::to_yaml;
 pub use filter::{Filter, select};
 pub use finder::Finder;
 pub use formed::tensile_item;
-pub use item::{CheckPatterns, HipSource, Item, Mode, Recipe, TimePattern, identify};
+pub use item::{CheckPatterns, HipSource, Item, Recipe, TimePattern, identify};
 pub use schema::schema;
 pub use shipped::{SHIPPED, description};
 pub use target::Target;

@@ -7,12 +7,13 @@ mod output;
 use super::{Admission, Client, Kind, Order, Program, Setup, Site, job_in, unsupported};
 use crate::abilities::Abilities;
 use crate::error::{Error, Result};
+use crate::harness::Mode;
 use crate::machine::{Machine, Vendor};
 use crate::problem::DataType;
 use crate::process::{self, Capture, End, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
 use crate::suite::bench::{self, PROGRAM};
-use crate::suite::{Item, Mode, Recipe};
+use crate::suite::{Item, Recipe};
 use crate::text;
 use arguments::Arguments;
 use help::Help;
@@ -20,7 +21,10 @@ use output::Output;
 use std::path::{Path, PathBuf};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities::plain(bench::CLIENT),
+    abilities: Abilities {
+        timings: &[Mode::Cold, Mode::Warm, Mode::Queued],
+        ..Abilities::plain(bench::CLIENT)
+    },
     open,
 };
 
@@ -154,13 +158,10 @@ impl Client for Hipblaslt {
 
     fn admit(&self, item: &mut Item) -> Result<Admission> {
         match item.timing {
-            Some(Mode::Sustained) => Err(Error::input(format!(
-                "{PROGRAM} cannot honour --timing sustained; use cold, warm or queued"
-            ))),
             Some(Mode::Cold) if !self.has("--rotating") => Err(Error::input(format!(
                 "this {PROGRAM} has no --rotating, which --timing cold needs; upgrade it, or use --timing warm"
             ))),
-            Some(Mode::Cold | Mode::Warm | Mode::Queued) | None => Ok(Admission::default()),
+            _ => Ok(Admission::default()),
         }
     }
 

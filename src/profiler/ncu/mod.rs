@@ -1,11 +1,14 @@
 //! NVIDIA Nsight Compute.
 
-use super::{Flag, Kind, Options, Preset, Profiler, Target, Yield, raw};
+mod portions;
+
+use super::{Cache, Flag, Kind, Options, Portion, Preset, Profiler, Target, Yield, raw};
 use crate::error::{Error, Result};
 use crate::metrics;
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Status, Step};
 use crate::{files, machine, text};
+use std::path::Path;
 use std::sync::OnceLock;
 
 pub(super) const KIND: Kind = Kind {
@@ -24,6 +27,7 @@ pub(super) const KIND: Kind = Kind {
 /// Of a program that does not mark its call, these launches of each kernel and shape are profiled; the last is warm.
 const WINDOW: [usize; 3] = [1, 2, 3];
 const REPORT: &str = "report.ncu-rep";
+const RAW: &str = "raw.csv";
 const DETAILS: &str = "details.txt";
 
 struct Ncu {
@@ -147,6 +151,15 @@ impl Profiler for Ncu {
             // Otherwise ncu changes the GPU's clocks.
             words.extend(text::words(["--clock-control", "none"]));
         }
+        if let Some(cache) = target.cache
+            && !self.options.passes_on(&["--cache-control"])
+        {
+            let flushed = match cache {
+                Cache::Emptied => "all",
+                Cache::AsLeft => "none",
+            };
+            words.extend(text::words(["--cache-control", flushed]));
+        }
         if target.preset == Preset::Full && !self.options.passes_on(&["--set"]) {
             words.extend(text::words(["--set", "full"]));
         }
@@ -154,7 +167,11 @@ impl Profiler for Ncu {
             Some(arch) if arch.starts_with("sm") => arch,
             _ => "sm",
         };
-        let mut metrics = metrics::counters(Some(arch), self.options.depth(target.preset), &[]);
+        let mut metrics = metrics::counters(
+            Some(arch),
+            self.options.depth(target.preset),
+            &target.inputs,
+        );
         if self.is_brief(target) {
             // Loading the stock sections and rules is a tenth of this run, which uses none.
             words.extend(["--section-folder".into(), files::word(&target.dir)]);
@@ -188,7 +205,7 @@ impl Profiler for Ncu {
         // Each export is a second of start-up, and neither uses the GPU.
         std::thread::scope(|scope| {
             let details = scope.spawn(|| self.export(target, &["--page", "details"], DETAILS));
-            self.export(target, &["--csv", "--page", "raw"], "raw.csv")?;
+            self.export(target, &["--csv", "--page", "raw"], RAW)?;
             details.join().expect("exporting does not panic")
         })
     }
@@ -199,6 +216,10 @@ impl Profiler for Ncu {
 
     fn follows_marks(&self) -> bool {
         true
+    }
+
+    fn divide(&self, whole: &Path, portions: &[Portion]) -> Result<()> {
+        portions::divide(whole, portions)
     }
 
     fn filters_launches(&self) -> bool {

@@ -1,0 +1,136 @@
+//! Two workers that take turns on one problem, milliseconds apart, so that whatever moves the device moves both.
+
+use super::Attempt;
+use crate::client::{Loaded, Sample, Worker};
+use crate::error::Result;
+use crate::harness::protocol::Timed;
+use crate::record::Step;
+use crate::stats::{Sides, sequential};
+use std::time::{Duration, Instant};
+
+const MOST_TURNS: usize = 16;
+/// A slow problem gets fewer turns, though never under two a side.
+const ENOUGH: Duration = Duration::from_millis(80);
+
+/// One side's part in a round. After its first failure it does nothing, and the other side goes on alone.
+struct Player<'w, 'a> {
+    loaded: Step<Loaded<'w, 'a>>,
+    checks: bool,
+    readings: Vec<Timed>,
+}
+
+/// Takes one sample of the baseline and one of the candidate. `order` names the side that starts, then the other.
+pub fn take_turns(
+    mut attempts: [&mut Attempt; 2],
+    [first, second]: &mut [Worker; 2],
+    round: usize,
+    order: [usize; 2],
+) -> Result<()> {
+    let takes_turns = attempts.iter().all(|attempt| {
+        let task = attempt.task;
+        task.harness()
+            .is_some_and(|client| client.takes_turns(&task.topic.item))
+    });
+    let mut players = [
+        Player::enter(attempts[0], first),
+        Player::enter(attempts[1], second),
+    ];
+    players.iter_mut().for_each(Player::check);
+    if takes_turns {
+        alternate(&mut players, order);
+    } else {
+        for side in order {
+            players[side].read(Loaded::time);
+        }
+    }
+    players.iter_mut().for_each(Player::check);
+
+    let [baseline, candidate] = players.each_ref().map(Player::times_ns);
+    let turns = Sides {
+        baseline: &baseline,
+        candidate: &candidate,
+    };
+    let is_paired = takes_turns && baseline.len() == candidate.len();
+    let paired = if is_paired {
+        sequential::times_of_round(turns)
+    } else {
+        None
+    };
+    for (side, (attempt, player)) in attempts.iter_mut().zip(players).enumerate() {
+        let mut sample = player.leave();
+        if let (Ok(sample), Some(times)) = (&mut sample, paired) {
+            sample.measurements[0].processes[0].median_ns = times[side];
+        }
+        attempt.add_sample(sample, Some(round))?;
+    }
+    Ok(())
+}
+
+/// In the order ABBA, so that neither side always follows the other.
+fn alternate(players: &mut [Player; 2], [a, b]: [usize; 2]) {
+    let began = Instant::now();
+    for _ in 0..MOST_TURNS / 2 {
+        for side in [a, b, b, a] {
+            players[side].read(Loaded::turn);
+        }
+        if began.elapsed() > ENOUGH {
+            break;
+        }
+    }
+}
+
+impl<'w, 'a: 'w> Player<'w, 'a> {
+    fn enter<'t: 'w>(attempt: &mut Attempt<'t>, worker: &'w mut Worker<'a>) -> Self {
+        let item = &attempt.task.topic.item;
+        let purpose = attempt.begin_sample();
+        let checks = matches!(purpose, Ok(purpose) if purpose.checks());
+        let loaded = purpose.and_then(|_| attempt.at_site(|site| worker.load(item, site)));
+        Self {
+            loaded,
+            checks,
+            readings: Vec::new(),
+        }
+    }
+
+    fn act<T>(&mut self, act: impl FnOnce(&mut Loaded<'w, 'a>) -> Step<T>) -> Option<T> {
+        let done = act(self.loaded.as_mut().ok()?);
+        done.map_err(|halt| self.loaded = Err(halt)).ok()
+    }
+
+    fn check(&mut self) {
+        if self.checks {
+            self.act(Loaded::check);
+        }
+    }
+
+    fn read(&mut self, time: impl FnOnce(&mut Loaded<'w, 'a>) -> Step<Timed>) {
+        let reading = self.act(time);
+        self.readings.extend(reading);
+    }
+
+    fn times_ns(&self) -> Vec<f64> {
+        self.readings
+            .iter()
+            .flat_map(|reading| &reading.times_ns)
+            .copied()
+            .collect()
+    }
+
+    /// All its readings as one sample.
+    fn leave(self) -> Step<Sample> {
+        let times_ns = self.times_ns();
+        let loaded = self.loaded?;
+        let clocks: Vec<f64> = self
+            .readings
+            .iter()
+            .filter_map(|reading| reading.clock_mhz)
+            .collect();
+        let whole = Timed {
+            times_ns,
+            launches: self.readings.iter().map(|reading| reading.launches).sum(),
+            clock_mhz: crate::stats::median(&clocks),
+            ..self.readings[0].clone()
+        };
+        Ok(loaded.into_sample(&whole)?)
+    }
+}

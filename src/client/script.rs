@@ -1,0 +1,91 @@
+//! A worker that takes its requests from a file and marks one call of each item, so that a profiler can start it.
+
+use super::harnessed::Harnessed;
+use super::worker::halt_of;
+use crate::files;
+use crate::harness::protocol::{Reply, Request};
+use crate::process::{Env, Job};
+use crate::record::{Failure, Halt, Status, Step};
+use crate::suite::Item;
+use std::path::{Path, PathBuf};
+
+const REQUESTS: &str = "profiled.requests";
+const REPLIES: &str = "profiled.replies";
+
+pub struct Script {
+    dir: PathBuf,
+    parts: usize,
+}
+
+/// An item in a script.
+pub struct Part<'a> {
+    pub item: &'a Item,
+    pub check: bool,
+}
+
+impl Script {
+    /// The worker for a script in `dir`.
+    pub fn job(client: &Harnessed, dir: &Path, env: &Env) -> Job {
+        let mut job = client.worker_job(env);
+        for (flag, file) in [("--requests", REQUESTS), ("--replies", REPLIES)] {
+            job.argv.extend([flag.into(), files::word(dir.join(file))]);
+        }
+        job
+    }
+
+    /// The parts must share their kernel.
+    pub fn write(client: &Harnessed, dir: &Path, parts: &[Part]) -> Step<Self> {
+        let mut requests = vec![client.opening(parts[0].item)?];
+
+        for part in parts {
+            requests.push(client.loading(part.item)?);
+            if part.check {
+                requests.push(Request::Check);
+            }
+            requests.push(Request::Mark);
+        }
+        let line = |request| serde_json::to_string(request).expect("keys are strings") + "\n";
+        // An earlier pass may have left its replies here.
+        let _ = std::fs::remove_file(dir.join(REPLIES));
+        files::write(
+            &dir.join(REQUESTS),
+            requests.iter().map(line).collect::<String>(),
+        )?;
+        Ok(Self {
+            dir: dir.into(),
+            parts: parts.len(),
+        })
+    }
+
+    /// The first request that the worker refused, if it refused one.
+    pub fn refusal(&self) -> Option<Halt> {
+        self.replies().into_iter().find_map(|reply| match reply {
+            Reply::Refused(refusal) => Some(halt_of(refusal, "")),
+            _ => None,
+        })
+    }
+
+    /// For each part: how many kernels its marked call launched, if the worker could count them.
+    pub fn kernel_counts(&self) -> Step<Vec<Option<usize>>> {
+        let count = |reply| match reply {
+            Reply::Marked { kernels } => Some(kernels),
+            _ => None,
+        };
+        let counts: Vec<_> = self.replies().into_iter().filter_map(count).collect();
+        if counts.len() < self.parts {
+            return Err(
+                Failure::new(Status::Failed, "the worker ended before it made the call").into(),
+            );
+        }
+        Ok(counts)
+    }
+
+    /// A worker that never started has left none, and one that died has left only its first.
+    fn replies(&self) -> Vec<Reply> {
+        let written = files::read_text(&self.dir.join(REPLIES)).unwrap_or_default();
+        written
+            .lines()
+            .map_while(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+}

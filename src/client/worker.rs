@@ -1,0 +1,265 @@
+//! The parent's side of a worker: a child that stays alive and measures one item after another.
+
+use super::harnessed::{Harnessed, sample_of};
+use super::{CpuTime, Order, Runner, Sample, Site};
+use crate::error::Error;
+use crate::harness::protocol::{Counted, Refusal, RefusalKind, Reply, Request, Timed};
+use crate::process::{Conversation, End, Env, Response};
+use crate::record::{Failure, Halt, Measurement, Status, Step};
+use crate::suite::Item;
+use crate::text;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// One that dies, hangs or is spoiled costs the item in hand: the next item gets a new child.
+pub struct Worker<'a> {
+    client: &'a Harnessed,
+    used: &'a CpuTime,
+    child: Option<Child>,
+    /// A kernel that would not load, and why. The items that share it fail without another try.
+    unloadable: Option<(Request, Failure)>,
+}
+
+struct Child {
+    conversation: Conversation,
+    /// What it was started with. An item that needs anything else needs another child.
+    opening: Request,
+    env: Env,
+}
+
+/// An item that is loaded in a worker. All its requests share one time limit.
+pub struct Loaded<'w, 'a> {
+    worker: &'w mut Worker<'a>,
+    item: &'w Item,
+    clock: Clock,
+    is_checked: bool,
+}
+
+/// What is left of a time limit, and where the output goes meanwhile.
+struct Clock {
+    limit: Duration,
+    left: Duration,
+    log: PathBuf,
+    /// The end of what the kernel has printed.
+    tail: String,
+}
+
+impl Clock {
+    fn at(site: &Site) -> Self {
+        Self {
+            limit: site.timeout,
+            left: site.timeout,
+            log: site.log(),
+            tail: String::new(),
+        }
+    }
+
+    fn failure(&self, status: Status, message: String) -> Failure {
+        Failure {
+            status,
+            message,
+            tail: self.tail.clone(),
+        }
+    }
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(client: &'a Harnessed, used: &'a CpuTime) -> Self {
+        Self {
+            client,
+            used,
+            child: None,
+            unloadable: None,
+        }
+    }
+
+    /// Starts a child for this item's kernel, unless the present one has it. Starting has a time limit of its own.
+    pub fn open(&mut self, item: &Item, site: &Site) -> Step<()> {
+        let opening = self.client.opening(item)?;
+        let serves = |child: &Child| child.opening == opening && child.env == *site.env;
+        if self.child.as_ref().is_some_and(serves) {
+            return Ok(());
+        }
+        if let Some((_, failure)) = self
+            .unloadable
+            .as_ref()
+            .filter(|(known, _)| *known == opening)
+        {
+            return Err(failure.clone().into());
+        }
+        self.close();
+        self.child = Some(Child {
+            conversation: Conversation::new(self.client.worker_job(site.env))?,
+            opening: opening.clone(),
+            env: site.env.clone(),
+        });
+        let opened = self.ask(&opening, &mut Clock::at(site));
+        if let Err(halt) = &opened {
+            self.close();
+            if let Halt::Item(failure) = halt {
+                self.unloadable = Some((opening, failure.clone()));
+            }
+        }
+        opened.map(drop)
+    }
+
+    pub fn load<'w>(&'w mut self, item: &'w Item, site: &Site) -> Step<Loaded<'w, 'a>> {
+        let request = self.client.loading(item)?;
+        self.open(item, site)?;
+        let mut clock = Clock::at(site);
+        self.ask(&request, &mut clock)?;
+        Ok(Loaded {
+            worker: self,
+            item,
+            clock,
+            is_checked: false,
+        })
+    }
+
+    fn ask(&mut self, request: &Request, clock: &mut Clock) -> Step<Reply> {
+        let Some(mut child) = self.child.take() else {
+            return Err(clock
+                .failure(Status::Failed, "the worker has ended".into())
+                .into());
+        };
+        let line = serde_json::to_string(request).expect("keys are strings");
+        let began = Instant::now();
+        let response = child.conversation.ask(line, clock.left, Some(&clock.log))?;
+        clock.left = clock.left.saturating_sub(began.elapsed());
+        match response {
+            Response::Said { line, stderr_tail } => {
+                clock.tail = text::tail(&(clock.tail.clone() + "\n" + &stderr_tail), 2500)
+                    .trim_start()
+                    .into();
+                self.child = Some(child);
+                self.understand(&line, clock)
+            }
+            Response::Ended(outcome) => {
+                self.used.add(&outcome.usage);
+                let (status, end) = match outcome.end {
+                    End::TimedOut(_) => (Status::TimedOut, End::TimedOut(clock.limit)),
+                    ref other => (Status::Failed, other.clone()),
+                };
+                Err(Failure::new(status, format!("the worker {end}"))
+                    .with_tail(&outcome)
+                    .into())
+            }
+        }
+    }
+
+    fn understand(&mut self, line: &str, clock: &Clock) -> Step<Reply> {
+        match serde_json::from_str(line) {
+            Ok(Reply::Refused(refusal)) => {
+                if refusal.spoiled {
+                    self.close();
+                }
+                Err(halt_of(refusal, &clock.tail))
+            }
+            Ok(reply) => Ok(reply),
+            Err(cause) => {
+                self.close();
+                let message = format!("the worker's reply cannot be read: {cause}");
+                Err(clock.failure(Status::Invalid, message).into())
+            }
+        }
+    }
+
+    /// Waits for the child's end, so that freeing its memory disturbs no other measurement.
+    fn close(&mut self) {
+        if let Some(Ok(outcome)) = self.child.take().map(|child| child.conversation.hang_up()) {
+            self.used.add(&outcome.usage);
+        }
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Runner for Worker<'_> {
+    fn measure(&mut self, order: Order, site: &Site, _: &[Measurement]) -> Step<Sample> {
+        let mut loaded = self.load(order.item, site)?;
+        if order.purpose.checks() {
+            loaded.check()?;
+        }
+        let timed = loaded.time()?;
+        if order.purpose.checks() {
+            // A kernel may be right only at first, or may remember its answer.
+            loaded.check()?;
+        }
+        Ok(loaded.into_sample(&timed)?)
+    }
+}
+
+impl Loaded<'_, '_> {
+    /// Compares calls on fresh inputs with the reference.
+    pub fn check(&mut self) -> Step<()> {
+        let Reply::Checked(_) = self.ask(&Request::Check)? else {
+            return Err(out_of_turn());
+        };
+        self.is_checked = true;
+        Ok(())
+    }
+
+    /// Takes one whole sample.
+    pub fn time(&mut self) -> Step<Timed> {
+        self.timed(&Request::Time)
+    }
+
+    /// Takes one short reading, after which another worker has its turn.
+    pub fn turn(&mut self) -> Step<Timed> {
+        self.timed(&Request::Turn)
+    }
+
+    /// Collects these counters of one call.
+    pub fn count(&mut self, metrics: Vec<String>) -> Step<Counted> {
+        match self.ask(&Request::Count { metrics })? {
+            Reply::Counted(counted) => Ok(counted),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    pub fn into_sample(self, timed: &Timed) -> Result<Sample, Failure> {
+        Ok(Sample {
+            measurements: vec![sample_of(self.item, timed, self.is_checked)?],
+            tail: self.clock.tail,
+        })
+    }
+
+    fn timed(&mut self, request: &Request) -> Step<Timed> {
+        match self.ask(request)? {
+            Reply::Timed(timed) => Ok(timed),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn ask(&mut self, request: &Request) -> Step<Reply> {
+        self.worker.ask(request, &mut self.clock)
+    }
+}
+
+fn out_of_turn() -> Halt {
+    Failure::new(
+        Status::Invalid,
+        "the worker answered another request than it was given",
+    )
+    .into()
+}
+
+/// `tail` is the end of what the worker printed.
+pub(super) fn halt_of(refusal: Refusal, tail: &str) -> Halt {
+    let status = match refusal.kind {
+        RefusalKind::Unsupported => Status::Unsupported,
+        RefusalKind::Incorrect => Status::Incorrect,
+        RefusalKind::Failed => Status::Failed,
+        RefusalKind::Unavailable => return Error::machine(refusal.reason).into(),
+    };
+    Failure {
+        status,
+        message: refusal.reason,
+        tail: tail.into(),
+    }
+    .into()
+}

@@ -1,3 +1,0 @@
-//! The names under which the built-in client imports these.
-
-pub use crate::harness::{Answer, Backend};
