@@ -53,8 +53,10 @@ def trace(setup: Setup) -> Iterator[Figure]:
     steps = repeat_trace(recorded, path, GIGABYTE)
     elapsed, megabytes = usage([setup.binary, "ls", "--suite", path], log)
     one, many = (setup.json("ls", "--suite", suite)["items"] for suite in (recorded, path))
-    if [(item["calls"] * steps, item["app_time_ns"]) for item in one] != [(i["calls"], i["app_time_ns"]) for i in many]:
-        raise RuntimeError("the long trace does not give the step's calls and times")
+    for once, repeated in zip(one, many, strict=True):
+        # Times are rounded to a nanosecond.
+        if repeated["calls"] != steps * once["calls"] or abs(repeated["app_time_ns"] - once["app_time_ns"]) > 1:
+            raise RuntimeError(f"the long trace gives other calls or times for {once['name']}")
     size = path.stat().st_size
     measured = f"{elapsed:.1f} s, {size / elapsed / peer_rate:.1f} times the rate of Python's json.load"
     yield Figure(f"a trace of {size / GIGABYTE:.2f} GB", measured, "15 s", elapsed < 15)
