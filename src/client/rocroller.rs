@@ -103,6 +103,27 @@ impl Rocroller {
         argv.extend(self.dialect.arguments(&given, &self.help)?);
         Ok(argv)
     }
+
+    fn skip_check(&self, argv: &mut Vec<String>, request: &Request) {
+        if request.get("noCheck").is_some() {
+            set(argv, "--noCheck", "True");
+        } else if !request.is_codegen()
+            && let Some(flag) = Dialect::no_check_flag(&self.help)
+        {
+            argv.push(flag.to_owned());
+        }
+    }
+}
+
+/// Cuts a long run down to the few launches that a profiler needs.
+fn shorten(argv: &mut Vec<String>, request: &Request) {
+    let count = |name| request.count(name).unwrap_or(1);
+    let in_round = count("numInner").saturating_add(count("numWarmUp"));
+    if count("numOuter").saturating_mul(in_round) > MOST_PROFILED_LAUNCHES {
+        set(argv, "--num_warmup", "2");
+        set(argv, "--num_outer", "1");
+        set(argv, "--num_inner", "2");
+    }
 }
 
 /// Why the client cannot run an item whose command is ours to form.
@@ -184,25 +205,11 @@ impl Client for Rocroller {
             }
         }
         let request = Request::from_argv(&argv);
-        let count = |name| request.count(name).unwrap_or(1);
-        let launches =
-            count("numOuter").saturating_mul(count("numInner").saturating_add(count("numWarmUp")));
-        if order.purpose.wants_one_call() && launches > MOST_PROFILED_LAUNCHES {
-            [
-                ("--num_warmup", "2"),
-                ("--num_outer", "1"),
-                ("--num_inner", "2"),
-            ]
-            .into_iter()
-            .for_each(|(flag, count)| set(&mut argv, flag, count));
+        if order.purpose.wants_one_call() {
+            shorten(&mut argv, &request);
         }
-        match Dialect::no_check_flag(&self.help)
-            .filter(|_| !order.purpose.checks() && !request.is_codegen())
-        {
-            _ if !order.purpose.checks() && request.get("noCheck").is_some() => {
-                set(&mut argv, "--noCheck", "True")
-            }
-            flag => argv.extend(flag.map(str::to_owned)),
+        if !order.purpose.checks() {
+            self.skip_check(&mut argv, &request);
         }
         // A command that a checkout formed is shown as it is.
         if request.get("yaml").is_none() {

@@ -233,7 +233,7 @@ impl Problem {
         format!("{}/{:?}/{:?}", self.shape_identity(), self.alpha, self.beta)
     }
 
-    /// Every field under its name in a suite.
+    /// Every field under its name in a suite, but for extras that a vendor's words stand for.
     pub fn fields(&self) -> Fields {
         let sizes = [
             ("M", self.m),

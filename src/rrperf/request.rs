@@ -112,8 +112,13 @@ impl Request {
         self.0.contains_key("instCount")
     }
 
+    /// rrperf rewrites Tensile's results as rocRoller's, and marks them so.
+    pub(super) fn is_tensile_result(&self) -> bool {
+        self.get("scheduler") == Some("Tensile")
+    }
+
     fn is_for_tensile(&self) -> bool {
-        self.0.contains_key("config") || self.get("scheduler") == Some("Tensile")
+        self.0.contains_key("config") || self.is_tensile_result()
     }
 
     pub fn timing(&self) -> Timing {

@@ -33,9 +33,7 @@ pub fn read_results(text: &str) -> Result<Vec<Document>, Failure> {
             count("numRuns").or_else(|| count("numOuter")?.checked_mul(count("numInner")?));
         let all_there = expected == Some(launches_ns.len() as u64)
             && (request.is_codegen() || request.get("correct").is_some());
-        let whole = closed
-            || request.get("scheduler") == Some("Tensile")
-            || (all_there && text.ends_with('\n'));
+        let whole = closed || request.is_tensile_result() || (all_there && text.ends_with('\n'));
         Document {
             request,
             launches_ns,
@@ -130,7 +128,7 @@ impl Document {
                 .into_iter()
                 .filter_map(|(key, value)| Some((key.into(), value?))),
         );
-        if request.get("scheduler") == Some("Tensile") {
+        if request.is_tensile_result() {
             measurement
                 .kernels
                 .extend(request.get("path").map(str::to_owned));

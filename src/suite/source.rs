@@ -27,7 +27,8 @@ const PROFILE: &str =
 const ROCBLAS_TRACE: &str =
     "this is rocBLAS's trace log; record it again with ROCBLAS_LAYER=2 or 4";
 /// Signs of files that people mistake for suites, and what to do with each.
-const MISFITS: [(&str, &str); 9] = [
+const MISFITS: [(&str, &str); 10] = [
+    ("\"rocprofiler-sdk-tool\"", PROFILE),
     ("\"Kernel Name\"", PROFILE),
     ("Section: GPU Speed Of Light", PROFILE),
     (
@@ -117,11 +118,12 @@ pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
         Some(Format::Model) | None => files::MAX_INPUT_BYTES,
         Some(_) => MAX_LOG_BYTES,
     };
+    let cure = misfit(&start);
     let mut rest = file.take(limit + 1 - bytes.len() as u64);
     rest.read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > limit {
-        let message = format!("is larger than the limit of {} MiB; split it", limit >> 20);
-        return Err(Error::in_file(path, message));
+        let too_large = format!("is larger than the limit of {} MiB; split it", limit >> 20);
+        return Err(Error::in_file(path, cure.unwrap_or(&too_large)));
     }
     parse(&encoding_rs::UTF_8.decode(&bytes).0, path, finder)
 }
@@ -208,6 +210,12 @@ pub(super) fn parse(text: &str, path: &Path, finder: &Finder) -> Result<Source> 
     })
 }
 
+/// What to do with a file that is something else than a suite, if it shows what it is.
+fn misfit(text: &str) -> Option<&'static str> {
+    let (_, cure) = MISFITS.iter().find(|(sign, _)| text.contains(sign))?;
+    Some(cure)
+}
+
 /// YAML or CSV. Where the contents do not say which, the file's name decides whose refusal is given.
 fn by_hand(text: &str, path: &Path, finder: &Finder) -> Result<Written, Mistake> {
     let name = files::name(path).to_lowercase();
@@ -224,8 +232,8 @@ fn by_hand(text: &str, path: &Path, finder: &Finder) -> Result<Written, Mistake>
     if has_problems_key(text) {
         return document::read(text, &finder.known);
     }
-    if let Some((_, cure)) = MISFITS.iter().find(|(sign, _)| text.contains(sign)) {
-        Err(Mistake::new(1, *cure))
+    if let Some(cure) = misfit(text) {
+        Err(Mistake::new(1, cure))
     } else if text.trim().is_empty() {
         Err(Mistake::new(1, format!("the file is empty; {KINDS}")))
     } else if ends_in(&[".csv", ".tsv"]) || table::has_rows_of_numbers(text) {

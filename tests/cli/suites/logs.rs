@@ -21,6 +21,7 @@ fn command(item: &Value) -> String {
 fn a_script_is_read_as_a_shell_reads_it() {
     let script = r#"#!/bin/bash
 echo "it's hipblaslt-bench -m 1 -n 1 -k 1 next"
+LOG=/tmp/rocblas-bench.log
 # hipblaslt-bench -m 2 -n 2 -k 2 \
 A=1 "/opt/my rocm/hipblaslt-bench" --sizem 640 -n '384' -k 256 \
   --transA T --batch_count 4 -r bf16_r -i 50 2>&1 | grep -m 1 us > hipblaslt-bench.out # -k 9

@@ -107,7 +107,13 @@ impl Mention<'_> {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         let mut words = self.leading_words().filter(|word| *word != "export");
-        touches_name && words.next().is_some_and(is_assignment) && words.next().is_none()
+        let ends_word = !self
+            .after
+            .starts_with(|c: char| c.is_alphanumeric() || "._-/".contains(c));
+        touches_name
+            && ends_word
+            && words.next().is_some_and(is_assignment)
+            && words.next().is_none()
     }
 
     /// The count that `uniq -c` puts before a line; otherwise 1.
