@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+const THROTTLED: &str = "the device's clock was throttled";
+/// What version 0.1 stored for any reading with the flag set, also where it was never clear.
+const FLAG_WAS_SET: &str = "the device was throttled";
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
@@ -33,6 +37,18 @@ pub struct Telemetry {
     pub after: Option<Reading>,
     /// Why the times between the two readings are not to be trusted.
     pub disturbance: Option<String>,
+}
+
+impl Telemetry {
+    /// Takes back a stored mark of throttling that rests only on an AMD flag that did not change.
+    pub fn discount_idle_flag(&mut self, vendor: Vendor) {
+        if let (Vendor::Amd, Some(before), Some(after)) = (vendor, &self.before, &self.after)
+            && self.disturbance.as_deref() == Some(FLAG_WAS_SET)
+            && before.throttled == after.throttled
+        {
+            self.disturbance = others_on_gpu(before, after);
+        }
+    }
 }
 
 /// Readings are taken while none of our own processes runs, so any process on the device is another's.
@@ -90,8 +106,12 @@ fn was_throttled(device: &Device, flags: [Option<bool>; 2]) -> bool {
 
 fn gpu_disturbance(device: &Device, before: &Reading, after: &Reading) -> Option<String> {
     if was_throttled(device, [before.throttled, after.throttled]) {
-        return Some("the device was throttled".into());
+        return Some(THROTTLED.into());
     }
+    others_on_gpu(before, after)
+}
+
+fn others_on_gpu(before: &Reading, after: &Reading) -> Option<String> {
     let others = before
         .other_processes
         .max(after.other_processes)

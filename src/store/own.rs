@@ -48,6 +48,7 @@ fn amend(attempts: &mut [Finished], controls: &[Control]) {
     for Finished { dir, result } in attempts {
         // A stored result does not say how many devices its program could see.
         result.reject_impossible(Reach::WholeNode);
+        result.telemetry.discount_idle_flag(result.device.vendor);
         if let Some(control) = doubts.get(dir.as_str()) {
             let disturbance = &mut result.telemetry.disturbance;
             disturbance.get_or_insert_with(|| control.describe());

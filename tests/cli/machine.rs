@@ -90,6 +90,16 @@ fn a_throttled_item_is_timed_again_a_bounded_number_of_times() {
     // A Radeon card says so even when it is idle.
     assert_eq!(run("radeon", &"x".repeat(99), 1000, ""), (1, false));
     sandbox.run("compare once radeon").says("slower");
+    let mut stored = sandbox.json("radeon/data_00/result.json");
+    stored["telemetry"]["disturbance"] = "the device was throttled".into();
+    sandbox.write("radeon/data_00/result.json", stored.to_string());
+    assert!(
+        !sandbox
+            .run("compare once radeon")
+            .says("slower")
+            .stdout
+            .contains("throttled")
+    );
     sandbox.standin("rocm-smi", "bin/rocm-smi");
     sandbox.link("/bin/false".as_ref(), "bin/amd-smi");
     run("older", "", 500, "");
