@@ -23,9 +23,9 @@ impl Machine {
             Vendor::Nvidia => {
                 let mut devices = restrict(self.nvidia.get_or_init(nvidia::devices).clone(), CUDA);
                 // By UUID, because CUDA and the driver may number devices differently.
-                devices.iter_mut().for_each(|device| {
-                    device.placement = [(CUDA.into(), device.id.clone())].into()
-                });
+                for device in &mut devices {
+                    device.placement = [(CUDA.into(), device.id.clone())].into();
+                }
                 devices
             }
             Vendor::Amd => {

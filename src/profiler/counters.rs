@@ -55,22 +55,7 @@ impl Counters {
         } else {
             metrics::counters(arch, self.options.depth(target.preset), &[])
         };
-        let mut passes = vec![Vec::new()];
-        for (prefix, room) in BLOCKS {
-            let mut used = 0;
-            for counter in wanted.iter().filter(|counter| counter.starts_with(prefix)) {
-                // An accumulator also occupies the counter that it sums.
-                let slots = 1 + usize::from(counter.ends_with("_ACCUM"));
-                used += if used % room + slots > room {
-                    slots + room - used % room
-                } else {
-                    slots
-                };
-                passes.resize(passes.len().max(used.div_ceil(room)), Vec::new());
-                passes[(used - 1) / room].push((*counter).to_owned());
-            }
-        }
-        passes
+        pack(&wanted)
     }
 
     /// Records the passes as rocprof-compute does, so that a reader can tell when one is missing.
@@ -103,6 +88,30 @@ impl Counters {
             .filter(|name| !counted(name))
             .collect()
     }
+}
+
+/// Fills each hardware block's places pass by pass. There is at least one pass.
+fn pack(counters: &[&str]) -> Vec<Vec<String>> {
+    let mut passes = vec![Vec::new()];
+    for (prefix, room) in BLOCKS {
+        let (mut pass, mut free) = (0, room);
+        for &counter in counters
+            .iter()
+            .filter(|counter| counter.starts_with(prefix))
+        {
+            // An accumulator also occupies the counter that it sums.
+            let places = if counter.ends_with("_ACCUM") { 2 } else { 1 };
+            if places > free {
+                (pass, free) = (pass + 1, room);
+            }
+            if pass == passes.len() {
+                passes.push(Vec::new());
+            }
+            passes[pass].push(counter.to_owned());
+            free -= places;
+        }
+    }
+    passes
 }
 
 pub(super) fn pass_name(position: usize) -> String {

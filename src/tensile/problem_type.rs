@@ -121,6 +121,10 @@ impl ProblemType {
         Ok(problem_type)
     }
 
+    pub(super) fn is_gemm(&self) -> bool {
+        self.operation == "GEMM"
+    }
+
     /// `None` for a convolution, whose indices Tensile derives.
     fn index_assignments(&self, node: &Node) -> Result<Option<Indices>, Objection> {
         let indices = match self.operation.as_str() {

@@ -32,12 +32,12 @@ enum Index {
 
 /// `room` is how many more sizes the config may have.
 pub(super) fn expand(list: &Node, kind: &ProblemType, room: usize) -> Result<Vec<Size>, Objection> {
-    let items = list
-        .list()
-        .or(list.is_null().then_some(&[]))
-        .ok_or_else(|| {
-            list.mistake("`ProblemSizes` must be a list, such as `- Exact: [1024, 1024, 1, 1024]`")
-        })?;
+    if list.is_null() {
+        return Ok(Vec::new());
+    }
+    let items = list.list().ok_or_else(|| {
+        list.mistake("`ProblemSizes` must be a list, such as `- Exact: [1024, 1024, 1, 1024]`")
+    })?;
     let (mut ranges, mut exacts) = (Vec::new(), Vec::new());
     for item in items {
         let entries = item
@@ -86,7 +86,7 @@ pub(super) fn defaults(kind: &ProblemType) -> Vec<Size> {
 }
 
 fn with_leading_dimensions(mut sizes: Vec<Size>, kind: &ProblemType) -> Vec<Size> {
-    let Some(indices) = kind.indices.filter(|_| kind.batched.is_some()) else {
+    let (Some(indices), true) = (kind.indices, kind.is_gemm()) else {
         return sizes;
     };
     for size in &mut sizes {
@@ -98,10 +98,9 @@ fn with_leading_dimensions(mut sizes: Vec<Size>, kind: &ProblemType) -> Vec<Size
             if kind.transpose_b == Some(true) { n } else { k },
         ];
         size.resize(indices + LEADING_DIMENSIONS, 0);
-        size[indices..]
-            .iter_mut()
-            .zip(least)
-            .for_each(|(given, least)| *given = least.max(*given));
+        for (given, least) in size[indices..].iter_mut().zip(least) {
+            *given = least.max(*given);
+        }
     }
     sizes
 }
@@ -132,7 +131,7 @@ fn exact(node: &Node, kind: &ProblemType) -> Result<Size, Objection> {
     let Some(indices) = kind.indices else {
         return Ok(size);
     };
-    let is_gemm = kind.batched.is_some();
+    let is_gemm = kind.is_gemm();
     if size.len() != indices && !(is_gemm && size.len() == indices + LEADING_DIMENSIONS) {
         let order = match kind.batched {
             Some(true) => "M, N, batch, K",
@@ -171,13 +170,12 @@ fn range(node: &Node, kind: &ProblemType, room: usize) -> Result<Vec<Size>, Mist
     };
     let sizes = kind.indices.unwrap_or(given.len().min(MOST_INDICES));
     let (mut indices, mut count, mut lists) = (Vec::new(), 1_usize, 0);
-    for position in 0..sizes
-        + if kind.batched.is_some() {
-            LEADING_DIMENSIONS
-        } else {
-            0
-        }
-    {
+    let leading = if kind.is_gemm() {
+        LEADING_DIMENSIONS
+    } else {
+        0
+    };
+    for position in 0..sizes + leading {
         let index = match given.get(position) {
             Some(entry) if entry.list().is_some() => {
                 Index::Values(steps(entry)?.take(room / count + 1).collect())

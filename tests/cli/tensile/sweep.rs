@@ -119,3 +119,24 @@ fn a_solution_whose_launch_failed_is_named() {
         contains(&sandbox.read("out/report.html"), "failed to launch");
     }
 }
+
+#[test]
+fn a_solution_and_its_own_kernel_are_not_different_kernels() {
+    let compare_with_profile_of = |solution: &str, kernel: &str| {
+        let rows = [("512,256,1,128", "900")];
+        let timed = sweep(&[&format!("{A}_GSU1_SU32_WGM8")], &rows, "");
+        timed.ok(RUN);
+        let other = sweep(&[solution], &rows, &format!("2 {kernel} 37000 8"));
+        assert_eq!(profiled(&other), "37000");
+        let baseline = quoted(&timed.path("out"));
+        other
+            .run(&format!("compare {baseline} out --format json"))
+            .stdout
+    };
+    let same = compare_with_profile_of(&format!("{A}_GSU1_SU32_WGM8"), A);
+    assert!(!same.contains("different kernel"), "{same}");
+    contains(
+        &compare_with_profile_of(&format!("{B}_GSU1_SU32_WGM8"), B),
+        "different kernel",
+    );
+}
