@@ -31,7 +31,7 @@ pub struct Topic {
     pub admission: Admission,
     /// It was given with `--config`, so its directory is `data_tensile`.
     pub from_config: bool,
-    /// The side's variables and the item's.
+    /// The item's variables, and over those its side's.
     pub env: Env,
 }
 
@@ -56,8 +56,8 @@ impl Agenda {
             item.timing = setup.timing.or(item.timing);
             check_timing(&item, &kind.abilities)?;
             let admission = client.admit(&mut item)?;
-            let mut env = setup.env.clone();
-            env.extend(item.env.clone());
+            let mut env = item.env.clone();
+            env.extend(setup.env.clone());
             topics.push(Topic {
                 item,
                 client,

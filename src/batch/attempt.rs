@@ -1,5 +1,6 @@
 //! One attempt at one item, in its own directory: its result as it grows, and its files at the end.
 
+use super::footprint::Snapshot;
 use super::group::Recorded;
 use super::{Event, Events, Stage, Task, fault, preview, reading};
 use crate::client::{Purpose, Runner, Sample, Site};
@@ -27,6 +28,8 @@ pub struct Attempt<'a> {
     /// How many samples it has begun, those that were thrown away included.
     begun: usize,
     began: Instant,
+    /// Its files, as they were when it began.
+    snapshot: Snapshot<'a>,
 }
 
 impl<'a> Attempt<'a> {
@@ -56,6 +59,7 @@ impl<'a> Attempt<'a> {
             has_failed: false,
             begun: 0,
             began: Instant::now(),
+            snapshot: task.makeup.footprint.snapshot(),
         }
     }
 
@@ -163,6 +167,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
         let step = sample.and_then(|sample| {
             self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
+            self.snapshot.add_loaded(sample.files);
             self.merge(sample.measurements, round)
         });
         self.settle(step)
@@ -244,6 +249,7 @@ impl<'a> Attempt<'a> {
         }
         let statuses = self.result.measurements.iter().map(|own| own.status);
         self.result.status = statuses.max().unwrap_or_default();
+        self.result.files = self.snapshot.files();
         self.result.seconds = self.began.elapsed().as_secs_f64();
         if let Some(line) = self.repeat_line() {
             let script = format!("#!/bin/sh\n{line}\n");

@@ -27,6 +27,8 @@ pub enum Event<'a> {
     },
     /// The control problem casts doubt on the items since the one before it.
     ControlMoved(&'a Control),
+    /// A saved bisection no longer holds.
+    SearchRestarted,
     /// A bisection has found a commit to be good, bad or unusable.
     Judged {
         commit: &'a str,

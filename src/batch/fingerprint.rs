@@ -1,38 +1,54 @@
-//! What must be unchanged for `--resume` to keep a result. The device's model is compared apart.
+//! What must be unchanged for `--resume` to keep a result. The device's model and the result's own list of files are
+//! compared apart.
 
 use super::Options;
 use super::agenda::Topic;
+use super::footprint::{Footprint, Footprints, Leads};
 use super::task::Profiling;
-use crate::client::{self, Purpose};
+use crate::client::{self, Purpose, Setup};
 use crate::error::{Error, Result};
-use crate::process::{self, Job};
-use crate::profiler;
-use crate::{files, text};
-use std::collections::HashMap;
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use crate::process::{Job, secrets};
+use crate::{files, machine, profiler, text};
+use serde::Serialize;
+use serde_json::Value;
+use std::path::Path;
+use std::sync::Arc;
 
-/// A larger file, or one that a package manager owns, is known by its size and date.
-const MOST_HASHED_BYTES: u64 = 64 << 20;
-const INTERPRETERS: [&str; 5] = ["python", "bash", "sh", "perl", "julia"];
+/// What runs for an item, apart from its variables and from how it is measured.
+pub struct Makeup {
+    /// Of its command, its client's version and the core of its footprint.
+    pub digest: String,
+    pub footprint: Arc<Footprint>,
+}
 
-/// Remembers programs, since thousands of items share a few.
-pub(super) struct Fingerprints {
-    programs: HashMap<Vec<String>, String>,
-    pin_clocks: bool,
+/// How a client says what it runs.
+#[derive(Serialize)]
+enum Definition {
+    /// The words after the program, which is known by its contents.
+    Arguments(Vec<String>),
+    /// A digest of what the program is built from, and the words that it is given.
+    Built { sources: String, argv: Vec<String> },
+    /// The client's own account, where the command is gemmprof itself and may change with any release.
+    Identity(String),
+    /// Why it cannot run the item.
+    Refusal(String),
+}
+
+pub(super) struct Fingerprints<'a> {
+    setup: &'a Setup,
+    footprints: Footprints,
+    /// A digest of the inherited variables that count.
+    inherited: String,
     /// A digest of what the profiler is asked for.
     profiler: String,
 }
 
-impl Fingerprints {
-    pub fn new(options: &Options, asked: &profiler::Options) -> Result<Self> {
-        let counter_files = [&asked.counters, &asked.extra_counters]
-            .into_iter()
-            .flatten();
-        let counter_files = counter_files
-            .map(|path| files::read_text(path))
-            .collect::<Result<Vec<_>>>()?;
+impl<'a> Fingerprints<'a> {
+    pub fn new(setup: &'a Setup, asked: &profiler::Options) -> Result<Self> {
+        let mut counter_files = Vec::new();
+        for path in asked.counters.iter().chain(&asked.extra_counters) {
+            counter_files.push(files::read_text(path)?);
+        }
         // Each task has its own profiler and preset, which are added to its fingerprint.
         let flags = profiler::Options {
             profiler: None,
@@ -40,118 +56,111 @@ impl Fingerprints {
             ..asked.clone()
         };
         Ok(Self {
-            programs: HashMap::new(),
-            pin_clocks: options.pin_clocks,
-            profiler: text::digest_of(&(flags, counter_files)),
+            setup,
+            footprints: Footprints::default(),
+            inherited: text::digest_of(&machine::shaping_variables()),
+            profiler: digest(&(flags_in_use(&flags), counter_files), setup),
         })
     }
 
-    /// Also the check that the topic's program is there.
+    /// Also the check that the topic's program is there, unless commands are only to be listed.
+    pub fn makeup(&mut self, topic: &Topic) -> Result<Makeup> {
+        let (client, item) = (&topic.client, &topic.item);
+        let shown = topic.show(Purpose::first_for(item), Path::new("OUTPUT"));
+        let mut job = shown.clone().unwrap_or_default();
+        let dir = job.dir.get_or_insert_with(|| self.setup.dir()).clone();
+        let mut leads = Leads {
+            root: self.setup.checkout.clone().unwrap_or(dir),
+            program: None,
+            sources: client.sources(item),
+            depends: item.depends.clone(),
+            suite_dir: item.suite_dir.clone(),
+        };
+        let definition = if let Err(failure) = shown {
+            Definition::Refusal(failure.message)
+        } else if let Some(identity) = client.identity(item) {
+            job.argv.clear();
+            Definition::Identity(identity)
+        } else if let Some(builder) = client.builder() {
+            let (sources, argv) = (builder.sources(item)?, job.argv.clone());
+            // A sweep's builder is a whole checkout, for which its revision stands.
+            if !topic.abilities.sweeps {
+                job.argv.extend(builder.build_command(item).split_off(1));
+            }
+            Definition::Built { sources, argv }
+        } else {
+            leads.program = client::locate(&job);
+            if leads.program.is_none() && !job.argv.is_empty() && !self.setup.listing {
+                return Err(no_program(topic, &job));
+            }
+            Definition::Arguments(job.argv.iter().skip(1).cloned().collect())
+        };
+        let footprint = self.footprints.of(leads, &job);
+        let parts = (
+            definition,
+            item.timing,
+            client.version(),
+            footprint.core_digest(),
+        );
+        Ok(Makeup {
+            digest: digest(&parts, self.setup),
+            footprint,
+        })
+    }
+
     pub fn of(
-        &mut self,
+        &self,
         topic: &Topic,
+        makeup: &Makeup,
         samples: usize,
         profiling: Option<&Profiling>,
-    ) -> Result<String> {
-        let builder = topic.client.builder();
-        let sources = builder
-            .map(|builder| builder.sources(&topic.item))
-            .transpose()?;
-        let command = match topic.show(Purpose::first_for(&topic.item), Path::new("OUTPUT")) {
-            Ok(job) if sources.is_some() || job.argv.is_empty() => Ok((sources, job.argv, job.env)),
-            Ok(mut job) => Ok((
-                Some(self.program(topic, &job)?),
-                job.argv.split_off(1),
-                job.env,
-            )),
-            Err(failure) => Err(failure.message),
-        };
+        options: &Options,
+    ) -> String {
         let profiling = profiling.map(|how| (how.tool.kind.name, how.preset, &self.profiler));
-        let measuring = (samples, self.pin_clocks, topic.client.version());
-        let parts = serde_json::json!([&topic.item.key, command, measuring, profiling]);
-        Ok(process::secrets::digest(&parts.to_string()))
+        let measuring = (samples, options.pin_clocks, options.isolate, profiling);
+        let parts = (
+            &topic.item.key,
+            &makeup.digest,
+            self.variables(topic),
+            measuring,
+        );
+        text::digest_of(&parts)
     }
 
-    fn program(&mut self, topic: &Topic, job: &Job) -> Result<String> {
-        let is_interpreter = INTERPRETERS.contains(
-            &files::name(Path::new(&job.argv[0]))
-                .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
-        );
-        let script = job.argv[1..]
-            .iter()
-            .find(|word| is_interpreter && !word.starts_with('-'));
-        let loader = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| job.env.get(name));
-        let key = text::words(
-            [Some(&job.argv[0]), script]
-                .into_iter()
-                .chain(loader)
-                .map(|part| part.map_or("", String::as_str)),
-        );
-        if let Some(known) = self.programs.get(&key) {
-            return Ok(known.clone());
-        }
-        let dir = job.dir.clone().unwrap_or_default();
-        let program = client::locate(job).ok_or_else(|| {
-            Error::machine(format!(
-                "there is no program {} in {} or on PATH; {}",
-                job.argv[0],
-                dir.display(),
-                topic.client.program().cure()
-            ))
-        })?;
-        let parts = [program.clone()]
-            .into_iter()
-            .chain(script.map(|script| dir.join(script)))
-            .chain(libraries(&program, job));
-        let digest = text::digest_of(&parts.map(|path| identify(&path)).collect::<Vec<_>>());
-        Ok(self.programs.entry(key).or_insert(digest).clone())
+    /// A digest of the topic's own variables, and of those recorded ones that may change what it measures.
+    pub fn variables(&self, topic: &Topic) -> String {
+        digest(&(&self.inherited, &topic.env), self.setup)
     }
 }
 
-fn libraries(program: &Path, job: &Job) -> Vec<PathBuf> {
-    let mut magic = [0; 4];
-    if std::fs::File::open(program)
-        .and_then(|mut file| file.read_exact(&mut magic))
-        .is_err()
-        || magic != *b"\x7fELF"
-    {
-        return Vec::new();
+/// Counts the values of secrets, and not the place of a temporary checkout.
+fn digest(value: &impl Serialize, setup: &Setup) -> String {
+    let mut text = serde_json::to_string(value).expect("keys are strings");
+    if let Some(checkout) = &setup.checkout {
+        text = text.replace(&files::word(checkout), "CHECKOUT");
     }
-    let question = Job {
-        env: job.env.clone(),
-        dir: job.dir.clone(),
-        ..process::question(["ldd", &files::word(program)])
-    };
-    let listing = process::run(&question)
-        .map(|outcome| outcome.stdout)
-        .unwrap_or_default();
-    let paths = listing
-        .lines()
-        .filter_map(|line| Some(line.rsplit("=>").next()?.rsplit_once(" (0x")?.0.trim()));
-    paths
-        .map(|path| job.dir.clone().unwrap_or_default().join(path))
-        .collect()
+    secrets::digest(&text)
 }
 
-fn identify(path: &Path) -> Option<String> {
-    let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-    let is_packaged = [
-        "/usr/lib",
-        "/usr/lib64",
-        "/usr/bin",
-        "/lib",
-        "/lib64",
-        "/bin",
-    ]
-    .iter()
-    .any(|dir| path.starts_with(dir));
-    if is_packaged || metadata.len() > MOST_HASHED_BYTES {
-        return Some(format!(
-            "{} {} {}",
-            metadata.len(),
-            metadata.mtime(),
-            metadata.mtime_nsec()
-        ));
+/// Leaves out the flags that were not given, so that a release with one more flag changes no fingerprint.
+fn flags_in_use(flags: &impl Serialize) -> Value {
+    let mut flags = serde_json::json!(flags);
+    if let Value::Object(flags) = &mut flags {
+        flags.retain(|_, value| match value {
+            Value::Null | Value::Bool(false) => false,
+            Value::Array(list) => !list.is_empty(),
+            _ => true,
+        });
+        flags.sort_keys();
     }
-    std::fs::read(path).ok().map(text::digest)
+    flags
+}
+
+fn no_program(topic: &Topic, job: &Job) -> Error {
+    Error::machine(format!(
+        "there is no program {} in {} or on PATH; {}",
+        job.argv[0],
+        job.dir.clone().unwrap_or_default().display(),
+        topic.client.program().cure()
+    ))
 }

@@ -1,13 +1,12 @@
 //! The flags that say what to measure, and the items that they come to.
 
-use super::Options;
 use super::conceal::conceal;
+use super::{Options, Side};
 use crate::client::{self, Setup};
 use crate::error::{Error, Result};
 use crate::machine::Machine;
-use crate::process::Env;
 use crate::rrperf::{self, Checkout};
-use crate::suite::{self, Filter, Finder, Item, Suite, Target};
+use crate::suite::{self, Filter, Finder, Item, Recipe, Suite, Target};
 use crate::tensile::{Builder, Flavour, Installation, Selection};
 use crate::{files, text};
 use serde::Serialize;
@@ -48,17 +47,10 @@ pub struct Inputs {
     /// One command to measure
     #[arg(last = true, value_name = "CMD")]
     pub command: Vec<String>,
-}
-
-/// What sets one side of an experiment apart.
-#[derive(Debug, Clone, Default)]
-pub struct Side {
-    /// Its directory within the experiment's; empty for an ordinary run.
-    pub name: &'static str,
-    pub build_dir: Option<PathBuf>,
-    /// The root of a checkout that gemmprof built.
-    pub checkout: Option<PathBuf>,
-    pub env: Env,
+    /// One side of the experiment runs a kernel file, so both take its defaults for alpha and beta.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub faces_kernel: bool,
 }
 
 /// The items in order, and how many at the front come from `--config`.
@@ -74,6 +66,15 @@ impl Inputs {
             return Err(Error::in_file(
                 cache,
                 "Tensile's scripts break on this path; choose one of letters, digits and / . _ -",
+            ));
+        }
+        if let (Some(dir), Some(_)) = (&self.build_dir, &side.checkout)
+            && dir.is_absolute()
+        {
+            return Err(Error::in_file(
+                dir,
+                "would be the same directory for every revision; each is built in a clone of its own, so give \
+                 --build_dir relative to the repository's root",
             ));
         }
         let setup = Setup {
@@ -122,17 +123,18 @@ impl Inputs {
             asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
             workload: self.workload.clone(),
             checkout,
+            faces_kernel: self.faces_kernel,
             ..Finder::new(known, &setup.env)
         })
     }
 
-    /// Finds mistakes in the inputs before a long build. The default suite can be known only after it.
-    pub fn check_before_build(&self, options: &Options, side: &Side) -> Result<()> {
-        if self.suite.is_empty() && self.config.is_empty() {
-            return Ok(());
-        }
-        self.select(&self.setup(options, side, true)?, &Machine::default(), None)
-            .map(drop)
+    /// Whether any item would run a kernel file.
+    pub fn has_kernel_file(&self, options: &Options, side: &Side) -> Result<bool> {
+        let setup = self.setup(options, side, true)?;
+        let items = self.select(&setup, &Machine::default(), None)?.suite.items;
+        Ok(items
+            .iter()
+            .any(|item| matches!(item.recipe, Recipe::Kernel(_))))
     }
 
     pub fn flavour(&self) -> Option<Flavour> {
@@ -219,7 +221,7 @@ impl Inputs {
     }
 }
 
-fn client_name(written: &str) -> Result<String, String> {
+pub fn client_name(written: &str) -> Result<String, String> {
     Ok(Target::parse(written, &client::for_suites())?
         .name()
         .to_owned())

@@ -1,6 +1,7 @@
 //! An item with everything that is needed to measure it on this machine.
 
 use super::agenda::Topic;
+use super::fingerprint::Makeup;
 use super::{Event, Events};
 use crate::client::{Harnessed, Launches, Site};
 use crate::harness::Mode;
@@ -19,6 +20,7 @@ static UNFILTERED: LazyLock<Choice> = LazyLock::new(Choice::default);
 
 pub struct Task {
     pub topic: Topic,
+    pub makeup: Makeup,
     /// What must be unchanged for `--resume` to keep its result.
     pub fingerprint: String,
     /// Its device in each slot of `--devices`.

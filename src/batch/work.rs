@@ -2,16 +2,17 @@
 
 use super::agenda::Topic;
 use super::equipment::Equipment;
-use super::fingerprint::Fingerprints;
+use super::fingerprint::{Fingerprints, Makeup};
 use super::shard::Shard;
+use super::standing::Standing;
 use super::{Agenda, Inputs, Options, Side, Task};
 use crate::client::Setup;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::{Machine, Provenance, Vendor};
-use crate::process::secrets;
+use crate::process::{self, secrets};
 use crate::profiler::{self, Choice};
-use crate::record::{Experiment, FORMAT, ItemResult, Plan, PlannedItem, Status, Weight};
+use crate::record::{Experiment, FORMAT, Plan, PlannedItem, Status, Subject, Weight};
 use crate::store::{self, Directory};
 use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
@@ -40,12 +41,11 @@ pub enum Share {
 pub struct Work {
     pub tasks: Vec<Task>,
     pub options: Options,
+    pub side: Side,
     /// What the user should know before the run.
     pub notes: IndexSet<String>,
     /// As it will be stored. It also lists the items that are left to other shards.
     plan: Plan,
-    /// The directory of its side within that of an experiment; empty for an ordinary run.
-    side: &'static str,
     /// The latest run of these inputs. Finding it reads every plan in `--rundir`.
     latest_dir: OnceLock<Option<PathBuf>>,
 }
@@ -74,11 +74,12 @@ impl Work {
         let setup = inputs.setup(options, side, is_elsewhere)?;
         let asked = intent.profiling.cloned().unwrap_or_default();
         let choice = Choice::parse(&asked.kernel, &asked.dispatch)?;
-        let agenda = Agenda::gather(inputs, &setup, &machine, asked.attach_pid)?;
+        let mut agenda = Agenda::gather(inputs, &setup, &machine, asked.attach_pid)?;
+        side.prefer_own_programs(&setup.dir(), &mut agenda.topics);
         options.check()?;
 
         let mut equipment = Equipment::new(&machine, options, choice);
-        let mut fingerprints = Fingerprints::new(options, &asked)?;
+        let mut fingerprints = Fingerprints::new(&setup, &asked)?;
         let is_timed = !intent.no_timing && asked.attach_pid.is_none();
         let owned = intent.share.owns(&agenda.topics);
         let (mut tasks, mut items, mut notes) = (Vec::new(), Vec::new(), IndexSet::new());
@@ -107,11 +108,15 @@ impl Work {
                     (false, true) => 1,
                     (false, false) => 0,
                 };
-                let fingerprint = fingerprints.of(&topic, samples, profiling.as_ref())?;
+                let makeup = fingerprints.makeup(&topic)?;
+                notes.extend(check_depends(&makeup, side)?);
+                let fingerprint =
+                    fingerprints.of(&topic, &makeup, samples, profiling.as_ref(), options);
                 planned.fingerprint = Some(fingerprint.clone());
                 tasks.push(Task {
                     timeout: options.client_timeout(topic.abilities),
                     topic,
+                    makeup,
                     fingerprint,
                     devices,
                     samples,
@@ -145,7 +150,7 @@ impl Work {
             options: options.clone(),
             notes,
             plan,
-            side: side.name,
+            side: side.clone(),
             latest_dir: OnceLock::new(),
         })
     }
@@ -172,13 +177,17 @@ impl Work {
         !self.options.isolate && a.shares_worker_with(b)
     }
 
+    pub fn subjects(&self) -> Vec<&Subject> {
+        self.tasks.iter().map(Task::subject).collect()
+    }
+
     /// How many devices work side by side.
     pub fn slots(&self) -> usize {
         self.options.devices.len().max(1)
     }
 
     fn latest_dir(&self, rundir: &Path) -> Option<PathBuf> {
-        let find = || store::latest_run(rundir, self.side, &self.plan.source);
+        let find = || store::latest_run(rundir, self.side.name, &self.plan.source);
         self.latest_dir.get_or_init(find).clone()
     }
 
@@ -199,12 +208,24 @@ impl Work {
             .open_dir(|rundir| self.latest_dir(rundir), commit)
     }
 
-    /// Stores the plan.
+    /// Stores the plan, which withdraws the results in the directory that have gone stale.
     pub fn record(&self, directory: &Directory, experiment: Option<Experiment>) -> Result<()> {
+        let mut plan = self.plan.clone();
+        let keys = self.tasks.iter().map(|task| &task.topic.item.key);
+        let standings: HashMap<_, _> = keys
+            .zip(Standing::of_each(&self.tasks, directory.absolute())?)
+            .collect();
+        for item in &mut plan.items {
+            item.stale = standings.get(&item.key) == Some(&Standing::Stale);
+        }
+        // A stop may have cut the search for files short, which is no reason to give up a night's results.
+        if process::stopped().is_some() && plan.items.iter().any(|item| item.stale) {
+            return Err(Error::Stopped);
+        }
         directory.add_plan(&Plan {
             created: chrono::Utc::now(),
             experiment,
-            ..self.plan.clone()
+            ..plan
         })
     }
 
@@ -213,19 +234,31 @@ impl Work {
         if !self.options.resume {
             return Ok(vec![None; self.tasks.len()]);
         }
-        let results = store::results(dir)?;
-        let latest: HashMap<&str, &ItemResult> = results
-            .iter()
-            .map(|attempt| (attempt.result.fingerprint.as_str(), &attempt.result))
-            .collect();
-        let done = |task: &Task| {
-            let result = latest.get(task.fingerprint.as_str())?;
-            let model = result.device.name();
-            let same_model = task.devices.iter().any(|device| device.name() == model);
-            (same_model && result.status.is_settled()).then_some(result.status)
+        let kept = |standing| match standing {
+            Standing::Kept(status) => Some(status),
+            Standing::Due | Standing::Stale => None,
         };
-        Ok(self.tasks.iter().map(done).collect())
+        let standings = Standing::of_each(&self.tasks, dir)?;
+        Ok(standings.into_iter().map(kept).collect())
     }
+}
+
+/// A misspelt entry of `depends` would let a result go stale unnoticed. One build of two may well lack a file, though,
+/// which then gets a note.
+fn check_depends(makeup: &Makeup, side: &Side) -> Result<Option<String>> {
+    let Some(entry) = makeup.footprint.unmatched().first() else {
+        return Ok(None);
+    };
+    if side.has_own_dir() {
+        return Ok(Some(format!(
+            "the {} has no `{entry}`, which the suite depends on",
+            side.name
+        )));
+    }
+    Err(Error::input(format!(
+        "the suite depends on `{entry}`, which is neither in the client's directory nor in the suite's; correct it, or \
+         say where it is with --build_dir"
+    )))
 }
 
 fn provenance(setup: &Setup, tasks: &[Task], equipment: &Equipment) -> Result<Provenance> {

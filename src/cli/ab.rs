@@ -4,10 +4,12 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::{measure, publish};
-use crate::batch::{self, Event, Inputs, Intent, Options, Side, Work};
-use crate::compare::{self, DEFAULT_THRESHOLD};
+use crate::batch::{self, Inputs, Intent, Options, Outline, Side, Work, client_name};
+use crate::compare::{DEFAULT_THRESHOLD, SIDES};
 use crate::error::{Error, Result};
+use crate::experiment::sides::{self, Both};
 use crate::experiment::{Repository, ab};
+use crate::process::Env;
 use crate::report::Format;
 use crate::store;
 use crate::{files, profiler};
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 #[command(after_help = "Examples:
   gemmprof ab --suite gemm.yaml --baseline old/build --candidate new/build --explain
   gemmprof ab --suite squares --candidate_env NVIDIA_TF32_OVERRIDE=0
+  gemmprof ab --suite squares --baseline_client builtin --candidate_client kernel.py
   gemmprof ab --suite gemm.yaml --baseline origin/main --candidate HEAD --build 'make -j'")]
 pub struct Ab {
     /// The baseline's build directory; with --build, its revision [default: --build_dir]
@@ -26,12 +29,18 @@ pub struct Ab {
     /// The candidate's build directory; with --build, its revision [default: --build_dir, or HEAD]
     #[arg(long, value_name = "DIR|REV")]
     candidate: Option<String>,
-    /// A variable for the baseline; repeatable
+    /// A variable for the baseline, which wins over the suite's; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     baseline_env: Vec<(String, String)>,
-    /// A variable for the candidate; repeatable
+    /// A variable for the candidate, which wins over the suite's; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     candidate_env: Vec<(String, String)>,
+    /// The baseline's client or kernel file [default: --client, or the suite's]
+    #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name)]
+    baseline_client: Option<String>,
+    /// The candidate's client or kernel file [default: --client, or the suite's]
+    #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name)]
+    candidate_client: Option<String>,
     /// A shell command that builds a revision, run at the root of a clone of it
     #[arg(long, value_name = "CMD", requires = "baseline")]
     build: Option<String>,
@@ -70,115 +79,165 @@ pub struct Stopping {
     seed: Option<u64>,
 }
 
+/// What the flags say of one side.
+#[derive(PartialEq)]
+struct Asked<'a> {
+    /// Its build directory, or under `--build` its revision.
+    place: Option<&'a str>,
+    env: Env,
+    client: Option<&'a String>,
+}
+
+/// One side, with the inputs as it reads them.
+struct Contender {
+    side: Side,
+    inputs: Inputs,
+}
+
 impl Stopping {
-    pub fn settings(&self, strict: bool) -> ab::Settings {
-        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
-        ab::Settings {
+    /// For sides that pair by request, and a gate that is not strict.
+    pub fn terms(&self) -> ab::Terms {
+        ab::Terms {
             threshold: self.threshold.unwrap_or(DEFAULT_THRESHOLD),
             max_repeats: self.max_repeats as usize,
-            seed,
-            strict,
+            seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            strict: false,
+            by_problem: false,
         }
     }
 }
 
 fn assignment(written: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = written
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or("write NAME=VALUE")?;
-    Ok((name.into(), value.into()))
+    match written.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write NAME=VALUE"),
+    }
 }
 
 impl Ab {
     pub fn run(&self) -> Result<Exit> {
-        measure::begin(&self.options);
+        let options = &self.options;
+        measure::begin(options);
         if !self.explain && self.profiling != profiler::Options::default() {
             return Err(Error::input(
                 "ab profiles only under --explain; add it, or leave out the profiler's flags",
             ));
         }
-        store::check_writable(
-            self.options
-                .output_dir
-                .as_ref()
-                .unwrap_or(&self.options.rundir),
-        )?;
-        let named = [&self.baseline, &self.candidate];
-        let mut sides = [0, 1].map(|side| Side {
-            name: compare::SIDES[side],
-            build_dir: named[side]
-                .as_ref()
-                .filter(|_| self.build.is_none())
-                .map(PathBuf::from),
-            checkout: None,
-            env: [&self.baseline_env, &self.candidate_env][side]
-                .iter()
-                .cloned()
-                .collect(),
-        });
-        if let Some(dir) = sides
-            .iter()
-            .filter_map(|side| side.build_dir.as_ref())
-            .find(|dir| !dir.is_dir())
-        {
-            return Err(Error::in_file(
-                dir,
-                "is not a directory; to compare revisions, say how they are built with --build CMD",
-            ));
-        }
-        let Some(build) = &self.build else {
-            return self.measure(&sides, &self.options);
+        store::check_writable(options.output_dir.as_ref().unwrap_or(&options.rundir))?;
+        let [baseline_name, candidate_name] = SIDES;
+        let asked = self.asked();
+        let contenders = Both {
+            baseline: self.contender(baseline_name, asked.baseline)?,
+            candidate: self.contender(candidate_name, asked.candidate)?,
         };
+        match &self.build {
+            Some(build) => self.build_and_measure(contenders, build),
+            None => self.measure(contenders, options),
+        }
+    }
+
+    fn asked(&self) -> Both<Asked<'_>> {
+        let head = self.build.as_ref().map(|_| "HEAD");
+        Both {
+            baseline: Asked {
+                place: self.baseline.as_deref(),
+                env: self.baseline_env.iter().cloned().collect(),
+                client: self.baseline_client.as_ref(),
+            },
+            candidate: Asked {
+                place: self.candidate.as_deref().or(head),
+                env: self.candidate_env.iter().cloned().collect(),
+                client: self.candidate_client.as_ref(),
+            },
+        }
+    }
+
+    /// Sides that were given the same flags measure one thing against itself on purpose, to show the noise.
+    fn is_asked_to_differ(&self) -> bool {
+        let asked = self.asked();
+        asked.baseline != asked.candidate
+    }
+
+    fn has_two_clients(&self) -> bool {
+        self.baseline_client != self.candidate_client
+    }
+
+    fn contender(&self, name: &'static str, asked: Asked) -> Result<Contender> {
+        let mut side = Side {
+            name,
+            env: asked.env,
+            ..Side::default()
+        };
+        if self.build.is_none() && self.baseline != self.candidate {
+            side.build_dir = self.inputs.build_dir.clone();
+        }
+        if let (Some(dir), None) = (asked.place.map(Path::new), &self.build) {
+            if !dir.is_dir() {
+                let cure = "to compare revisions, say how they are built with --build CMD";
+                return Err(Error::in_file(dir, format!("is not a directory; {cure}")));
+            }
+            side.build_dir = Some(dir.into());
+        }
+        let mut inputs = self.inputs.clone();
+        if let Some(client) = asked.client {
+            inputs.client = vec![client.clone()];
+        }
+        Ok(Contender { side, inputs })
+    }
+
+    fn build_and_measure(&self, mut contenders: Both<Contender>, build: &str) -> Result<Exit> {
         let repository = Repository::open(&self.repo, build, self.options.build_timeout)?;
-        let commits = named
-            .iter()
-            .map(|revision| repository.resolve(revision.as_deref().unwrap_or("HEAD")))
-            .collect::<Result<Vec<_>>>()?;
+        let revisions = self.asked().map(|asked| asked.place.unwrap_or_default());
+        let commits = revisions.try_map(|revision| repository.resolve(revision))?;
         let checkouts = commits
-            .iter()
-            .map(|commit| repository.check_out(commit))
-            .collect::<Result<Vec<_>>>()?;
-        for (side, checkout) in sides.iter_mut().zip(&checkouts) {
-            side.checkout = Some(checkout.root());
-            self.inputs.check_before_build(&self.options, side)?;
+            .as_ref()
+            .try_map(|commit| repository.check_out(commit))?;
+        contenders.baseline.side.checkout = Some(checkouts.baseline.root());
+        contenders.candidate.side.checkout = Some(checkouts.candidate.root());
+        let outline = |own: &Contender| Outline::of(&own.inputs, &self.options, &own.side);
+        let outlines = contenders.as_ref().try_map(outline)?;
+        if self.is_asked_to_differ() {
+            sides::check_builds_are_used(outlines.as_ref())?;
         }
         if self.options.dry_run {
-            return measure::print_steps(
-                &commits
-                    .iter()
-                    .flat_map(|commit| [format!("# in a clone at {commit}"), build.clone()])
-                    .collect::<Vec<_>>(),
-                self.format,
-            );
+            let steps =
+                commits.map(|commit| [format!("# in a clone at {commit}"), build.to_owned()]);
+            return measure::print_steps(&steps.into_array().concat(), self.format);
         }
-        let dir = self.directory_for_builds(&commits[1][..8])?;
-        for (side, checkout) in sides.iter().zip(&checkouts) {
-            let note = |event: Event| Progress::new().show(event);
-            repository.build(
-                checkout,
-                &side.env,
-                &dir.join(format!("build-{}.log", side.name)),
-                &note,
-            )?;
+        let dir = self.directory_for_builds(checkouts.candidate.short_commit())?;
+        let sides = contenders.as_ref().map(|contender| &contender.side);
+        for (side, checkout) in sides
+            .into_array()
+            .into_iter()
+            .zip(checkouts.as_ref().into_array())
+        {
+            let log = dir.join(format!("build-{}.log", side.name));
+            repository.build(checkout, &side.env, &log, &|event| {
+                Progress::new().show(event)
+            })?;
         }
-        self.measure(
-            &sides,
-            &Options {
-                output_dir: Some(dir),
-                ..self.options.clone()
-            },
-        )
+        let options = Options {
+            output_dir: Some(dir),
+            ..self.options.clone()
+        };
+        self.measure(contenders, &options)
     }
 
     /// The builds' logs need a directory before there is a plan.
     fn directory_for_builds(&self, commit: &str) -> Result<PathBuf> {
         let is_same = |dir: &PathBuf| ab::is_experiment(dir) && files::name(dir).contains(commit);
-        let latest = |rundir: &Path| files::list(rundir).into_iter().rfind(is_same);
+        let latest = |rundir: &Path| files::entries(rundir).ok()?.into_iter().rfind(is_same);
         Ok(self.options.open_dir(latest, Some(commit))?.path)
     }
 
-    fn measure(&self, sides: &[Side; 2], options: &Options) -> Result<Exit> {
+    /// Also says what the user should know before the run.
+    fn plan(&self, contenders: Both<Contender>, options: &Options) -> Result<Both<Work>> {
+        let mut faces_kernel = false;
+        if self.has_two_clients() {
+            for Contender { side, inputs } in contenders.as_ref().into_array() {
+                faces_kernel |= inputs.has_kernel_file(options, side)?;
+            }
+        }
         let profiling = profiler::Options {
             explains: true,
             ..self.profiling.clone()
@@ -187,37 +246,46 @@ impl Ab {
             profiling: self.explain.then_some(&profiling),
             ..Intent::default()
         };
-        let works = [
-            Work::plan(&self.inputs, options, &sides[0], intent)?,
-            Work::plan(&self.inputs, options, &sides[1], intent)?,
-        ];
-        works[0]
-            .notes
-            .union(&works[1].notes)
-            .for_each(|note| output::say(note));
-        if options.dry_run {
-            let steps = |side: usize| {
-                batch::steps(
-                    &works[side],
-                    &works[1].likely_dir().join(compare::SIDES[side]),
-                )
-            };
-            return measure::print_steps(&[steps(0)?, steps(1)?].concat(), self.format);
+        let works = contenders.try_map(|Contender { side, mut inputs }| {
+            inputs.faces_kernel = faces_kernel;
+            Work::plan(&inputs, options, &side, intent)
+        })?;
+        let mut notes = &works.baseline.notes | &works.candidate.notes;
+        if self.is_asked_to_differ() {
+            notes.extend(sides::check_distinct(
+                works.as_ref(),
+                self.has_two_clients(),
+            )?);
         }
-        let dir = works[1].open_dir()?.path;
+        notes.iter().for_each(|note| output::say(note));
+        Ok(works)
+    }
+
+    fn measure(&self, contenders: Both<Contender>, options: &Options) -> Result<Exit> {
+        let works = self.plan(contenders, options)?;
+        if options.dry_run {
+            let dir = works.candidate.likely_dir();
+            let steps = |work: &Work| batch::steps(work, &dir.join(work.side.name));
+            let steps = works.as_ref().try_map(steps)?;
+            return measure::print_steps(&steps.into_array().concat(), self.format);
+        }
+        let dir = works.candidate.open_dir()?.path;
+        let terms = ab::Terms {
+            strict: self.strict,
+            by_problem: self.has_two_clients(),
+            ..self.stopping.terms()
+        };
         let progress = Progress::new();
-        let ending = ab::run(
-            &works,
-            &dir,
-            self.stopping.settings(self.strict),
-            &|event| progress.show(event),
-        )?;
-        drop((progress, works));
+        let ending = ab::run(&works.into_array(), &dir, terms, &|event| {
+            progress.show(event)
+        })?;
+        drop(progress);
         let verdict = self.show(&dir);
         output::say(&format!("results are in {}", dir.display()));
-        ending
-            .error
-            .map_or(verdict, |error| Ok(measure::cut_short(&error, &dir)))
+        match ending.error {
+            Some(error) => Ok(measure::cut_short(&error, &dir)),
+            None => verdict,
+        }
     }
 
     fn show(&self, dir: &Path) -> Result<Exit> {

@@ -8,8 +8,8 @@ use super::{measure, publish};
 use crate::batch::{Inputs, Options};
 use crate::error::Result;
 use crate::experiment::Repository;
-use crate::experiment::bisect::Bisection;
-use crate::experiment::search::{Search, Step};
+use crate::experiment::bisect::{Bisection, Searched};
+use crate::experiment::search::{Search, Slowdown, Trial};
 use crate::report::page::{Cell, Line, Page, Section, Tone};
 use crate::report::{Format, Listing};
 use crate::store;
@@ -56,7 +56,7 @@ impl Bisect {
             repository: &repository,
             inputs: &self.inputs,
             options,
-            settings: self.stopping.settings(false),
+            terms: self.stopping.terms(),
             events: &|event| progress.show(event),
             publish: &|dir| publish::comparison(&publish::sides(dir)?, Some(dir)).map(drop),
         };
@@ -69,7 +69,7 @@ impl Bisect {
             return measure::print_steps(&[plan, self.build.clone()], self.format);
         }
         let directory = options.open_dir(|rundir| search.latest_dir(rundir), Some("bisect"))?;
-        let (search, error) = bisection.run(search, directory.absolute())?;
+        let Searched { search, error } = bisection.run(search, directory.absolute())?;
         drop(progress);
         output::show(
             &Listing(page(&search), serde_json::json!(search)),
@@ -83,43 +83,40 @@ impl Bisect {
 }
 
 fn page(search: &Search) -> Page {
-    let line = |step: &Step| {
-        let [commit, against] = [&step.commit, &step.against]
-            .map(|commit| Cell::of(commit.get(..10).unwrap_or(commit)));
+    let short = |commit: &str| Cell::of(commit.get(..10).unwrap_or(commit));
+    let line = |trial: &Trial| {
         Line::new([
-            commit,
-            Cell::of(step.mark.name()),
-            Cell::number(step.ratio, text::change),
-            against,
-            Cell::of(&step.dir),
-            Cell::maybe(step.note.as_ref()),
+            short(&trial.commit),
+            Cell::of(trial.mark.name()),
+            Cell::number(trial.ratio, text::change),
+            short(&trial.against),
+            Cell::of(&trial.dir),
+            Cell::maybe(trial.note.as_ref()),
         ])
     };
-    let remaining = search
-        .remaining
-        .iter()
-        .filter(|_| search.first_bad.is_none())
-        .map(|commit| Line::new([Cell::of(commit)]));
-    let sections = vec![
-        Section::table(
-            "Steps",
-            [
-                "commit",
-                "found",
-                "worst change",
-                "against",
-                "directory",
-                "note",
-            ],
-            search.steps.iter().chain(&search.confirmation).map(line),
-        ),
-        Section::table("Remaining, oldest first", ["commit"], remaining),
+    let columns = [
+        "commit",
+        "found",
+        "worst change",
+        "against",
+        "directory",
+        "note",
     ];
-    let slow: Vec<_> = search
-        .targets
-        .iter()
-        .map(|(subject, ratio)| format!("{} {}", subject.name, text::change(*ratio)))
-        .collect();
+    let trials = search.trials.iter().chain(&search.confirmation);
+    let mut sections = vec![Section::table("Steps", columns, trials.map(line))];
+    if search.first_bad.is_none() {
+        let remaining = search
+            .remaining
+            .iter()
+            .map(|commit| Line::new([Cell::of(commit)]));
+        sections.push(Section::table(
+            "Remaining, oldest first",
+            ["commit"],
+            remaining,
+        ));
+    }
+    let describe = |slow: &Slowdown| format!("{} {}", slow.subject.name, text::change(slow.ratio));
+    let slow: Vec<_> = search.slowdowns.iter().map(describe).collect();
     Page::new(
         "gemmprof: bisection",
         search.conclusion.clone(),

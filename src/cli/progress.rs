@@ -39,6 +39,9 @@ impl Progress {
                 control.describe(),
                 text::count(control.disturbed.len(), "item")
             ),
+            Event::SearchRestarted => {
+                "the inputs or the build have changed since this search was saved, so it starts again".into()
+            }
             Event::Judged { commit, mark } => format!("{} is {mark}", &commit[..8]),
             Event::Finished { dir, result } => {
                 bar.inc(1);

@@ -9,7 +9,7 @@ use crate::machine::Vendor;
 use crate::problem::{Extra, Problem};
 use crate::process::{self, Capture, Env, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::Item;
+use crate::suite::{Item, Recipe};
 use crate::text;
 use std::path::PathBuf;
 
@@ -194,6 +194,24 @@ impl Client for Harnessed {
     fn harness(&self, item: &Item) -> Option<&Harnessed> {
         // A suite's `args` are flags of `gemmprof gemm`, which a worker does not have.
         item.args.is_empty().then_some(self)
+    }
+
+    fn identity(&self, item: &Item) -> Option<String> {
+        let own_dir = format!("{}/", self.dir.display());
+        let kernel = self.provider.flags(item).join(" ").replace(&own_dir, "");
+        let (backend, mode) = (self.backend, self.mode(item));
+        Some(format!("{backend} {mode} {PROTOCOL} {kernel}"))
+    }
+
+    fn sources(&self, item: &Item) -> Vec<PathBuf> {
+        let Recipe::Kernel(kernel) = &item.recipe else {
+            return Vec::new();
+        };
+        let dirs = [Some(&self.dir), item.suite_dir.as_ref()]
+            .into_iter()
+            .flatten();
+        let mut places = dirs.map(|dir| dir.join(&kernel.path));
+        Vec::from_iter(places.find(|file| file.is_file()))
     }
 
     fn version(&self) -> Option<&str> {

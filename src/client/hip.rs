@@ -175,6 +175,10 @@ impl Client for Hip {
         Some(self)
     }
 
+    fn sources(&self, item: &Item) -> Vec<PathBuf> {
+        vec![self.source_path(source(item))]
+    }
+
     fn version(&self) -> Option<&str> {
         self.version.as_deref()
     }

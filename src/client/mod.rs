@@ -73,6 +73,17 @@ pub trait Client: Send + Sync {
         None
     }
 
+    /// For a client whose command is gemmprof itself: what decides its measuring, in place of that command, so that a
+    /// release with one more flag makes no result stale.
+    fn identity(&self, _item: &Item) -> Option<String> {
+        None
+    }
+
+    /// The user's files that the item's program is made from.
+    fn sources(&self, _item: &Item) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The library or compiler behind it.
     fn version(&self) -> Option<&str> {
         None

@@ -94,6 +94,7 @@ impl Runner for OneShot<'_> {
         Ok(Sample {
             measurements: self.program.read(order, site, &outcome, earlier)?,
             tail: outcome.tail(),
+            files: Vec::new(),
         })
     }
 }

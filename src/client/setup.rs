@@ -3,6 +3,7 @@
 use crate::harness::{Backend, Mode};
 use crate::process::Env;
 use crate::{files, rrperf};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ pub struct Setup {
     pub build_dir: Option<PathBuf>,
     /// The root of a checkout that gemmprof built, which stands in for the current directory.
     pub checkout: Option<PathBuf>,
-    /// Set for every process; an item's own variables win.
+    /// Set for every process; they win over an item's own.
     pub env: Env,
     pub backend: Option<Backend>,
     /// `--timing`, which wins over a suite's.
@@ -31,6 +32,12 @@ impl Setup {
         }
     }
 
+    /// The side's own value, else the inherited one.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.env.get(name).map(OsString::from);
+        own.or_else(|| std::env::var_os(name))
+    }
+
     /// The working directory of any client but rocRoller's.
     pub fn dir(&self) -> PathBuf {
         match &self.build_dir {
@@ -44,7 +51,7 @@ impl Setup {
         if self.build_dir.is_some() {
             return Some(self.dir());
         }
-        match std::env::var_os("ROCROLLER_BUILD_DIR") {
+        match self.variable("ROCROLLER_BUILD_DIR") {
             Some(dir) if !dir.is_empty() && self.checkout.is_none() => {
                 Some(files::absolute(Path::new(&dir)))
             }

@@ -225,6 +225,7 @@ impl Loaded<'_, '_> {
         Ok(Sample {
             measurements: vec![sample_of(self.item, timed, self.is_checked)?],
             tail: self.clock.tail,
+            files: Vec::new(),
         })
     }
 

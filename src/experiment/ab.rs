@@ -1,11 +1,12 @@
 //! Two builds, interleaved until each verdict is clear. This file pairs their tasks and hands them out in groups.
 
 use super::rounds::{Bout, Rounds, Times};
-use crate::batch::{self, Ending, Event, Events, Group, Task, Ticket, Work};
-use crate::compare::{self, SIDES};
+use super::sides;
+use crate::batch::{self, Ending, Event, Events, Group, Ticket, Work};
+use crate::compare::SIDES;
 use crate::error::{Error, Result};
 use crate::process;
-use crate::record::{Experiment, Run, Status, Subject};
+use crate::record::{Experiment, Run, Status};
 use crate::stats::estimate::Finding;
 use crate::stats::{Sides, sequential};
 use crate::store::{self, Directory};
@@ -16,12 +17,15 @@ use std::sync::{Mutex, MutexGuard};
 /// Under a time budget, every waiting pair is left time for this many rounds.
 const RESERVED_ROUNDS: usize = 8;
 
+/// How an experiment pairs its sides, and when it stops.
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct Terms {
     pub threshold: f64,
     pub max_repeats: usize,
     pub seed: u64,
     pub strict: bool,
+    /// The sides have different clients, so the same GEMM makes a pair.
+    pub by_problem: bool,
 }
 
 /// A task of each side, by its position there. One that has no partner is timed alone.
@@ -58,24 +62,20 @@ pub fn load(dir: &Path) -> Result<[Run; 2]> {
     ])
 }
 
-pub(super) fn subjects(work: &Work) -> Vec<&Subject> {
-    work.tasks.iter().map(Task::subject).collect()
-}
-
-pub fn run(works: &[Work; 2], dir: &Path, settings: Settings, events: Events) -> Result<Ending> {
-    let pairs = compare::pair(&subjects(&works[0]), &subjects(&works[1]));
+pub fn run(works: &[Work; 2], dir: &Path, terms: Terms, events: Events) -> Result<Ending> {
+    let pairs = sides::pair(&works[0].subjects(), &works[1].subjects(), terms.by_problem);
     if pairs.is_empty() {
         return Err(Error::input(
             "the two sides have no problem in common; give them one suite",
         ));
     }
     let experiment = Experiment {
-        seed: settings.seed,
-        threshold: settings.threshold,
+        seed: terms.seed,
+        threshold: terms.threshold,
         pairs: pairs.len(),
-        looks: sequential::looks(works[0].options.repeats(), settings.max_repeats),
-        strict: settings.strict,
-        by_problem: false,
+        looks: sequential::looks(works[0].options.repeats(), terms.max_repeats),
+        strict: terms.strict,
+        by_problem: terms.by_problem,
     };
     let directories = [
         Directory::open(&dir.join(SIDES[0]))?,

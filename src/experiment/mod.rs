@@ -5,5 +5,7 @@ pub mod bisect;
 mod revision;
 mod rounds;
 pub mod search;
+pub mod sides;
 
 pub use revision::Repository;
+use revision::short;

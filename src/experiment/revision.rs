@@ -21,7 +21,16 @@ pub struct Checkout {
     scratch: Scratch,
 }
 
+/// A commit's name, as directories and messages have it.
+pub(super) fn short(commit: &str) -> &str {
+    &commit[..8]
+}
+
 impl Checkout {
+    pub fn short_commit(&self) -> &str {
+        short(&self.commit)
+    }
+
     pub fn root(&self) -> PathBuf {
         self.scratch.path().join("checkout")
     }
@@ -60,19 +69,27 @@ impl Repository {
         })
     }
 
-    /// The commits that `git rev-list` prints for these arguments.
-    pub(super) fn list(&self, arguments: &[String]) -> Result<Vec<String>> {
-        let argv = text::words(["git", "-C", &files::word(&self.root), "rev-list"])
-            .into_iter()
-            .chain(arguments.iter().cloned());
+    pub(super) fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        let only_in_earlier = self.list(&["-1"], &[earlier.into(), format!("^{later}")])?;
+        Ok(only_in_earlier.is_empty())
+    }
+
+    pub(super) fn oldest_first(&self, range: &[String]) -> Result<Vec<String>> {
+        self.list(&["--reverse", "--topo-order"], range)
+    }
+
+    /// The commits of a range, those that halve it best first.
+    pub(super) fn best_first(&self, range: &[String]) -> Result<Vec<String>> {
+        self.list(&["--bisect-all"], range)
+    }
+
+    fn list(&self, flags: &[&str], range: &[String]) -> Result<Vec<String>> {
+        let git = text::words(["git", "-C", &files::word(&self.root), "rev-list"]);
+        let argv = [git, text::words(flags), range.to_vec()].concat();
         let outcome = process::run(&process::question(argv))?;
         Failure::check("git rev-list", &outcome).map_err(failed)?;
-        Ok(text::words(
-            outcome
-                .stdout
-                .lines()
-                .filter_map(|line| line.split(' ').next()),
-        ))
+        let lines = outcome.stdout.lines();
+        Ok(text::words(lines.filter_map(|line| line.split(' ').next())))
     }
 
     pub(super) fn title(&self, commit: &str) -> Option<String> {
@@ -112,7 +129,7 @@ impl Repository {
 
     /// `Error::Failed` if the revision does not build.
     pub fn build(&self, checkout: &Checkout, env: &Env, log: &Path, events: Events) -> Result<()> {
-        let short = &checkout.commit[..8];
+        let short = checkout.short_commit();
         events(Event::Building(&format!(
             "building {short} in {}",
             checkout.root().display()

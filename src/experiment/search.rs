@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 const STATE: &str = "bisect.json";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Mark {
     Good,
     Bad,
@@ -17,15 +18,25 @@ pub enum Mark {
     Skipped,
 }
 
+/// One commit, measured against another.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Step {
+pub struct Trial {
     pub commit: String,
     pub against: String,
     pub mark: Mark,
     /// Of the problem that slowed most.
     pub ratio: Option<f64>,
     pub note: Option<String>,
+    /// That of its `ab` run; empty if it came to none.
     pub dir: String,
+}
+
+/// A problem that is slower at the bad end than at the good one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "(Subject, f64)", into = "(Subject, f64)")]
+pub struct Slowdown {
+    pub subject: Subject,
+    pub ratio: f64,
 }
 
 /// `bisect.json`: the search so far, and in the end its answer.
@@ -39,82 +50,97 @@ pub struct Search {
     pub conclusion: String,
     pub good: String,
     pub bad: String,
-    /// Identifies the question, so that no other search is resumed from it.
+    /// Identifies the two ends and the names of the inputs, so that no other search is resumed from it.
     pub question: String,
-    /// The problems that are slower at the bad end, each with its ratio.
-    pub targets: Vec<(Subject, f64)>,
-    pub steps: Vec<Step>,
-    pub confirmation: Option<Step>,
+    /// Identifies how commits were built and judged, and what the inputs held. Version 0.1 stored none.
+    pub fingerprint: Option<String>,
+    #[serde(rename = "targets")]
+    pub slowdowns: Vec<Slowdown>,
+    /// The first is that of the two ends.
+    #[serde(rename = "steps")]
+    pub trials: Vec<Trial>,
+    /// The last suspect against its parent.
+    pub confirmation: Option<Trial>,
 }
 
 impl Mark {
     pub fn name(self) -> &'static str {
-        ["good", "bad", "skipped"][self as usize]
+        self.into()
+    }
+}
+
+impl From<(Subject, f64)> for Slowdown {
+    fn from((subject, ratio): (Subject, f64)) -> Self {
+        Self { subject, ratio }
+    }
+}
+
+impl From<Slowdown> for (Subject, f64) {
+    fn from(slowdown: Slowdown) -> Self {
+        (slowdown.subject, slowdown.ratio)
     }
 }
 
 impl Search {
     pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(STATE);
-        let parse = |text: String| {
-            serde_json::from_str(&text).map_err(|cause| {
-                Error::in_file(&path, format!("{cause}; start again in a new directory"))
-            })
-        };
-        path.exists()
-            .then(|| parse(files::read_text(&path)?))
-            .transpose()
+        if !path.exists() {
+            return Ok(None);
+        }
+        serde_json::from_str(&files::read_text(&path)?).map_err(|cause| {
+            Error::in_file(&path, format!("{cause}; start again in a new directory"))
+        })
     }
 
     pub(super) fn save(&self, dir: &Path) -> Result<()> {
-        files::write_atomically(
-            &dir.join(STATE),
-            &serde_json::to_vec_pretty(self).expect("keys are strings"),
-            true,
-        )
+        let contents = serde_json::to_vec_pretty(self).expect("keys are strings");
+        files::write_atomically(&dir.join(STATE), &contents, true)
+    }
+
+    /// Whether a saved search set out to answer the same question.
+    pub(super) fn is_asked_by(&self, saved: &Self) -> bool {
+        match saved.fingerprint {
+            Some(_) => saved.question == self.question,
+            // Version 0.1 identified its question in another way.
+            None => saved.good == self.good && saved.bad == self.bad,
+        }
     }
 
     /// The newest directory under `parent` that holds this search.
     pub fn latest_dir(&self, parent: &Path) -> Option<PathBuf> {
-        let holds = |dir: &PathBuf| {
-            Self::read(dir)
-                .ok()
-                .flatten()
-                .is_some_and(|saved| saved.question == self.question)
-        };
-        files::list(parent)
-            .into_iter()
-            .filter(holds)
-            .max_by_key(|dir| {
-                dir.join(STATE)
-                    .metadata()
-                    .and_then(|file| file.modified())
-                    .ok()
-            })
+        let holds = |dir: &PathBuf| matches!(Self::read(dir), Ok(Some(saved)) if saved.question == self.question);
+        let saved_at = |dir: &PathBuf| dir.join(STATE).metadata().ok()?.modified().ok();
+        let dirs = files::entries(parent).ok()?.into_iter();
+        dirs.filter(holds).max_by_key(saved_at)
     }
 
-    pub(super) fn marked(&self, mark: Mark) -> impl DoubleEndedIterator<Item = &String> {
-        self.steps
-            .iter()
-            .filter(move |step| step.mark == mark)
-            .map(|step| &step.commit)
+    pub(super) fn slow_subjects(&self) -> Vec<&Subject> {
+        self.slowdowns.iter().map(|slow| &slow.subject).collect()
     }
 
-    /// As arguments of `git rev-list`.
+    pub(super) fn is_end(&self, commit: &str) -> bool {
+        self.good == commit || self.bad == commit
+    }
+
+    pub(super) fn has_tried(&self, commit: &str) -> bool {
+        self.trials.iter().any(|trial| trial.commit == commit)
+    }
+
+    fn marked(&self, mark: Mark) -> impl DoubleEndedIterator<Item = &str> {
+        let trials = self.trials.iter().filter(move |trial| trial.mark == mark);
+        trials.map(|trial| trial.commit.as_str())
+    }
+
+    /// The commit that was last found to be so.
+    pub(super) fn last_marked(&self, mark: Mark) -> Option<&str> {
+        self.marked(mark).next_back()
+    }
+
+    /// The commits that may be the first slow one, as arguments of `git rev-list`.
     pub(super) fn range(&self) -> Vec<String> {
-        let newest = self
-            .marked(Mark::Bad)
-            .next_back()
-            .unwrap_or(&self.bad)
-            .clone();
-        [newest]
-            .into_iter()
-            .chain(
-                [&self.good]
-                    .into_iter()
-                    .chain(self.marked(Mark::Good))
-                    .map(|good| format!("^{good}")),
-            )
-            .collect()
+        let oldest_bad = self.last_marked(Mark::Bad).unwrap_or(&self.bad);
+        let mut range = vec![oldest_bad.to_owned(), format!("^{}", self.good)];
+        range.extend(self.marked(Mark::Good).map(|good| format!("^{good}")));
+        range
     }
 }

@@ -15,6 +15,6 @@ pub use clocks::pin_clocks;
 pub use device::{Device, Vendor};
 pub use lock::DeviceLock;
 pub use nvidia::{COUNTER_PERMISSION, counters_are_restricted};
-pub use provenance::{Provenance, git, git_state};
+pub use provenance::{Provenance, git, git_state, shaping_variables};
 pub use select::Machine;
 pub use telemetry::{Telemetry, Watch};

@@ -3,11 +3,11 @@
 use super::{Device, Vendor, amd, nvidia};
 use crate::files;
 use crate::process::{self, secrets};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const RELEVANT_PREFIXES: [&str; 18] = [
+const RELEVANT_PREFIXES: [&str; 21] = [
     "AMD_",
     "CUBLAS",
     "CUDA_",
@@ -20,12 +20,15 @@ const RELEVANT_PREFIXES: [&str; 18] = [
     "NVIDIA_TF32",
     "OMP_",
     "OPENBLAS_",
+    "PYTORCH_",
     "RAYON_",
     "ROC",
     "SLURM_ARRAY_TASK_ID",
     "SLURM_JOB_ID",
     "SLURM_JOB_PARTITION",
     "TENSILE",
+    "TORCH",
+    "TRITON_",
 ];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -38,6 +41,7 @@ pub struct Provenance {
     pub devices: Vec<Device>,
     /// Versions, by tool.
     pub tools: BTreeMap<String, String>,
+    #[serde(deserialize_with = "without_secrets")]
     pub env: BTreeMap<String, String>,
 }
 
@@ -82,6 +86,18 @@ impl Provenance {
     }
 }
 
+/// Version 0.1 stored the secrets among a side's variables, which must not go on into new reports.
+fn without_secrets<'de, D: Deserializer<'de>>(
+    stored: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let mut variables = BTreeMap::<String, String>::deserialize(stored)?;
+    let mut secrets = secrets::Table::new();
+    for (name, value) in &mut variables {
+        secrets.conceal_variable(name, value);
+    }
+    Ok(variables)
+}
+
 /// The inherited variables that bear on a run.
 fn recorded_variables() -> BTreeMap<String, String> {
     let is_recorded = |(name, value): &(String, String)| {
@@ -91,6 +107,19 @@ fn recorded_variables() -> BTreeMap<String, String> {
             && !secrets::is_secret(name, value)
     };
     process::inherited().filter(is_recorded).collect()
+}
+
+/// The recorded variables whose change makes a result stale. A scheduler gives every job its own number and devices,
+/// so those are left out; the device's model is compared instead.
+pub fn shaping_variables() -> BTreeMap<String, String> {
+    let places_the_job = |name: &str| {
+        name.starts_with("SLURM_")
+            || name.ends_with("_VISIBLE_DEVICES")
+            || name == "GPU_DEVICE_ORDINAL"
+    };
+    let mut variables = recorded_variables();
+    variables.retain(|name, _| !places_the_job(name));
+    variables
 }
 
 /// What git answers in `dir`, if it succeeds.

@@ -1,6 +1,7 @@
 //! The stored types. Whatever a released version wrote must stay readable: add fields with
 //! defaults, and raise `FORMAT` only together with a migration.
 
+mod files;
 mod naming;
 mod plan;
 mod possible;
@@ -8,6 +9,7 @@ mod result;
 mod run;
 mod status;
 
+pub use files::Files;
 pub use naming::distinguish;
 pub use plan::{Control, Experiment, Plan, PlannedItem, Subject, Weight};
 pub use possible::Reach;

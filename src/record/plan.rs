@@ -3,6 +3,7 @@
 use super::Time;
 use crate::machine::Provenance;
 use crate::problem::{Fields, Problem};
+use crate::process::secrets;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -115,6 +116,10 @@ impl From<StoredSubject> for Subject {
         if let Some(problem) = &mut stored.problem {
             problem.read_bench_fields(&stored.fields);
         }
+        // Version 0.1 stored secrets. With placeholders for them, its subjects equal those of today.
+        let mut secrets = secrets::Table::new();
+        secrets.conceal_fields(&mut stored.fields);
+        secrets.hide(&mut stored.name);
         Self {
             name: stored.name,
             client: stored.client,

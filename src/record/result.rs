@@ -1,6 +1,6 @@
 //! What one attempt at an item found: `data_NN/result.json`.
 
-use super::{Failure, Status, Subject, Time};
+use super::{Failure, Files, Status, Subject, Time};
 use crate::harness::Mode;
 use crate::harness::protocol::Method;
 use crate::machine::{Device, Telemetry};
@@ -36,6 +36,8 @@ pub struct ItemResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub measured_again: Vec<String>,
     pub measurements: Vec<Measurement>,
+    #[serde(skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
 }
 
 /// One problem of an item.

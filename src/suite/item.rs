@@ -29,11 +29,9 @@ pub struct Item {
     pub tolerance: Option<f64>,
     /// Paths and globs of the files whose change makes an earlier result stale.
     #[serde(skip)]
-    #[allow(dead_code)]
     pub depends: Arc<[String]>,
     /// The directory of the YAML or CSV file that it was written in.
     #[serde(skip)]
-    #[allow(dead_code)]
     pub suite_dir: Option<PathBuf>,
     /// How often an application computes this problem.
     #[serde(skip)]

@@ -21,6 +21,8 @@ mod rocroller;
 mod run;
 mod scale;
 mod secrets;
+mod sides;
+mod stale;
 mod suite_fields;
 mod suites;
 mod support;

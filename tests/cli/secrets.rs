@@ -109,3 +109,16 @@ fn a_new_value_is_measured_again_and_is_the_same_item() {
         assert_eq!(sandbox.statuses("out"), "ok");
     }
 }
+
+#[test]
+fn a_run_that_was_stored_with_its_secret_pairs_with_a_new_one_and_passes_it_no_further() {
+    let sandbox = Sandbox::new();
+    sandbox.script("client", ECHO);
+    let suite = "command: [./client, '{tile}']\nenv: {HF_TOKEN: hush-1}\nproblems: [{M: 1, N: 1, K: 1, tile: [1, 2]}]";
+    sandbox.write("suite.yaml", suite);
+    sandbox.ok("run --suite suite.yaml --output_dir new");
+    sandbox.shell("cp -r new old; sed -i 's/%secret:HF_TOKEN%/hush-0/g' old/*/*.json");
+    let ran = sandbox.ok("compare old new --output_dir out --format json");
+    assert_hidden(&sandbox, &ran);
+    assert_eq!(ran.json()["matched"], 2);
+}

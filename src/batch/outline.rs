@@ -1,0 +1,50 @@
+//! What the inputs come to in a checkout that has yet to be built.
+
+use super::fingerprint::Fingerprints;
+use super::{Agenda, Inputs, Options, Side};
+use crate::error::Result;
+use crate::machine::Machine;
+use crate::{profiler, text};
+
+pub struct Outline {
+    /// Changes with the items, their variables, and their files outside the checkout.
+    pub digest: String,
+    /// Every item runs on gemmprof's own kernel, and nothing leads from it to the checkout.
+    pub ignores_checkout: bool,
+}
+
+impl Outline {
+    /// Also finds mistakes in the inputs before a long build.
+    pub fn of(inputs: &Inputs, options: &Options, side: &Side) -> Result<Self> {
+        let setup = inputs.setup(options, side, true)?;
+        // The default suite can be known only after the build.
+        let mut topics = Vec::new();
+        if !inputs.suite.is_empty() || !inputs.config.is_empty() || !inputs.command.is_empty() {
+            topics = Agenda::gather(inputs, &setup, &Machine::default(), None)?.topics;
+        }
+        let mut fingerprints = Fingerprints::new(&setup, &profiler::Options::default())?;
+        let (mut parts, mut ignores_checkout) = (Vec::new(), !topics.is_empty());
+        for topic in &topics {
+            let (client, item) = (&topic.client, &topic.item);
+            // A source that the build generates is not there yet.
+            let makeup = fingerprints.makeup(topic).ok();
+            let outside = makeup.map(|makeup| makeup.footprint.outside_digest());
+            let identity = client.identity(item);
+            ignores_checkout &= identity.is_some()
+                && client.sources(item).is_empty()
+                && topic.env.is_empty()
+                && item.depends.is_empty();
+            parts.push((
+                &item.key,
+                item.timing,
+                identity,
+                fingerprints.variables(topic),
+                outside,
+            ));
+        }
+        Ok(Self {
+            digest: text::digest_of(&(parts, &inputs.build_dir, options.pin_clocks)),
+            ignores_checkout,
+        })
+    }
+}
