@@ -86,10 +86,12 @@ pub trait Device {
 
     /// The counters of each kernel of a call.
     fn count(&self, _metrics: &[String], _call: &mut dyn Repeatable) -> Result<Counted> {
-        Err(Refusal::unavailable(
-            "CUPTI counts only on an NVIDIA GPU; choose another --profiler",
-        ))
+        Err(cannot_count())
     }
+}
+
+pub fn cannot_count() -> Refusal {
+    Refusal::unavailable("CUPTI counts only on an NVIDIA GPU; choose another --profiler")
 }
 
 /// A call that a profiler makes once for each of its passes.

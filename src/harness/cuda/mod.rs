@@ -2,20 +2,22 @@
 
 mod cublas;
 mod cublas_lt;
+mod cupti;
 mod power;
 
-pub use cublas::version as cublas_version;
+pub use cublas::{Cublas, version as cublas_version};
 
 use super::Result;
-use super::device::{Device, Work};
+use super::device::{Device, Repeatable, Work};
 use super::gpu::driver::{self, Dialect, Status};
 use super::gpu::{Allocation, Gpu, Platform};
-use super::protocol::Refusal;
+use super::protocol::{Counted, Refusal};
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 };
 use cudarc::driver::{CudaContext, DriverError, Profiler};
 use libloading::Library;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -29,6 +31,7 @@ impl From<DriverError> for Refusal {
 }
 
 struct Cuda {
+    counters: RefCell<cupti::Counters>,
     /// The device's primary context, which CUDA's runtime and PyTorch use too.
     context: Arc<CudaContext>,
 }
@@ -44,21 +47,24 @@ pub fn open() -> Result<Gpu> {
     driver::install(Dialect::Cuda, library)?;
     let start = || {
         let context = CudaContext::new(0)?;
-        Gpu::start(Box::new(Cuda { context }))
+        Gpu::start(Box::new(Cuda {
+            counters: RefCell::default(),
+            context,
+        }))
     };
     start().map_err(|cause| {
         Refusal::unavailable(format!("the GPU cannot be used: {cause}; check nvidia-smi"))
     })
 }
 
-pub fn open_with_cublas() -> Result<(Rc<Gpu>, cublas::Cublas)> {
+pub fn open_with_cublas() -> Result<(Rc<Gpu>, Cublas)> {
     // Loading cuBLAS and starting the driver both take long, and neither needs the other.
     let (gpu, version) = std::thread::scope(|scope| {
         let loading = scope.spawn(cublas::version);
         (open(), loading.join().expect("it does not panic"))
     });
     let (version, gpu) = (version?, Rc::new(gpu?));
-    let kernel = cublas::Cublas::new(&gpu, version)?;
+    let kernel = Cublas::new(&gpu, version)?;
     Ok((gpu, kernel))
 }
 
@@ -81,6 +87,10 @@ impl Platform for Cuda {
         let _marks = Profiler::new()?;
         work()?;
         gpu.settle()
+    }
+
+    fn count(&self, metrics: &[String], call: &mut dyn Repeatable) -> Result<Counted> {
+        self.counters.borrow_mut().count(metrics, call)
     }
 
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

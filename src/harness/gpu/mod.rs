@@ -6,8 +6,9 @@ mod stream;
 
 use super::Result;
 use super::check::{Expected, Findings};
-use super::device::{Device, Queue, Work};
+use super::device::{self, Device, Queue, Repeatable, Work};
 use super::pattern::{Matrix, Pattern};
+use super::protocol::Counted;
 use driver::{Handle, driver};
 use helpers::Helpers;
 use std::cell::{OnceCell, RefCell};
@@ -34,6 +35,11 @@ pub trait Platform {
 
     /// Does the work, and waits for it, between the marks that tell an outside profiler what to record.
     fn marked(&self, gpu: &Gpu, work: Work) -> Result<()>;
+
+    /// The counters of each kernel of a call.
+    fn count(&self, _metrics: &[String], _call: &mut dyn Repeatable) -> Result<Counted> {
+        Err(device::cannot_count())
+    }
 
     /// Does the work, and returns the mean power in watts, where that can be read.
     fn power_during(&self, work: Work) -> Result<Option<f64>> {
@@ -212,6 +218,10 @@ impl Device for Gpu {
 
     fn power_during(&self, work: Work) -> Result<Option<f64>> {
         self.platform.power_during(work)
+    }
+
+    fn count(&self, metrics: &[String], call: &mut dyn Repeatable) -> Result<Counted> {
+        self.platform.count(metrics, call)
     }
 
     fn marked(&self, work: Work) -> Result<()> {
