@@ -23,19 +23,20 @@ impl Rest {
     }
 
     pub fn until_cool(&mut self, device: &dyn Device) -> Result<()> {
-        if let (None, Some(queue)) = (self.rested_mhz, device.queue()) {
-            queue.wait()?;
-            std::thread::sleep(rules::BLIND_REST);
+        let Some(rested) = self.rested_mhz else {
+            if let Some(queue) = device.queue() {
+                queue.wait()?;
+                std::thread::sleep(rules::BLIND_REST);
+            }
             return Ok(());
-        }
+        };
         let started = Instant::now();
-        while let (Some(rested), Some(now)) = (self.rested_mhz, idle_mhz(device)?) {
-            if now >= rules::RESTED_SHARE * rested {
-                self.rested_mhz = Some(rested.max(now));
+        while let Some(now) = idle_mhz(device)? {
+            if now > rules::NEW_LEVEL_SHARE * rested || started.elapsed() > rules::LONGEST_REST {
+                self.rested_mhz = Some(now);
                 break;
             }
-            if started.elapsed() > rules::LONGEST_REST {
-                self.rested_mhz = Some(now);
+            if now >= rules::RESTED_SHARE * rested {
                 break;
             }
             std::thread::sleep(BETWEEN_GLANCES);

@@ -53,8 +53,10 @@ pub const MOST_SETTLING_WINDOWS: usize = 12;
 /// Long enough for several updates of a GPU's energy counter.
 pub const SUSTAINED_SAMPLE: Duration = Duration::from_secs(1);
 
-/// A GPU has rested once its idle clock is back to this share of the highest that was seen.
-pub const RESTED_SHARE: f64 = 0.995;
+/// A GPU has rested once its idle clock is back to this share of what it was.
+pub const RESTED_SHARE: f64 = 0.99;
+/// Just after heavy work the idle clock overshoots by a few percent. One this much higher is a new level.
+pub const NEW_LEVEL_SHARE: f64 = 1.05;
 /// After this long the clock is taken to be as high as it now gets.
 pub const LONGEST_REST: Duration = Duration::from_millis(300);
 
