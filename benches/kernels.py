@@ -55,10 +55,12 @@ def compare(setup: Setup, backend: str, kind: str, size: int, rounds: int, targe
     threads = len(os.sched_getaffinity(0))
     gemm = f"gemm --backend {backend} -m {size} -n {size} -k {size} --type {kind} --threads {threads}".split()
     setup.json(*gemm, "--launches", 1, "--save_inputs", setup.scratch)
+    # As the peers time themselves.
+    counts: list[str | int] = ["--timing", "queued", "--warmup", WARMUP, "--launches", LAUNCHES]
     peer = [sys.executable, __file__, backend, str(setup.scratch), str(size), kind]
     ours, theirs = in_turn(
         rounds,
-        lambda: statistics.median(setup.json(*gemm, "--warmup", WARMUP, "--launches", LAUNCHES)["launches_ns"]),
+        lambda: statistics.median(setup.json(*gemm, *counts)["launches_ns"]),
         lambda: float(run(peer, {"OPENBLAS_NUM_THREADS": str(threads)})),
     )
     rates = [2 * size**3 / time_ns / 1e3 for time_ns in (ours, theirs)]

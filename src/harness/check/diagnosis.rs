@@ -119,6 +119,8 @@ impl WrongAnswer {
         if self.trial == Trial::Fractions && self.is_slight_everywhere() {
             "reduced precision, since whole numbers come out right: the inputs or the sums are \
              rounded to a narrower type than the problem names"
+        } else if wrong == 0 {
+            "a small part of every result is wrong, such as beta times C or the bias"
         } else if self.is_at_an_edge() {
             "a wrong edge tile, where a size is no multiple of the tile's"
         } else if is_unwritten {

@@ -4,8 +4,12 @@ mod allowance;
 mod bounds;
 mod diagnosis;
 mod expected;
+#[cfg(test)]
+mod faulty;
 mod findings;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub use allowance::Cell;
 pub use expected::Expected;
