@@ -156,7 +156,7 @@ impl Arm<'_> {
                 faults.push(format!("The {} has {counted}{ending}.", self.name));
             }
         };
-        add(self.unsettled(), "failed or missing result", "");
+        add(self.unsettled(), "failed or incomplete result", "");
         add(damaged, "damaged file", "");
         add(self.of_other_commits(), "result", " from another commit");
         faults

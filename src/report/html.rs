@@ -177,3 +177,41 @@ impl Tone {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::page::Cell;
+    use super::*;
+
+    fn html_of(rows: usize) -> String {
+        let line = |number: usize| Line {
+            details: Vec::from_iter(Detail::log(&"output\n".repeat(100))),
+            ..Line::new([
+                Cell::of(format!("layer_{number}_")),
+                Cell {
+                    svg: Some("<svg></svg>".repeat(20)),
+                    ..Cell::default()
+                },
+                Cell::of("a remark ".repeat(30)),
+            ])
+        };
+        let table = Section::table("Verdicts", ["a", "b", "c"], (0..rows).map(line));
+        render(&Page::new(
+            "",
+            String::new(),
+            Tone::Plain,
+            Vec::new(),
+            vec![table],
+        ))
+    }
+
+    #[test]
+    fn details_go_before_rows_do_and_the_page_says_so() {
+        let (long, longer) = (html_of(12_000), html_of(30_000));
+        assert!(long.len() < 5_000_000 && longer.len() < 5_000_000);
+        assert!(long.contains("layer_11999_") && long.contains("rows have details"));
+        assert!(
+            longer.contains("<summary>layer_0_") && longer.contains("Left out to stay under 5 MB")
+        );
+    }
+}

@@ -7,6 +7,7 @@ const MOST_BYTES: usize = 60_000;
 /// Kept back for the lines that say what was left out.
 const RESERVE: usize = 2_000;
 const WIDEST_CELL: usize = 300;
+const LONGEST_PROSE: usize = 1000;
 
 pub(super) fn render(page: &Page) -> String {
     let mark = match page.tone {
@@ -15,22 +16,16 @@ pub(super) fn render(page: &Page) -> String {
         Tone::Good => "✅ ",
         Tone::Plain => "",
     };
-    let mut out = format!(
-        "## {}\n\n{mark}**{}**\n\n",
-        escape(&page.title),
-        escape(&page.headline)
+    let (title, headline) = (
+        escape(&page.title, WIDEST_CELL),
+        escape(&page.headline, LONGEST_PROSE),
     );
-    out.extend(
-        page.facts
-            .iter()
-            .map(|(label, fact)| format!("- {label}: {}\n", escape(fact))),
-    );
+    let mut out = format!("## {title}\n\n{mark}**{headline}**\n\n");
+    for (label, fact) in &page.facts {
+        out += &format!("- {label}: {}\n", escape(fact, WIDEST_CELL));
+    }
     let mut left_out = Vec::new();
-    for section in page
-        .sections
-        .iter()
-        .filter(|section| !section.rows.is_empty())
-    {
+    for section in &page.sections {
         // Once something is cut, nothing less urgent may take its place.
         let written = if left_out.is_empty() {
             add_table(&mut out, section)
@@ -38,10 +33,10 @@ pub(super) fn render(page: &Page) -> String {
             0
         };
         if written < section.rows.len() {
+            let rows = text::count(section.rows.len() - written, "row");
             left_out.push(format!(
-                "{} of “{}”",
-                text::count(section.rows.len() - written, "row"),
-                escape(&section.title)
+                "{rows} of “{}”",
+                escape(&section.title, WIDEST_CELL)
             ));
         }
     }
@@ -54,30 +49,21 @@ pub(super) fn render(page: &Page) -> String {
     out
 }
 
-/// Returns how many rows fitted.
+/// Returns how many rows fitted. A table of which no row fits gets no heading either.
 fn add_table(out: &mut String, section: &Section) -> usize {
-    let shown = section.text_columns();
+    let (shown, numeric) = (section.text_columns(), section.numeric_columns());
     let line = |cell: &dyn Fn(usize) -> String| {
-        format!(
-            "| {} |\n",
-            shown
-                .iter()
-                .map(|&column| cell(column))
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
+        let cells: Vec<_> = shown.iter().map(|&column| cell(column)).collect();
+        format!("| {} |\n", cells.join(" | "))
     };
-    let numeric = section.numeric_columns();
-    let intro = if section.intro.is_empty() {
-        String::new()
-    } else {
-        escape(&section.intro) + "\n\n"
-    };
-    let mut pending = format!("\n### {}\n\n{intro}", escape(&section.title))
-        + &line(&|column| escape(&section.columns[column]))
-        + &line(&|column| if numeric[column] { "--:" } else { "---" }.into());
+    let mut pending = format!("\n### {}\n\n", escape(&section.title, WIDEST_CELL));
+    if !section.intro.is_empty() {
+        pending += &format!("{}\n\n", escape(&section.intro, LONGEST_PROSE));
+    }
+    pending += &line(&|column| escape(&section.columns[column], WIDEST_CELL));
+    pending += &line(&|column| if numeric[column] { "--:" } else { "---" }.into());
     for (written, row) in section.rows.iter().enumerate() {
-        pending += &line(&|column| escape(&row.cells[column].text));
+        pending += &line(&|column| escape(&row.cells[column].text, WIDEST_CELL));
         if out.len() + pending.len() > MOST_BYTES - RESERVE {
             return written;
         }
@@ -86,9 +72,9 @@ fn add_table(out: &mut String, section: &Section) -> usize {
     section.rows.len()
 }
 
-/// Text that cannot become markup, a link to an issue, or a mention.
-fn escape(plain: &str) -> String {
-    let chars: Vec<char> = text::one_line(&text::clip(plain, WIDEST_CELL))
+/// Text of at most `most_chars` that cannot become markup, a link to an issue, or a mention.
+fn escape(plain: &str, most_chars: usize) -> String {
+    let chars: Vec<char> = text::one_line(&text::clip(plain, most_chars))
         .chars()
         .collect();
     let is_word = |position: Option<usize>| {

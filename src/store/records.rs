@@ -128,6 +128,10 @@ pub(super) fn attempts(run: &Path) -> Result<Records<Finished>> {
     let mut attempts = Records::new();
     for (dir, record) in found {
         match record {
+            Record::Whole(result) if result.measurements.is_empty() => {
+                let flaw = Flaw::Malformed("it holds no measurement".into());
+                attempts.note(format!("{dir}/{RESULT}"), flaw);
+            }
             Record::Whole(result) => attempts.whole.push(Finished { dir, result }),
             Record::Damaged(flaw) => attempts.note(format!("{dir}/{RESULT}"), flaw),
         }

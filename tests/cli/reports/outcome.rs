@@ -187,6 +187,10 @@ fn what_cannot_be_read_is_named_and_never_green() {
             "rm data_02/result.json; mkdir data_02/result.json",
             "data_02/result.json cannot be read",
         ),
+        (
+            "sed -i s/measurements/x/ data_02/result.json",
+            "it holds no measurement",
+        ),
         ("rm -r data_02", "never finished"),
         ("rm $(ls plans/* | tail -1)", "belongs to no plan"),
         ("echo '{' > $(ls plans/* | tail -1)", "plans/2"),
