@@ -1,12 +1,15 @@
 //! How two results may have been measured differently.
 
+use crate::harness::Mode;
 use crate::machine::Device;
-use crate::record::Row;
+use crate::record::{Row, Timing};
 
 /// Each holds the baseline's value and the candidate's, or those of two runs that are pooled on one side.
 #[derive(Debug, Clone)]
 pub enum Mismatch {
     Device(Box<[Device; 2]>),
+    /// A client outside the harness has none.
+    Mode([Option<Mode>; 2]),
     /// The clock that took the times.
     Source([String; 2]),
     /// How the inputs were filled.
@@ -40,6 +43,10 @@ fn between(a: &Row, b: &Row) -> Option<Difference> {
         return difference(Mismatch::Device(devices), true);
     }
     let (one, other) = (&a.measurement.timing, &b.measurement.timing);
+    let modes = [one.mode, other.mode];
+    if modes.iter().all(Option::is_some) && !have_one_mode(one, other) {
+        return difference(Mismatch::Mode(modes), true);
+    }
     // No two clients fill or time alike, and whoever pairs across them knows that.
     let is_same_client = a.client() == b.client();
     let sources = [&one.source, &other.source];
@@ -48,10 +55,22 @@ fn between(a: &Row, b: &Row) -> Option<Difference> {
         let mismatch = Mismatch::Source(sources.map(String::clone));
         return difference(mismatch, is_same_client || includes_starting_up);
     }
+    if one.mode.is_some() != other.mode.is_some() {
+        return difference(Mismatch::Mode(modes), false);
+    }
     match (&one.init, &other.init) {
         (Some(one), Some(other)) if one != other => {
             difference(Mismatch::Init([one.clone(), other.clone()]), is_same_client)
         }
         _ => None,
     }
+}
+
+fn have_one_mode(one: &Timing, other: &Timing) -> bool {
+    // What the CPU measured before there were modes is `warm`, and is also what `queued` promises.
+    let predates_modes =
+        |timing: &Timing| timing.mode == Some(Mode::Warm) && timing.method.is_none();
+    let stands_for =
+        |old: &Timing, new: &Timing| predates_modes(old) && new.mode == Some(Mode::Queued);
+    one.mode == other.mode || stands_for(one, other) || stands_for(other, one)
 }

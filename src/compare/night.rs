@@ -78,7 +78,7 @@ impl Conditions {
     }
 
     pub fn admit(&self, other: &Self) -> bool {
-        self.timing == other.timing && !self.device.differs_from(&other.device)
+        self.timing.is_like(&other.timing) && !self.device.differs_from(&other.device)
     }
 }
 

@@ -83,6 +83,8 @@ pub enum Reason {
     Disturbed(String),
     Rough(Grain),
     NeedsProcesses(usize),
+    /// The factor by which the check was widened.
+    WidenedTolerance(f64),
 }
 
 /// How a row failed.
@@ -165,6 +167,10 @@ pub(super) fn judge(baseline: &Entry, candidate: &Entry, context: Context) -> Ju
         reasons.extend(processes_needed.map(Reason::NeedsProcesses));
     }
     reasons.extend(tolerated);
+    let tolerances = rows
+        .iter()
+        .filter_map(|row| row.measurement.widened_tolerance());
+    reasons.extend(tolerances.reduce(f64::max).map(Reason::WidenedTolerance));
     Judgement {
         verdict,
         ratio: Some(assessment.ratio),

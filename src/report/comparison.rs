@@ -1,7 +1,7 @@
 //! A comparison for people.
 
 use super::page::{Cell, Detail, Line, Page, Section, Tone, percent};
-use super::{chart, guidepost, run};
+use super::{chart, guidepost, run, timing};
 use crate::compare::{Arm, Comparison, Entry, Pair, Verdict};
 use crate::record::Run;
 use crate::stats::assessment::Basis;
@@ -137,6 +137,10 @@ pub(super) fn page(comparison: &Comparison) -> Page {
         ("Baseline", Some(describe(comparison.baseline.runs))),
         ("Candidate", Some(describe(comparison.candidate.runs))),
         ("Variables that differ", Some(changed_variables(comparison))),
+        (
+            "Timing",
+            timing::describe(comparison.arms().into_iter().flat_map(Arm::rows)),
+        ),
         ("Threshold", Some(threshold)),
     ];
     let headline = comparison.headline();

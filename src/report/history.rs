@@ -144,6 +144,7 @@ fn trend(series: &Series) -> Line {
         Cell::number(series.trend.noise.map(|noise| noise.error), |error| {
             format!("{:.1}%", 100.0 * error)
         }),
+        Cell::maybe(series.timing.mode.map(|mode| mode.to_string())),
         Cell::of(&series.device),
     ])
 }
@@ -183,6 +184,7 @@ impl Report for History {
                     "first",
                     "latest",
                     "nightly noise",
+                    "timing",
                     "device",
                 ],
                 series.into_iter().map(trend),
@@ -260,6 +262,7 @@ impl Report for History {
             "commit",
             "time_ns",
             "step_ratio",
+            "timing",
         ];
         let rows = self.series.iter().flat_map(|series| {
             (0..series.nights.len()).map(move |point| self.cells(series, point))
@@ -283,6 +286,16 @@ impl History {
             commit,
         ];
         let numbers = [Some(series.times_ns[point]), step.map(|step| step.ratio)];
-        [&texts.map(sheet::text)[..], &numbers.map(sheet::number)].concat()
+        let mode = series
+            .timing
+            .mode
+            .map(|mode| mode.to_string())
+            .unwrap_or_default();
+        [
+            &texts.map(sheet::text)[..],
+            &numbers.map(sheet::number),
+            &[mode],
+        ]
+        .concat()
     }
 }

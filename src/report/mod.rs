@@ -17,6 +17,7 @@ mod run;
 mod sheet;
 mod summary;
 mod terminal;
+mod timing;
 mod workload;
 
 pub use analysis::{Analysis, Kernel};

@@ -1,6 +1,7 @@
 //! The words for what the rules found.
 
 use crate::compare::{Blemish, Checked, Fault, Judgement, Mismatch, Reason};
+use crate::harness::Mode;
 use crate::machine::Device;
 use crate::record::{Damage, Flaw};
 use crate::stats::assessment::Grain;
@@ -58,6 +59,10 @@ impl Display for Reason {
                 "in this suite identical processes fall into two modes {:.1}% apart",
                 100.0 * (ratio - 1.0)
             ),
+            Self::WidenedTolerance(factor) => {
+                let factor = text::number(*factor);
+                write!(f, "checked with a tolerance widened {factor} times")
+            }
             Self::NeedsProcesses(count) => {
                 let processes = text::count(*count, "process");
                 write!(f, "about {processes} a side would settle it")
@@ -85,6 +90,19 @@ impl Display for Mismatch {
                 } else {
                     write!(f, "measured on {} and on {}", a.name(), b.name())
                 }
+            }
+            Self::Mode([Some(a), Some(b)]) => {
+                // A queued result may be one that was stored long ago, and cannot be measured again.
+                let matching = if *b == Mode::Queued { b } else { a };
+                write!(
+                    f,
+                    "timed as {a} and as {b}, so measure both with --timing {matching}"
+                )
+            }
+            Self::Mode(modes) => {
+                let [a, b] = modes
+                    .map(|mode| mode.map_or("its client does".into(), |mode| mode.to_string()));
+                write!(f, "timed as {a} and as {b}")
             }
             Self::Source([a, b]) => write!(f, "timed by {a} and by {b}"),
             Self::Init([a, b]) => write!(f, "inputs filled as {a} and as {b}"),

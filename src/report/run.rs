@@ -1,8 +1,9 @@
 //! A run for people.
 
 use super::page::{Cell, Detail, Line, Page, Section, Tone, percent};
-use super::{chart, figures, guidepost, workload};
-use crate::compare::{Guideposts, Workload};
+use super::{chart, figures, guidepost, timing, workload};
+use crate::compare::{Guideposts, Reason, Workload};
+use crate::harness::protocol::Method;
 use crate::record::{Measurement, Row, Run};
 use crate::text;
 
@@ -25,6 +26,7 @@ pub(super) fn page(run: &Run) -> Page {
         .map(|time| time.format("%Y-%m-%d %H:%M UTC").to_string());
     let facts = vec![
         ("Device", Some(run.device_names().join(", "))),
+        ("Timing", timing::describe(run.rows.iter())),
         ("All calls", workload.as_ref().map(workload::totals)),
         ("Commit", commit(run)),
         ("Started", started),
@@ -126,8 +128,14 @@ fn results(run: &Run) -> Section {
     };
     settled.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
     let client = client_cell(run);
+    let has_several_modes = timing::has_several_modes(run.rows.iter());
     let line = |row: &Row| {
         let found = &row.measurement;
+        let mode = if has_several_modes {
+            found.timing.mode
+        } else {
+            None
+        };
         let bound = found.reading.as_ref().and_then(|reading| reading.bound);
         let is_doubtful = row.disturbance().is_some()
             || run.other_commit(row).is_some()
@@ -137,9 +145,15 @@ fn results(run: &Run) -> Section {
                 Cell::of(row.name_without_client()),
                 Cell::of(row.status().name()),
                 client(row),
+                Cell::maybe(mode.map(|mode| mode.to_string())),
                 Cell::number(found.time_ns(), text::duration),
                 Cell::number(found.tflops(), text::number),
                 Cell::number(found.roofline_share(), percent),
+                Cell::number(row.roofline_share_at_clock(), percent),
+                Cell::number(found.power_w(), |watts| format!("{watts:.0} W")),
+                Cell::number(found.energy_j(), |joules| {
+                    text::scaled(joules * 1e6, &["uJ", "mJ", "J"])
+                }),
                 Cell::maybe(bound.map(|bound| bound.name())),
                 Cell::maybe(row.dir.as_ref()),
                 Cell::of(notes(run, row).join("; ")),
@@ -156,9 +170,13 @@ fn results(run: &Run) -> Section {
         "problem",
         "status",
         "client",
+        "timing",
         "time",
         "TFLOP/s",
         "roofline",
+        "at its clock",
+        "power",
+        "energy",
         "bound",
         "directory",
         "note",
@@ -170,6 +188,12 @@ fn notes(run: &Run, row: &Row) -> Vec<String> {
     let mut notes = Vec::from_iter(row.measurement.error.clone());
     if row.item.attempt > 1 {
         notes.push(format!("attempt {}", row.item.attempt));
+    }
+    if let Some(factor) = row.measurement.widened_tolerance() {
+        notes.push(Reason::WidenedTolerance(factor).to_string());
+    }
+    if row.measurement.timing.method == Some(Method::HeldEvents) {
+        notes.push("timed between events, since it cannot be captured in a graph".into());
     }
     if let Some(commit) = run.other_commit(row) {
         notes.push(format!(
@@ -217,6 +241,15 @@ pub(super) fn reading(label: &'static str, found: &Measurement) -> Option<Detail
     Detail::prose(label, found.reading.as_ref()?.to_string())
 }
 
+/// The clock at which each sample ran.
+fn clocks(found: &Measurement) -> String {
+    let clocks = found
+        .processes
+        .iter()
+        .filter_map(|process| process.clock_mhz);
+    Vec::from_iter(clocks.map(|mhz| format!("{mhz:.0} MHz"))).join(", ")
+}
+
 fn details(run: &Run, row: &Row) -> Vec<Detail> {
     let (found, command) = (&row.measurement, &row.item.command);
     let repeat = match &row.dir {
@@ -231,6 +264,7 @@ fn details(run: &Run, row: &Row) -> Vec<Detail> {
     let details = [
         reading("Reading", found),
         launches("Launches", &[found]),
+        Detail::prose("Clock", clocks(found)),
         Detail::metrics("Metrics", &found.profile),
         Detail::verbatim("Repeat", repeat),
         Detail::verbatim("Variables that other rows lack", variables.join("\n")),

@@ -37,11 +37,17 @@ struct Item<'a> {
     time_ns: Option<f64>,
     tflops: Option<f64>,
     roofline_share: Option<f64>,
+    roofline_share_at_clock: Option<f64>,
+    clock_mhz: Option<f64>,
+    power_w: Option<f64>,
+    energy_j: Option<f64>,
     calls: Option<u64>,
     app_time_ns: Option<f64>,
     process_medians_ns: Vec<f64>,
     timing: &'a Timing,
     checked: bool,
+    /// The factor by which the suite widened the check.
+    tolerance: Option<f64>,
     device: Option<&'a str>,
     commit: Option<&'a str>,
     /// The variables that it was measured under.
@@ -72,11 +78,16 @@ impl<'a> From<&'a Row> for Item<'a> {
             time_ns: found.time_ns(),
             tflops: found.tflops(),
             roofline_share: found.roofline_share(),
+            roofline_share_at_clock: row.roofline_share_at_clock(),
+            clock_mhz: found.clock_mhz(),
+            power_w: found.power_w(),
+            energy_j: found.energy_j(),
             calls: row.weight.calls,
             app_time_ns: row.weight.app_time_ns,
             process_medians_ns: found.medians(),
             timing: &found.timing,
             checked: found.checked,
+            tolerance: found.tolerance,
             device: row.dir.as_ref().map(|_| row.device().name()),
             commit: row
                 .origin
@@ -125,15 +136,30 @@ impl Report for Run {
         header.extend(["time_ns", "tflops", "roofline_share"]);
         header.extend(["device", "bound", "kernels", "disturbance", "error"]);
         header.extend(vocabulary::all().map(|metric| metric.key));
-        let is_weighted = self.rows.iter().any(|row| row.weight.calls.is_some());
-        if is_weighted {
+        let extras = Extras {
+            has_modes: self
+                .rows
+                .iter()
+                .any(|row| row.measurement.timing.mode.is_some()),
+            has_calls: self.rows.iter().any(|row| row.weight.calls.is_some()),
+        };
+        if extras.has_modes {
+            header.extend([
+                "timing",
+                "roofline_share_at_clock",
+                "sampled_clock_mhz",
+                "power_w",
+                "energy_j",
+                "tolerance",
+            ]);
+        }
+        if extras.has_calls {
             header.extend(["calls", "app_time_ns"]);
         }
-        let lines = self
-            .rows
-            .iter()
-            .map(|row| Item::from(row).cells(is_weighted));
-        sheet::write(header, lines)
+        sheet::write(
+            header,
+            self.rows.iter().map(|row| Item::from(row).cells(extras)),
+        )
     }
 
     fn junit(&self) -> String {
@@ -147,9 +173,16 @@ impl Report for Run {
     }
 }
 
+/// Which groups of columns follow the metrics in the CSV.
+#[derive(Clone, Copy)]
+struct Extras {
+    has_modes: bool,
+    has_calls: bool,
+}
+
 impl Item<'_> {
     /// In the order of the CSV's header.
-    fn cells(self, is_weighted: bool) -> Vec<String> {
+    fn cells(self, extras: Extras) -> Vec<String> {
         let text = |cell: Option<&str>| sheet::text(cell.unwrap_or_default());
         let mut cells = vec![text(self.dir)];
         cells.extend([self.name, self.status.name(), self.client].map(sheet::text));
@@ -159,7 +192,23 @@ impl Item<'_> {
         cells.push(sheet::text(&self.kernels.join(" + ")));
         cells.extend([self.disturbance, self.error].map(text));
         cells.extend(vocabulary::all().map(|metric| sheet::number(self.profile.get(metric.key))));
-        if is_weighted {
+        if extras.has_modes {
+            cells.push(
+                self.timing
+                    .mode
+                    .map(|mode| mode.to_string())
+                    .unwrap_or_default(),
+            );
+            let readings = [
+                self.roofline_share_at_clock,
+                self.clock_mhz,
+                self.power_w,
+                self.energy_j,
+                self.tolerance,
+            ];
+            cells.extend(readings.map(sheet::number));
+        }
+        if extras.has_calls {
             cells.extend([sheet::number(self.calls), sheet::number(self.app_time_ns)]);
         }
         cells

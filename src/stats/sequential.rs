@@ -40,7 +40,6 @@ pub fn findings(suite: &[Sides], rule: Rule) -> Vec<Finding> {
 
 /// The baseline's and the candidate's time in a round in which they took turns. Their ratio is the median of the ratios
 /// of neighbouring turns: when the clock steps within a round, each side's own median may land on another level.
-#[allow(dead_code)]
 pub fn times_of_round(turns: Sides) -> Option<[f64; 2]> {
     let neighbours = || turns.baseline.iter().zip(turns.candidate);
     let ratios: Vec<f64> = neighbours().map(|(a, b)| b / a).collect();

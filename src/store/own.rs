@@ -3,11 +3,11 @@
 use super::records::{self, Finished};
 use super::wanted::{Wanted, WantedItem};
 use crate::error::Result;
-use crate::files;
 use crate::record::{
     Control, Damage, Failure, Flaw, ItemResult, Measurement, Origin, Plan, Reach, Row, Run, Status,
     Subject, Time,
 };
+use crate::{client, files};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -57,6 +57,13 @@ fn amend(attempts: &mut [Finished], controls: &[Control]) {
         if crashes.iter().any(is_of_it) {
             fail_as_control(result);
         }
+        result.measurements.iter_mut().for_each(infer_mode);
+    }
+}
+
+fn infer_mode(found: &mut Measurement) {
+    if client::called(&found.subject.client).is_some_and(|kind| kind.abilities.harnessed) {
+        found.timing.infer_mode();
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod outcome;
 mod side_by_side;
+mod timing;
 mod weighted;
 
 use crate::support::*;
