@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 
-from harness import Figure, Setup, UnavailableError, in_turn, run, seconds
+from harness import Figure, Setup, UnavailableError, in_turn, run, seconds, usage
 
 # Counters that are near zero for this kernel differ between any two profiles.
 STEADY = ("kernel_time_ns", "matrix_util_pct", "occupancy_pct", "l2_hit_pct", "dram_read_bytes", "registers")
@@ -45,3 +45,20 @@ def analyze(setup: Setup) -> Iterator[Figure]:
         )
         measured = f"{theirs / ours:.0f} times ({1e3 * ours:.1f} ms against {theirs:.2f} s)"
         yield Figure(f"analyze {name}, against rocprof-compute", measured, "100 times", theirs / ours >= 100)
+
+
+def large_csv(setup: Setup) -> Iterator[Figure]:
+    """Every row is a launch of its own, which is the most that a file of this size can ask to be held."""
+    header = "Dispatch_Id,Kernel_Name,Grid_Size,Workgroup_Size,VGPR_Count,Counter_Name,Counter_Value"
+    kernel = '"void gemm<float, 128, 128, 32>(float*, float const*, float const*, int, int, int, float, float)"'
+    table, launches = setup.scratch / "1_counter_collection.csv", 0
+    with table.open("w") as file:
+        size = file.write(f"{header},Start_Timestamp,End_Timestamp\n")
+        while size < 1e9:
+            launches += 1
+            size += file.write(
+                f"{launches},{kernel},1048576,256,64,SQ_INSTS,16384.0,3200098838431081,3200098838483232\n"
+            )
+    elapsed, megabytes = usage([setup.binary, "analyze", table], setup.scratch / "usage")
+    measured = f"{megabytes:.0f} MB, in {elapsed:.0f} s for {launches:,} launches"
+    yield Figure("analyze's memory on 1 GB of CSV", measured, "under 500 MB", megabytes < 500)

@@ -26,6 +26,7 @@ BENCHMARKS = {
     "templates": kernel_files.templates,
     "ncu": profiling.ncu,
     "analyze": profiling.analyze,
+    "large_csv": profiling.large_csv,
     "causes": causes.recorded,
     "planted": causes.planted,
     "compare": overhead.compare,
