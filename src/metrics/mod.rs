@@ -69,6 +69,7 @@ impl Metrics {
                 let known = |name: &str| dispatch.get(name).or_else(|| hardware.fact(name));
                 match formulas.value(metric.key, &known) {
                     Ok(value) => {
+                        // A lone row of statistics keeps its value exactly, with no rounding from a weight.
                         let weight = if dispatches.len() > 1 {
                             dispatch.calls()
                         } else {

@@ -12,29 +12,38 @@ pub(super) struct Roster<'a> {
     only_slow: Vec<&'a str>,
 }
 
+impl Side {
+    /// Its kernels that `other` does not launch, or launches less often in a call.
+    fn beyond(&self, other: &Self) -> Vec<&str> {
+        // A side that does not name its kernels says nothing of them.
+        if other.kernels.is_empty() {
+            return Vec::new();
+        }
+        let mut own: Vec<_> = self.names().collect();
+        for kernel in other.names() {
+            if let Some(position) = own.iter().position(|name| *name == kernel) {
+                own.remove(position);
+            }
+        }
+        own
+    }
+
+    fn has_main_kernel_in(&self, kernels: &[&str]) -> bool {
+        let main = self.kernels.first();
+        main.is_some_and(|main| kernels.first() == Some(&main.as_str()))
+    }
+
+    fn time_of(&self, kernel: &str) -> Option<f64> {
+        let part = self.parts.iter().find(|part| part.name == kernel)?;
+        part.metrics.get("kernel_time_ns").copied()
+    }
+}
+
 impl<'a> Roster<'a> {
     pub fn of(fast: &'a Side, slow: &'a Side) -> Self {
-        let only = |own: &'a Side, other: &Side| -> Vec<&'a str> {
-            // A side that does not name its kernels says nothing of them.
-            if other.kernels.is_empty() {
-                return Vec::new();
-            }
-            let mut unpaired: Vec<_> = other.names().collect();
-            let mut is_own = |name: &&str| match unpaired.iter().position(|other| other == name) {
-                Some(position) => {
-                    unpaired.remove(position);
-                    false
-                }
-                None => true,
-            };
-            own.names().filter(|name| is_own(name)).collect()
-        };
-        let (mut only_fast, mut only_slow) = (only(fast, slow), only(slow, fast));
+        let (mut only_fast, mut only_slow) = (fast.beyond(slow), slow.beyond(fast));
         let mut replacement = None;
-        let is_main = |side: &Side, only: &[&str]| {
-            !only.is_empty() && side.kernels.first().is_some_and(|main| main == only[0])
-        };
-        if is_main(fast, &only_fast) && is_main(slow, &only_slow) {
+        if fast.has_main_kernel_in(&only_fast) && slow.has_main_kernel_in(&only_slow) {
             replacement = Some([only_fast.remove(0), only_slow.remove(0)]);
         }
         Self {
@@ -53,11 +62,7 @@ impl<'a> Roster<'a> {
     /// The share of the slowdown that the slow side's own kernels take, if their times are known.
     pub fn added_share(&self, contrast: Contrast) -> Option<f64> {
         let time_of = |side: &Side, kernels: &[&str]| -> Option<f64> {
-            let time = |name: &&str| {
-                let part = side.parts.iter().find(|part| part.name == *name)?;
-                part.metrics.get("kernel_time_ns").copied()
-            };
-            kernels.iter().map(time).sum()
+            kernels.iter().map(|kernel| side.time_of(kernel)).sum()
         };
         let added_ns = time_of(self.slow, &self.only_slow)? - time_of(self.fast, &self.only_fast)?;
         Some(added_ns / self.fast.time_against(self.slow)? / contrast.slowdown.exp_m1())
@@ -107,11 +112,8 @@ impl<'a> Roster<'a> {
     }
 
     fn listed(&self, kernels: &[&str], side: &Side, is_candidate: bool) -> String {
-        let time = |name: &str| {
-            let part = side.parts.iter().find(|part| part.name == name)?;
-            part.metrics.get("kernel_time_ns").copied()
-        };
-        words::came_or_went(kernels.iter().map(|&name| (name, time(name))), is_candidate)
+        let timed = kernels.iter().map(|&name| (name, side.time_of(name)));
+        words::came_or_went(timed, is_candidate)
     }
 
     fn lead(&self, contrast: Contrast, text: String) -> Lead {
