@@ -9,6 +9,7 @@ use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::{HipSource, Item, Recipe};
 use crate::{files, text};
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -33,7 +34,12 @@ struct Hip {
 }
 
 pub fn find_compiler() -> Result<String> {
-    match std::env::var_os("HIPCC_PATH").map(PathBuf::from) {
+    compiler_at(std::env::var_os("HIPCC_PATH"))
+}
+
+/// The hipcc that `HIPCC_PATH` names, or without one the installed one.
+fn compiler_at(named: Option<OsString>) -> Result<String> {
+    match named.map(PathBuf::from) {
         Some(path) => process::tool_at(&path, "hipcc")
             .or_else(|| process::which(&files::word(&path)).map(files::word))
             .ok_or_else(|| {
@@ -48,7 +54,7 @@ pub fn find_compiler() -> Result<String> {
 }
 
 fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let compiler = find_compiler().or_else(|error| {
+    let compiler = compiler_at(setup.variable("HIPCC_PATH")).or_else(|error| {
         if setup.listing {
             Ok("hipcc".into())
         } else {

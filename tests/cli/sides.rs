@@ -136,3 +136,28 @@ fn two_clients_pair_by_problem_wherever_they_are_compared() {
         .exits(2)
         .says("the very same files");
 }
+
+#[test]
+fn a_sides_variables_choose_the_tools_that_gemmprof_looks_for() {
+    let sandbox = Sandbox::with(&["hipblaslt-bench"]);
+    sandbox.standin("hipblaslt-bench", "own/hipblaslt-bench");
+    sandbox.script("bin/hipcc", "");
+    sandbox.script("own/hipcc", "");
+    sandbox.write("k.hip", "");
+    sandbox.write(
+        "suite.yaml",
+        "source: k.hip\narch: gfx942\nproblems: [{M: 8, N: 8, K: 8}]",
+    );
+    let own = sandbox.path("own").display().to_string();
+    for (flags, tool) in [
+        (
+            format!("--client hipblaslt --candidate_env PATH={own}:/usr/bin:/bin"),
+            "hipblaslt-bench",
+        ),
+        (format!("--candidate_env HIPCC_PATH={own}"), "hipcc"),
+    ] {
+        let ran = sandbox.ok(&format!("{AB} --dry_run --build_dir tmp {flags}"));
+        ran.says(&format!("/bin/{tool} "))
+            .says(&format!("/own/{tool} "));
+    }
+}

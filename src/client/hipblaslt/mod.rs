@@ -45,17 +45,26 @@ struct Hipblaslt {
 
 /// In a build of hipBLASLt, or installed.
 pub fn find_bench(dir: &Path) -> Option<String> {
-    let mut places = ["", "clients/staging", "clients"]
-        .into_iter()
-        .map(|place| dir.join(place));
-    places
-        .find_map(|place| process::tool_at(&place, PROGRAM))
-        .or_else(|| process::find_tool(PROGRAM))
+    in_build(dir).or_else(|| process::find_tool(PROGRAM))
+}
+
+fn in_build(dir: &Path) -> Option<String> {
+    let mut places = ["", "clients/staging", "clients"].into_iter();
+    places.find_map(|place| process::tool_at(&dir.join(place), PROGRAM))
+}
+
+/// A side of an experiment may have a `PATH` of its own.
+fn on_path(setup: &Setup) -> Option<String> {
+    let path = setup.variable("PATH")?;
+    std::env::split_paths(&path).find_map(|dir| process::tool_at(&dir.join(PROGRAM), PROGRAM))
 }
 
 fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {
     let dir = setup.dir();
-    let (program, mut help) = (find_bench(&dir), None);
+    let program = in_build(&dir)
+        .or_else(|| on_path(setup))
+        .or_else(|| process::find_tool(PROGRAM));
+    let mut help = None;
     if let Some(program) = &program
         && !setup.listing
     {
