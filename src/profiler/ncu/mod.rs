@@ -33,15 +33,15 @@ const DETAILS: &str = "details.txt";
 struct Ncu {
     program: String,
     options: Options,
-    /// Whether this release can count launches for each shape of a kernel.
-    counts_by_shape: OnceLock<bool>,
+    /// What `--help` prints, which shows what this release can do.
+    help: OnceLock<String>,
 }
 
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     Ok(Box::new(Ncu {
         program: kind.locate(options)?,
         options: options.clone(),
-        counts_by_shape: OnceLock::new(),
+        help: OnceLock::new(),
     }))
 }
 
@@ -92,7 +92,7 @@ impl Ncu {
         // Otherwise the first launches are an autotuner's first try, and its winner is never profiled.
         if target.choice.launches.is_empty()
             && !self.options.passes_on(&["--filter-mode"])
-            && self.counts_by_shape()
+            && self.offers("per-launch-config")
         {
             words.extend(text::words(["--filter-mode", "per-launch-config"]));
         }
@@ -102,11 +102,9 @@ impl Ncu {
         words
     }
 
-    fn counts_by_shape(&self) -> bool {
-        *self.counts_by_shape.get_or_init(|| {
-            process::ask([&self.program, "--help"])
-                .is_some_and(|help| help.contains("per-launch-config"))
-        })
+    fn offers(&self, word: &str) -> bool {
+        let ask = || process::ask([&self.program, "--help"]).unwrap_or_default();
+        self.help.get_or_init(ask).contains(word)
     }
 
     fn export(&self, target: &Target, page: &[&str], file: &str) -> Step<()> {
@@ -177,6 +175,10 @@ impl Profiler for Ncu {
             words.extend(["--section-folder".into(), files::word(&target.dir)]);
             words.extend(text::words(["--page", "details", "--print-units", "base"]));
             metrics.extend(raw::ncu_device_metrics());
+            // No metric here refers to the kernels' code, which is nine tenths of the report.
+            if self.offers("--import-sass") {
+                words.extend(text::words(["--import-sass", "no"]));
+            }
         }
         words.extend(["--metrics".into(), metrics.join(",")]);
         words.extend(self.selection(target));

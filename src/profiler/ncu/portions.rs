@@ -70,3 +70,48 @@ impl Listing {
         Self { preamble, launches }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_item_reads_back_only_its_own_kernels_from_either_page() {
+        let kernels = ["first", "second", "reduce"];
+        let section = |kernel: &str| {
+            let rule = "---------------------- ----------- ------------";
+            format!(
+                "  {kernel} (8, 1, 1)x(128, 1, 1), Context 1, Stream 7, Device 0, CC 9.0\n    {rule}\n    \
+                 gpu__time_duration.sum          ns         2500\n    {rule}\n\n"
+            )
+        };
+        let details = "[7] gemmprof@host\n".to_owned() + &kernels.map(section).concat();
+        let mut raw_page =
+            "\"ID\",\"Kernel Name\",\"gpu__time_duration.sum\"\n\"\",\"\",\"ns\"\n".to_owned();
+        for (id, kernel) in kernels.iter().enumerate() {
+            raw_page += &format!("\"{id}\",\"{kernel}\",\"2500\"\n");
+        }
+        let root = tempfile::tempdir().unwrap();
+        let portions = [("a", 0..1), ("b", 1..3)].map(|(name, dispatches)| Portion {
+            dir: root.path().join(name),
+            dispatches,
+        });
+        let whole = &portions[0].dir;
+        files::create_dir(whole).unwrap();
+        for (name, contents) in [(REPORT, "binary"), (DETAILS, &details), (RAW, &raw_page)] {
+            files::write(&whole.join(name), contents).unwrap();
+        }
+        divide(whole, &portions).unwrap();
+        for portion in &portions {
+            for page in [DETAILS, RAW] {
+                let read = raw::read(&portion.dir.join(page)).unwrap().dispatches;
+                let names: Vec<_> = read.iter().map(|dispatch| &dispatch.kernel).collect();
+                assert_eq!(names, &kernels[portion.dispatches.clone()], "{page}");
+            }
+            assert_eq!(
+                files::read_text(&portion.dir.join(REPORT)).unwrap(),
+                "binary"
+            );
+        }
+    }
+}
