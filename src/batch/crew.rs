@@ -76,6 +76,15 @@ impl<'a> Crew<'a> {
         })
     }
 
+    /// Ends workers side by side, since giving up a GPU takes each a tenth of a second.
+    pub fn dismiss(workers: [Worker; 2]) {
+        std::thread::scope(|scope| {
+            for worker in workers {
+                scope.spawn(move || drop(worker));
+            }
+        });
+    }
+
     /// Whether a group of this many items, whose first pass is under way, may take another. It will make about
     /// `passes` passes in all.
     pub fn has_room(&self, items: usize, passes: usize) -> bool {

@@ -92,18 +92,23 @@ impl<'a> Rounds<'_, 'a> {
                 }
             }
             for (round, order) in orders.by_ref().take(look - rounds) {
-                let workers = self.workers(&mut crew, &unclear, look - round);
-                let may_grow = round == 0 && self.bouts.len() == 1;
-                let Some(mut workers) = workers else {
-                    for &bout in &unclear {
-                        self.one_after_the_other(bout, round, order, used)?;
+                match self.workers(&mut crew, &unclear, look - round) {
+                    Some(mut workers) => {
+                        let may_grow = round == 0 && self.bouts.len() == 1;
+                        let mut next = 0;
+                        while next < unclear.len()
+                            || (may_grow && self.grow(&crew, &mut unclear)?)
+                        {
+                            self.in_turns(unclear[next], &mut workers, round, order, used)?;
+                            next += 1;
+                        }
+                        Crew::dismiss(workers);
                     }
-                    continue;
-                };
-                let mut next = 0;
-                while next < unclear.len() || (may_grow && self.grow(&crew, &mut unclear)?) {
-                    self.in_turns(unclear[next], &mut workers, round, order, used)?;
-                    next += 1;
+                    None => {
+                        for &bout in &unclear {
+                            self.one_after_the_other(bout, round, order, used)?;
+                        }
+                    }
                 }
             }
             rounds = look;
