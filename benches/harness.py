@@ -27,6 +27,7 @@ class Setup:
     scratch: pathlib.Path
     rocprof_compute: pathlib.Path | None
     rrperf: pathlib.Path | None
+    earlier: pathlib.Path | None = None
 
     def recorded(self, path: str) -> pathlib.Path:
         if not (self.data / path).exists():

@@ -13,6 +13,7 @@ import tempfile
 import causes
 import kernel_files
 import kernels
+import night
 import overhead
 import profiling
 import verdicts
@@ -25,6 +26,10 @@ BENCHMARKS = {
     "python_cost": kernel_files.cost,
     "templates": kernel_files.templates,
     "ncu": profiling.ncu,
+    "run": night.timing,
+    "profile": night.profiling,
+    "ab": night.unchanged,
+    "ab_slowed": night.slowed,
     "analyze": profiling.analyze,
     "large_csv": profiling.large_csv,
     "causes": causes.recorded,
@@ -43,6 +48,7 @@ def main() -> int:
     parser.add_argument("--data", type=pathlib.Path, default=os.getenv("GEMMPROF_TEST_DATA", ROOT / "../shared/data"))
     parser.add_argument("--rocprof-compute", type=pathlib.Path, help="the real tool, version 3.0")
     parser.add_argument("--rrperf", type=pathlib.Path, help="scripts/rrperf of a July 2025 rocRoller checkout")
+    parser.add_argument("--earlier", type=pathlib.Path, help="a build of commit 4d2290f, which had no workers")
     given = parser.parse_args()
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(unknown)}")
@@ -53,7 +59,7 @@ def main() -> int:
     print("| What | Measured | Target | |\n|---|---|---|---|")
     for name in given.names or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="gemmprof-bench-") as scratch:
-            setup = Setup(binary, given.data, pathlib.Path(scratch), given.rocprof_compute, given.rrperf)
+            setup = Setup(binary, given.data, pathlib.Path(scratch), given.rocprof_compute, given.rrperf, given.earlier)
             try:
                 for figure in BENCHMARKS[name](setup):
                     verdict = "met" if figure.met else "MISSED"

@@ -31,6 +31,9 @@ expect 0 '5 ok, 1 unsupported' run --suite types.yaml --repeats 1
 expect 0 ' ok\.$' profile --suite split_k --filter type=half --filter K=16384 --repeats 1 --output_dir split_k
 expect 0 'NVIDIA' analyze split_k/data_00/profile_00/details.txt
 if compgen -G 'split_k/*/*/raw.csv'; then echo 'FAILED: the printed report was not enough'; failed=1; fi
+expect 0 '6 ok' profile --suite smoke --profiler cupti --timing warm --repeats 1 --output_dir cupti
+expect 0 'NVIDIA' analyze cupti/data_05/profile_05
+expect 0 '1 ok' run --suite squares --filter M=4096 --filter type=half --timing sustained --repeats 1
 expect 0 '1 ok' profile --repeats 1 --output_dir command -- "${gemm[@]}"
 expect 0 '1 ok' profile --no_timing --output_dir chosen --kernel 'nvjet|gemm' --dispatch 4:7 -- "${gemm[@]}"
 expect 0 '\(4 dispatched\)' analyze chosen

@@ -1,0 +1,92 @@
+"""Whole commands over the suite `twenty` on an NVIDIA GPU: `run`, `profile` and `ab`."""
+
+from __future__ import annotations
+
+import collections
+import json
+import pathlib
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from harness import ROOT, Figure, Setup, UnavailableError, run, seconds
+
+SUITE = ROOT / "suites/twenty.yaml"
+SLOWED = "4096x4096x4096"
+UNCHANGED_SUITES = 3
+
+# Prints the seconds of the loop alone, after the imports and the start of CUDA.
+DO_BENCH = """
+import json, sys, time, torch, triton.testing
+torch.zeros(1, device="cuda")
+start = time.perf_counter()
+for m, n, k in json.loads(sys.argv[1]):
+    x, w = (torch.rand(rows, k, device="cuda", dtype=torch.half) * 2 - 1 for rows in (n, m))
+    triton.testing.do_bench(lambda: x @ w.T)
+print(time.perf_counter() - start)
+"""
+
+
+def need(*programs: str) -> None:
+    for program in ("nvidia-smi", *programs):
+        if shutil.which(program) is None:
+            raise UnavailableError(f"it needs an NVIDIA GPU and {program}")
+
+
+def wall(binary: pathlib.Path, setup: Setup, times: int, *words: str) -> float:
+    """The median time of a command over the suite, each time into a new directory."""
+    command = [str(binary), *words, "--suite", str(SUITE), "--rundir", str(setup.scratch)]
+    return statistics.median(seconds(lambda: run(command)) for _ in range(times))
+
+
+def timing(setup: Setup) -> Iterator[Figure]:
+    need()
+    sizes = [[item["problem"][size] for size in "MNK"] for item in setup.json("ls", "--suite", SUITE)["items"]]
+    peer = float(run([sys.executable, "-c", DO_BENCH, json.dumps(sizes)]))
+    ours = wall(setup.binary, setup, 3, "run")
+    measured = f"{ours / peer:.2f} times as long ({ours:.2f} s against {peer:.2f} s)"
+    yield Figure("run, three samples and checked, against Triton's do_bench", measured, "at most 1", ours <= peer)
+
+
+def profiling(setup: Setup) -> Iterator[Figure]:
+    need("ncu")
+    if setup.earlier is None:
+        raise UnavailableError("give a build of commit 4d2290f with --earlier")
+    peer = wall(setup.earlier, setup, 1, "profile")
+    for profiler, times, target in (("ncu", 1, 8), ("cupti", 3, 18)):
+        ours = wall(setup.binary, setup, times, "profile", "--profiler", profiler)
+        measured = f"{peer / ours:.1f} times ({ours:.2f} s against {peer:.1f} s)"
+        yield Figure(f"profile with {profiler}, against 4d2290f", measured, f"{target} times", peer / ours >= target)
+
+
+def ab(setup: Setup, *words: str | pathlib.Path) -> tuple[float, list[Any]]:
+    """The wall time of one `ab` over the suite, and its rows."""
+    start = time.perf_counter()
+    found = setup.json("ab", "--suite", SUITE, "--threshold", "0.5", "--rundir", setup.scratch, *words)
+    return time.perf_counter() - start, found["rows"]
+
+
+def unchanged(setup: Setup) -> Iterator[Figure]:
+    need()
+    suites = [ab(setup) for _ in range(UNCHANGED_SUITES)]
+    verdicts = collections.Counter(row["verdict"] for _, rows in suites for row in rows)
+    alarms, same = verdicts["slower"] + verdicts["faster"], verdicts["same"] / verdicts.total()
+    yield Figure(f"ab of one build, {len(suites)} times: alarms", f"{alarms} of {verdicts.total()}", "0", alarms == 0)
+    yield Figure("problems called same", f"{same:.1%}", "at least 95%", same >= 0.95)
+    times = sorted(elapsed for elapsed, _ in suites)
+    yield Figure("wall time", ", ".join(f"{elapsed:.1f} s" for elapsed in times), "at most 15 s", times[-1] <= 15)
+
+
+def slowed(setup: Setup) -> Iterator[Figure]:
+    need("nvcc")
+    suite = setup.scratch / "slowed.yaml"
+    suite.write_text(SUITE.read_text() + "compile_args: [-lcublas]\n")
+    words = ["--client", str(ROOT / "benches/slowed.cu"), "--candidate_env", "SLOWED=1", "--threshold", "0.5"]
+    rows = setup.json("ab", "--suite", suite, "--rundir", setup.scratch, *words)["rows"]
+    (changed,) = (row for row in rows if row["name"].startswith(SLOWED))
+    alarms = sum(row["verdict"] in ("slower", "faster") for row in rows if row is not changed)
+    measured = f"{changed['verdict']} by {changed['ratio'] - 1:.2%}; {alarms} alarms among the other {len(rows) - 1}"
+    yield Figure("ab with one problem slowed", measured, "slower; none", changed["verdict"] == "slower" and not alarms)
