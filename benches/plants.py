@@ -84,7 +84,6 @@ FAMILIES = [
             Variant("many_stages", "occupancy", {"stages": 6}),
         ],
     ),
-    # No rule was written or changed with the two families below in view.
     Family(
         "matrix_tiles",
         "cuda",

@@ -31,7 +31,7 @@ pub(super) fn apply(contrast: Contrast) -> Vec<Finding> {
     let more_flops = more_flops(contrast).filter(is_named);
     let uncoalesced = uncoalesced(contrast).filter(is_named);
     if !counts_are_explained {
-        if uncoalesced.is_none() {
+        if uncoalesced.is_none() && more_flops.is_none() {
             findings.extend(cache(contrast));
         }
         findings.extend(more_flops.or_else(|| more_instructions(contrast)));
@@ -173,7 +173,8 @@ fn tile(contrast: Contrast) -> Option<Finding> {
     let is_rebuilt = RESOURCES.iter().any(|key| contrast.differs(key));
     let has_other_pieces = pieces != 0.0 && (pieces - work).abs() > RATE_NOISE;
     let is_retiled = if has_other_pieces {
-        is_rebuilt || traffic.is_some_and(|growth| growth.abs() > RATE_NOISE)
+        // With the same resources, fewer workgroups are the same tiles on a smaller grid, which `occupancy` names.
+        is_rebuilt || (pieces > 0.0 && traffic.is_some_and(|growth| growth.abs() > RATE_NOISE))
     } else {
         // A persistent kernel keeps its grid. A smaller tile shows in fewer registers, less shared memory, and more
         // reads of the same kind.

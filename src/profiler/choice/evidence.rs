@@ -35,6 +35,7 @@ pub struct Mismatch {
 /// The launches of one kernel at one shape.
 struct Candidate<'a> {
     kernel: &'a str,
+    first: usize,
     /// The position of its last launch, which is the warmest.
     last: usize,
     launches: f64,
@@ -156,6 +157,7 @@ impl<'a> Field<'a> {
             let last = *last_timed.unwrap_or(&positions[positions.len() - 1]);
             kernels.entry(shape.kernel).or_default().push(Candidate {
                 kernel: shape.kernel,
+                first: positions[0],
                 last,
                 launches: launches().map(Dispatch::calls).sum(),
                 total_ns: launches()
@@ -225,10 +227,13 @@ impl<'a> Field<'a> {
             (own.launches >= main.launches && !is_in_call(own.kernel) && !self.is_a_product(own))
                 .then_some(own.last)
         });
-        let is_as_likely = |own: &&Candidate| self.evidence.fits(own.time_ns(), &own.metrics);
+        let fits = |own: &Candidate| self.evidence.fits(own.time_ns(), &own.metrics);
+        // Among an autotuner's configurations the fastest is the answer, however close the next.
+        let has_a_close_rival = rivals
+            .iter()
+            .any(|own| own.kernel != main.kernel && fits(own));
         Call {
-            is_uncertain: !rivals.is_empty()
-                && (!is_as_likely(&main) || rivals.iter().any(is_as_likely)),
+            is_uncertain: !rivals.is_empty() && (!fits(main) || has_a_close_rival),
             rivals: rivals
                 .iter()
                 .take(MOST_RIVALS)
@@ -284,9 +289,12 @@ impl<'a> Field<'a> {
         if is_timed && !self.evidence.fits(latest.time_ns(), &latest.metrics) {
             return by(&|own| self.evidence.nearness(own.time_ns()));
         }
-        // A program ends on the shape that it has settled on. A profile of only the first launches of each shape does
-        // not show that, but of shapes that do the same work an autotuner settles on the fastest.
-        if left.iter().any(|own| own.launches != latest.launches) {
+        // A program has settled on its last shape if it came back to it, or launched it most. A profile of only the
+        // first launches of each shape shows neither, but an autotuner settles on the fastest.
+        let others = || left.iter().filter(|own| own.last != latest.last);
+        if others().any(|own| own.last > latest.first)
+            || others().all(|own| own.launches < latest.launches)
+        {
             latest
         } else if is_timed || self.least_operations.is_some() {
             by(&|own| -own.time_ns())

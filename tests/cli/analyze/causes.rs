@@ -147,7 +147,12 @@ fn amd_counters_tell_the_causes_apart() {
                 ("SQ_LEVEL_WAVES_ACCUM", 2.9e9),
             ],
         ),
-        ("occupancy", same, 1.5, &[("Grid_Size", 38_912.0)]),
+        (
+            "occupancy",
+            same,
+            1.5,
+            &[("Grid_Size", 38_912.0), ("TCP_TCC_READ_REQ_sum", 3.4e7)],
+        ),
         (
             "tile",
             "gemm<64>",
