@@ -4,7 +4,6 @@ use super::status::cupti;
 use crate::harness::Result;
 use crate::harness::protocol::Refusal;
 use cudarc::cupti::sys::{CUpti_Profiler_Host_Object, CUpti_ProfilerType};
-use cudarc::driver::sys::CUcontext;
 use std::ffi::{CStr, CString, c_char};
 
 pub struct Metrics {
@@ -18,32 +17,33 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(context: CUcontext, asked: &[String]) -> Result<Self> {
+    pub fn new(asked: &[String]) -> Result<Self> {
         cupti!(cuptiProfilerInitialize, CUpti_Profiler_Initialize_Params {} up to pPriv)?;
         let chip = cupti!(cuptiDeviceGetChipName, CUpti_Device_GetChipName_Params {
             deviceIndex: 0,
         } up to pChipName)?;
         // SAFETY: CUPTI keeps the name, with its zero byte, for as long as it is loaded.
         let chip = unsafe { CStr::from_ptr(chip.pChipName) };
-        let available = available_counters(context)?;
         let mut offered: Vec<CString> = asked
             .iter()
             .filter(|name| !super::is_known_without_counting(name))
             .flat_map(|name| CString::new(name.as_str()))
             .collect();
-        let mut host = Host::new(chip, &available)?;
-        if host.add(&offered).is_err() {
-            // A name that the chip lacks fails its whole list, so each is tried alone. The rest are
-            // then added afresh and together, because added singly they take a pass each.
-            offered.retain(|name| host.add(std::slice::from_ref(name)).is_ok());
-            if offered.is_empty() {
-                return Err(Refusal::unavailable(
-                    "this GPU has none of the metrics that were asked for; `ncu --query-metrics` lists them",
-                ));
+        let host = match Host::with(chip, &offered) {
+            Ok(host) => host,
+            // One name that the chip lacks fails its whole list, and all that is added to that host later.
+            Err(_) => {
+                // A chip that this CUPTI does not know at all has its own refusal.
+                Host::new(chip)?;
+                offered.retain(|name| Host::with(chip, std::slice::from_ref(name)).is_ok());
+                if offered.is_empty() {
+                    return Err(Refusal::unavailable(
+                        "this GPU has none of the metrics that were asked for; `ncu --query-metrics` lists them",
+                    ));
+                }
+                Host::with(chip, &offered)?
             }
-            host = Host::new(chip, &available)?;
-            host.add(&offered)?;
-        }
+        };
         Ok(Self {
             asked: asked.to_vec(),
             offered,
@@ -82,23 +82,24 @@ impl Metrics {
 struct Host(*mut CUpti_Profiler_Host_Object);
 
 impl Host {
-    fn new(chip: &CStr, available_counters: &[u8]) -> Result<Self> {
+    fn new(chip: &CStr) -> Result<Self> {
         let made = cupti!(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize_Params {
             profilerType: CUpti_ProfilerType::CUPTI_PROFILER_TYPE_RANGE_PROFILER,
             pChipName: chip.as_ptr(),
-            pCounterAvailabilityImage: available_counters.as_ptr(),
         } up to pHostObject)?;
         Ok(Self(made.pHostObject))
     }
 
-    fn add(&self, names: &[CString]) -> Result<()> {
+    /// The names are added together, because added singly they would take a pass each.
+    fn with(chip: &CStr, names: &[CString]) -> Result<Self> {
+        let host = Self::new(chip)?;
         let mut names = pointers(names);
         cupti!(cuptiProfilerHostConfigAddMetrics, CUpti_Profiler_Host_ConfigAddMetrics_Params {
-            pHostObject: self.0,
+            pHostObject: host.0,
             ppMetricNames: names.as_mut_ptr(),
             numMetrics: names.len(),
         } up to numMetrics)?;
-        Ok(())
+        Ok(host)
     }
 
     fn schedule(&self) -> Result<Vec<u8>> {
@@ -125,18 +126,4 @@ impl Drop for Host {
             pHostObject: self.0,
         } up to pHostObject);
     }
-}
-
-/// Which counters this context may read, in CUPTI's own form.
-fn available_counters(context: CUcontext) -> Result<Vec<u8>> {
-    let size = cupti!(cuptiProfilerGetCounterAvailability, CUpti_Profiler_GetCounterAvailability_Params {
-        ctx: context,
-    } up to pCounterAvailabilityImage)?;
-    let mut image = vec![0; size.counterAvailabilityImageSize];
-    cupti!(cuptiProfilerGetCounterAvailability, CUpti_Profiler_GetCounterAvailability_Params {
-        ctx: context,
-        counterAvailabilityImageSize: image.len(),
-        pCounterAvailabilityImage: image.as_mut_ptr(),
-    } up to pCounterAvailabilityImage)?;
-    Ok(image)
 }

@@ -51,7 +51,7 @@ impl Counters {
         let context = result::ctx::get_current()?.expect("the device is open");
         let metrics = match self.metrics.take() {
             Some(metrics) if metrics.asked == names => metrics,
-            _ => Metrics::new(context, names)?,
+            _ => Metrics::new(names)?,
         };
         let metrics = self.metrics.insert(metrics);
 
