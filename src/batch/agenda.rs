@@ -50,7 +50,10 @@ impl Agenda {
             let kind = client::called(name)
                 .ok_or_else(|| Error::input(format!("no client runs `{name}`")))?;
             if !clients.contains_key(name) {
-                clients.insert(name.clone(), kind.open(setup, machine)?.into());
+                clients.insert(
+                    name.clone(),
+                    client::open(kind, name, setup, machine)?.into(),
+                );
             }
             let client = clients[name].clone();
             item.timing = setup.timing.or(item.timing);

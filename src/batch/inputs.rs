@@ -5,6 +5,7 @@ use super::{Options, Side};
 use crate::client::{self, Setup};
 use crate::error::{Error, Result};
 use crate::machine::Machine;
+use crate::process::anchored;
 use crate::rrperf::{self, Checkout};
 use crate::suite::{self, Filter, Finder, Item, Recipe, Suite, Target};
 use crate::tensile::{Builder, Flavour, Installation, Selection};
@@ -82,6 +83,7 @@ impl Inputs {
             checkout: side.checkout.clone(),
             env: side.env.clone(),
             backend: options.backend,
+            python: options.python.as_deref().map(anchored),
             timing: options.timing,
             pin_clocks: options.pin_clocks,
             build_timeout: options.build_timeout,

@@ -61,9 +61,12 @@ pub struct Options {
     /// Run one item at a time on each of these, counted among the visible devices
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     pub devices: Vec<usize>,
-    /// What the built-in client runs on [default: cublas if there is an NVIDIA GPU, else cpu]
+    /// Where the built-in client, and a .so or .py kernel file, run [default: a GPU that they can use, else cpu]
     #[arg(long, ignore_case = true)]
     pub backend: Option<Backend>,
+    /// The interpreter of a .py kernel file [default: python3]
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<PathBuf>,
     /// Keep Tensile's build tree
     #[arg(long)]
     pub keep_build: bool,

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::profiler::{self, Portion, Session, Yield, raw};
 use crate::record::{Failure, Halt, Status, Step};
 use crate::{files, metrics, text};
+use std::path::Path;
 
 /// The attempts share their client, their kernel, their timing mode and their profiler.
 pub(super) fn profile<'a>(
@@ -112,8 +113,18 @@ fn one_pass(attempts: &mut [&mut Attempt], client: &Harnessed, profiling: &Profi
     }
     collected?;
     let counts = script.kernel_counts()?;
-    if attempts.len() > 1 {
+    let has_markers = attempts[0].task.has_marker_kernels(profiling);
+    if has_markers {
+        share(attempts)?;
+    } else if attempts.len() > 1 {
         divide(attempts, &counts, profiling)?;
+    }
+    let note = format!(
+        "It was profiled in one pass with {}, whose profiler.log has the output.\n",
+        attempts[0].place.name()
+    );
+    for attempt in &attempts[1..] {
+        files::write(&attempt.place.dir.join("profiler.log"), &note)?;
     }
     for attempt in attempts {
         attempt.announce(Stage::Analysing);
@@ -123,7 +134,12 @@ fn one_pass(attempts: &mut [&mut Attempt], client: &Harnessed, profiling: &Profi
             attempt
                 .task
                 .target(profiling, Default::default(), &attempt.place, attempt.slot);
-        attempt.vendor_report = profiling.tool.profiler.report(&target, &[])?;
+        let mut ids = Vec::new();
+        if has_markers && let Ok(own) = raw::read(&target.dir) {
+            ids.extend(own.dispatches.iter().map(|dispatch| dispatch.id));
+        }
+        let report = profiling.tool.profiler.report(&target, &ids);
+        let step = step.and(report.map(|report| attempt.vendor_report = report));
         settle(attempt, profiling, step)?;
     }
     Ok(())
@@ -150,13 +166,29 @@ fn divide(attempts: &[&mut Attempt], counts: &[Option<usize>], profiling: &Profi
     if !raw::read(&whole).is_ok_and(|profile| profile.dispatches.len() == end) {
         return Err(untied().into());
     }
-    profiling.tool.profiler.divide(&whole, &portions)?;
-    let note = format!(
-        "It was profiled in one pass with {}, whose profiler.log has the output.\n",
-        attempts[0].place.name()
-    );
-    for attempt in &attempts[1..] {
-        files::write(&attempt.place.dir.join("profiler.log"), &note)?;
+    Ok(profiling.tool.profiler.divide(&whole, &portions)?)
+}
+
+/// Gives each attempt all of the profile that lies in the first one's directory, and the number of its own call in it.
+/// The vendor's tools can then still read it.
+fn share(attempts: &[&mut Attempt]) -> Result<()> {
+    let whole = attempts[0].place.profile();
+    for file in files::below(&whole)? {
+        let name = file.strip_prefix(&whole).expect("it lies below");
+        for attempt in &attempts[1..] {
+            link_or_copy(&file, &attempt.place.profile().join(name))?;
+        }
+    }
+    for (number, attempt) in attempts.iter().enumerate() {
+        let file = attempt.place.profile().join(raw::OWN_CALL_FILE);
+        files::write(&file, format!("{number}\n"))?;
     }
     Ok(())
+}
+
+fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    files::create_dir(to.parent().expect("it lies in a profile"))?;
+    std::fs::hard_link(from, to)
+        .or_else(|_| std::fs::copy(from, to).map(drop))
+        .map_err(|cause| Error::cannot_write(to, cause))
 }

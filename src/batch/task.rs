@@ -5,7 +5,7 @@ use super::fingerprint::Makeup;
 use super::{Event, Events};
 use crate::client::{Harnessed, Launches, Site};
 use crate::harness::Mode;
-use crate::machine::Device;
+use crate::machine::{Device, Vendor};
 use crate::metrics::Depth;
 use crate::problem::DataType;
 use crate::process::Job;
@@ -66,7 +66,8 @@ impl Task {
 
     /// Its client, if its profile is taken in one pass with those of the tasks that share its worker.
     pub(super) fn shared_profile(&self, profiling: &Profiling) -> Option<&Harnessed> {
-        if self.is_marked(profiling) || profiling.tool.kind.yields == Yield::WorkerCounters {
+        let is_counted = profiling.tool.kind.yields == Yield::WorkerCounters;
+        if is_counted || self.is_marked(profiling) || self.has_marker_kernels(profiling) {
             self.harness()
         } else {
             None
@@ -134,6 +135,11 @@ impl Task {
     pub(super) fn known_input(&self) -> Option<DataType> {
         self.harness()?;
         Some(self.subject().problem.as_ref()?.type_a.clone())
+    }
+
+    /// Whether the profiler sees all of a worker's kernels, and the call is found between two that mark it.
+    pub(super) fn has_marker_kernels(&self, profiling: &Profiling) -> bool {
+        profiling.launches == Launches::OneCall && self.topic.client.vendor() == Vendor::Amd
     }
 
     /// Whether the profiler sees only the call that the client marks.

@@ -131,6 +131,6 @@ impl<'w, 'a: 'w> Player<'w, 'a> {
             clock_mhz: crate::stats::median(&clocks),
             ..self.readings[0].clone()
         };
-        Ok(loaded.into_sample(&whole)?)
+        loaded.into_sample(&whole)
     }
 }

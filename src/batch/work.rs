@@ -6,7 +6,7 @@ use super::fingerprint::{Fingerprints, Makeup};
 use super::shard::Shard;
 use super::standing::Standing;
 use super::{Agenda, Inputs, Options, Side, Task};
-use crate::client::Setup;
+use crate::client::{Preparation, Setup};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::{Machine, Provenance, Vendor};
@@ -15,6 +15,7 @@ use crate::profiler::{self, Choice};
 use crate::record::{Experiment, FORMAT, Plan, PlannedItem, Status, Subject, Weight};
 use crate::store::{self, Directory};
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -25,6 +26,8 @@ pub struct Intent<'a> {
     pub profiling: Option<&'a profiler::Options>,
     pub no_timing: bool,
     pub share: Share,
+    /// Tells the user what is being compiled.
+    pub say: Option<fn(&str)>,
 }
 
 /// Which of the items this process measures.
@@ -82,6 +85,7 @@ impl Work {
         let mut fingerprints = Fingerprints::new(&setup, &asked)?;
         let is_timed = !intent.no_timing && asked.attach_pid.is_none();
         let owned = intent.share.owns(&agenda.topics);
+        prepare(&agenda.topics, &owned, &mut equipment, options, intent)?;
         let (mut tasks, mut items, mut notes) = (Vec::new(), Vec::new(), IndexSet::new());
         notes.extend(agenda.notes);
         for (topic, is_owned) in agenda.topics.into_iter().zip(owned) {
@@ -259,6 +263,36 @@ fn check_depends(makeup: &Makeup, side: &Side) -> Result<Option<String>> {
         "the suite depends on `{entry}`, which is neither in the client's directory nor in the suite's; correct it, or \
          say where it is with --build_dir"
     )))
+}
+
+/// Lets each client make its items ready, side by side, since a sweep may have many variants to compile.
+fn prepare(
+    topics: &[Topic],
+    owned: &[bool],
+    equipment: &mut Equipment,
+    options: &Options,
+    intent: Intent,
+) -> Result<()> {
+    let mut wanted = Vec::new();
+    for (topic, &is_owned) in topics.iter().zip(owned) {
+        if is_owned && topic.abilities.harnessed {
+            wanted.push((topic, equipment.devices(topic)?));
+        }
+    }
+    let say = intent.say.unwrap_or(|_| {});
+    let prepared: Vec<_> = wanted
+        .into_par_iter()
+        .map(|(topic, devices)| {
+            let how = Preparation {
+                devices: &devices,
+                is_dry_run: options.dry_run,
+                note: &say,
+            };
+            topic.client.prepare(&topic.item, &how)
+        })
+        .collect();
+    // The error of the first item, whichever thread met its own first.
+    prepared.into_iter().collect()
 }
 
 fn provenance(setup: &Setup, tasks: &[Task], equipment: &Equipment) -> Result<Provenance> {

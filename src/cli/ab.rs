@@ -244,6 +244,7 @@ impl Ab {
         };
         let intent = Intent {
             profiling: self.explain.then_some(&profiling),
+            say: Some(output::say),
             ..Intent::default()
         };
         let works = contenders.try_map(|Contender { side, mut inputs }| {

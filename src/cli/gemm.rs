@@ -223,16 +223,14 @@ impl Gemm {
         };
         let dir = files::absolute(Path::new("."));
         let build = Build {
-            file: file.found_in(&[&dir])?,
+            file: file.found_in(std::slice::from_ref(&dir))?,
             dir,
             compile_args: self.compile_arg.clone(),
             python: self.python.clone(),
             env: Default::default(),
         };
         let device = machine.device(backend.vendor(), 0)?;
-        Ok(build
-            .make(&device, COMPILE_TIMEOUT, &|note| output::say(&note))?
-            .source)
+        Ok(build.make(&device, COMPILE_TIMEOUT, &output::say)?.source)
     }
 
     fn measure(

@@ -68,7 +68,11 @@ impl Run {
             (None, Some(shard)) => Share::Shard(shard),
             (None, None) => Share::All,
         };
-        let intent = Intent { share, ..intent };
+        let intent = Intent {
+            share,
+            say: Some(output::say),
+            ..intent
+        };
         let work = Work::plan(&self.inputs, &self.options, &Side::default(), intent)?;
         work.notes.iter().for_each(|note| output::say(note));
         store::check_writable(&work.likely_dir())?;

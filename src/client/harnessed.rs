@@ -1,15 +1,16 @@
 //! A client whose kernel runs under gemmprof's own harness: in a worker, or alone as `gemmprof gemm`.
 
 use super::worker::halt_of;
-use super::{Client, Order, Program, Setup, Site, job_in, unsupported};
+use super::{Client, Order, Preparation, Program, Setup, Site, job_in, unsupported};
 use crate::error::Result;
 use crate::harness::protocol::{KernelSource, Load, Method, PROTOCOL, Refusal, Request, Timed};
 use crate::harness::{Answer, Backend, Mode};
+use crate::kernel_file::Built;
 use crate::machine::Vendor;
 use crate::problem::{Extra, Problem};
 use crate::process::{self, Capture, Env, Job, Outcome};
 use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::{Item, Recipe};
+use crate::suite::Item;
 use crate::text;
 use std::path::PathBuf;
 
@@ -19,6 +20,21 @@ const SEED: u64 = 1;
 /// Where a harnessed client's kernel comes from.
 pub trait Provider: Send + Sync {
     fn source(&self, item: &Item) -> Result<KernelSource, Failure>;
+
+    /// As `Client::prepare`.
+    fn prepare(&self, _item: &Item, _how: &Preparation) -> Result<()> {
+        Ok(())
+    }
+
+    /// The user's file that holds the kernel.
+    fn file(&self, _item: &Item) -> Option<PathBuf> {
+        None
+    }
+
+    /// What `prepare` made of that file.
+    fn built(&self, _item: &Item) -> Option<Built> {
+        None
+    }
 
     /// The flags that give `gemmprof gemm` the same kernel.
     fn flags(&self, _item: &Item) -> Vec<String> {
@@ -64,6 +80,10 @@ impl Harnessed {
     /// Whether one worker can serve both items.
     pub fn shares_kernel(&self, a: &Item, b: &Item) -> bool {
         self.provider.source(a).ok() == self.provider.source(b).ok()
+    }
+
+    pub(super) fn built(&self, item: &Item) -> Option<Built> {
+        self.provider.built(item)
     }
 
     pub(super) fn worker_job(&self, env: &Env) -> Job {
@@ -146,6 +166,10 @@ impl Client for Harnessed {
         self.backend.vendor()
     }
 
+    fn prepare(&self, item: &Item, how: &Preparation) -> Result<()> {
+        self.provider.prepare(item, how)
+    }
+
     fn show(&self, Order { item, purpose, .. }: Order) -> Result<Job, Failure> {
         let problem = problem_of(item)?;
         let backend = format!("--backend={}", self.backend);
@@ -198,20 +222,15 @@ impl Client for Harnessed {
 
     fn identity(&self, item: &Item) -> Option<String> {
         let own_dir = format!("{}/", self.dir.display());
-        let kernel = self.provider.flags(item).join(" ").replace(&own_dir, "");
+        let mut kernel = self.provider.flags(item);
+        kernel.extend(self.built(item).map(|built| built.origin));
+        let kernel = kernel.join(" ").replace(&own_dir, "");
         let (backend, mode) = (self.backend, self.mode(item));
         Some(format!("{backend} {mode} {PROTOCOL} {kernel}"))
     }
 
     fn sources(&self, item: &Item) -> Vec<PathBuf> {
-        let Recipe::Kernel(kernel) = &item.recipe else {
-            return Vec::new();
-        };
-        let dirs = [Some(&self.dir), item.suite_dir.as_ref()]
-            .into_iter()
-            .flatten();
-        let mut places = dirs.map(|dir| dir.join(&kernel.path));
-        Vec::from_iter(places.find(|file| file.is_file()))
+        Vec::from_iter(self.provider.file(item))
     }
 
     fn version(&self) -> Option<&str> {

@@ -5,6 +5,7 @@ mod command;
 mod harnessed;
 mod hip;
 mod hipblaslt;
+mod kernel_file;
 mod program;
 mod rocroller;
 mod runner;
@@ -25,7 +26,8 @@ pub use worker::{Loaded, Worker};
 
 use crate::abilities::{Abilities, Needs};
 use crate::error::Result;
-use crate::machine::{Machine, Vendor};
+use crate::kernel_file::KernelFile;
+use crate::machine::{Device, Machine, Vendor};
 use crate::process::Job;
 use crate::record::{Failure, Measurement, Status, Step};
 use crate::suite::Item;
@@ -54,6 +56,11 @@ pub trait Client: Send + Sync {
     /// Completes the item's subject with what only the client knows, and refuses what it cannot take.
     fn admit(&self, _item: &mut Item) -> Result<Admission> {
         Ok(Admission::default())
+    }
+
+    /// Makes an admitted item ready, before any device is held. An error ends the run before it has measured anything.
+    fn prepare(&self, _item: &Item, _how: &Preparation) -> Result<()> {
+        Ok(())
     }
 
     /// The command as a person would type it, with placeholders for what is not built yet. A failure is the reason
@@ -111,6 +118,15 @@ pub trait Build {
     }
 }
 
+pub struct Preparation<'a> {
+    /// Those on which the item may run.
+    pub devices: &'a [Device],
+    /// Everything is to be checked, but nothing compiled.
+    pub is_dry_run: bool,
+    /// Tells the user what is being compiled.
+    pub note: &'a dyn Fn(&str),
+}
+
 /// What a client has to say about an item that it takes.
 #[derive(Default)]
 pub struct Admission {
@@ -136,8 +152,19 @@ pub fn start<'a>(client: &'a dyn Client, first: &Item, used: &'a CpuTime) -> Box
     }
 }
 
+/// Looks for the client of this name, and of this kind, on the machine.
+pub fn open(kind: &Kind, name: &str, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
+    match KernelFile::parse(name) {
+        Some(file) => kernel_file::open(file, setup, machine),
+        None => kind.open(setup, machine),
+    }
+}
+
 /// The client that items and stored results call by this name.
 pub fn called(name: &str) -> Option<&'static Kind> {
+    if KernelFile::parse(name).is_some() {
+        return Some(&kernel_file::KIND);
+    }
     KINDS.into_iter().find(|kind| kind.abilities.name == name)
 }
 

@@ -15,6 +15,8 @@ pub struct Setup {
     /// Set for every process; they win over an item's own.
     pub env: Env,
     pub backend: Option<Backend>,
+    /// `--python`: a name to look for on `PATH`, or an absolute path.
+    pub python: Option<PathBuf>,
     /// `--timing`, which wins over a suite's.
     pub timing: Option<Mode>,
     pub pin_clocks: bool,

@@ -7,7 +7,7 @@ use crate::harness::protocol::{Counted, Refusal, RefusalKind, Reply, Request, Ti
 use crate::process::{Conversation, End, Env, Response};
 use crate::record::{Failure, Halt, Measurement, Status, Step};
 use crate::suite::Item;
-use crate::text;
+use crate::{files, text};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -105,6 +105,11 @@ impl<'a> Worker<'a> {
 
     pub fn load<'w>(&'w mut self, item: &'w Item, site: &Site) -> Step<Loaded<'w, 'a>> {
         let request = self.client.loading(item)?;
+        if let Some(built) = self.client.built(item)
+            && !built.compiler_words.is_empty()
+        {
+            files::write(&site.dir.join("build.log"), built.compiler_words)?;
+        }
         self.open(item, site)?;
         let mut clock = Clock::at(site);
         self.ask(&request, &mut clock)?;
@@ -189,7 +194,7 @@ impl Runner for Worker<'_> {
             // A kernel may be right only at first, or may remember its answer.
             loaded.check()?;
         }
-        Ok(loaded.into_sample(&timed)?)
+        loaded.into_sample(&timed)
     }
 }
 
@@ -221,11 +226,18 @@ impl Loaded<'_, '_> {
         }
     }
 
-    pub fn into_sample(self, timed: &Timed) -> Result<Sample, Failure> {
+    pub fn into_sample(mut self, timed: &Timed) -> Step<Sample> {
+        let Reply::Files { paths } = self.ask(&Request::Files)? else {
+            return Err(out_of_turn());
+        };
+        let mut measurement = sample_of(self.item, timed, self.is_checked)?;
+        if let Some(built) = self.worker.client.built(self.item) {
+            measurement.code = built.code;
+        }
         Ok(Sample {
-            measurements: vec![sample_of(self.item, timed, self.is_checked)?],
+            measurements: vec![measurement],
             tail: self.clock.tail,
-            files: Vec::new(),
+            files: paths,
         })
     }
 

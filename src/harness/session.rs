@@ -40,6 +40,9 @@ struct Loaded {
 
 impl Harness {
     pub fn open(backend: Backend, source: &KernelSource) -> Result<Self> {
+        if *source != KernelSource::Builtin {
+            let_faults_kill();
+        }
         // A kernel file is loaded before the device is opened, so that the GPU libraries that it brings are used.
         let kernel: Box<dyn Kernel> = match (source, backend) {
             (KernelSource::Builtin, Backend::Cpu) => Box::new(cpu::Builtin::default()),
@@ -200,6 +203,14 @@ impl Harness {
             kernel: &mut *self.kernel,
         };
         Ok((bench, loaded, &mut self.rest))
+    }
+}
+
+/// Rust's own handler, which is there to report stack overflows, ignores a fault that a kernel raises on purpose.
+fn let_faults_kill() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
 }
 

@@ -1,13 +1,16 @@
 //! From a kernel file to what a worker loads.
 
+use super::cache::Compiled;
 use super::compiler::{Compiler, Variant};
 use super::exports::check_export;
-use super::{Form, Interpreter, KernelFile};
+use super::{Form, Interpreter, KernelFile, Language};
 use crate::error::Result;
+use crate::files;
 use crate::harness::protocol::KernelSource;
 use crate::machine::Device;
+use crate::metrics::code;
 use crate::process::Env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A kernel file with all that decides how it is compiled or interpreted.
@@ -26,48 +29,93 @@ pub struct Build {
 #[derive(Debug, Clone)]
 pub struct Built {
     pub source: KernelSource,
+    /// Changes with what the file itself does not show: the interpreter, or the compiler and the headers.
+    pub origin: String,
+    /// The static figures of its GPU code.
+    pub code: Vec<code::Kernel>,
+    /// What the compiler printed, such as warnings.
+    pub compiler_words: String,
 }
 
 impl Build {
-    /// `note` is told when something has to be compiled.
-    pub fn make(&self, device: &Device, timeout: Duration, note: &dyn Fn(String)) -> Result<Built> {
-        let KernelFile {
-            path,
-            function,
-            form,
-        } = self.file.clone();
-        let library = match form {
-            Form::Python => {
-                let interpreter = Interpreter::find(self.python.as_deref(), &self.dir, &self.env)?;
-                return Ok(Built {
-                    source: KernelSource::Python {
-                        path,
-                        function,
-                        interpreter,
-                    },
-                });
-            }
-            Form::Library => path.clone(),
+    /// The version of its compiler or interpreter, if there is one to be found.
+    pub fn tool_version(&self) -> Option<String> {
+        match self.file.form {
             Form::Source(language) => {
-                let compiler = Compiler::find(language, &self.env)?;
-                let variant = Variant::new(
-                    compiler,
-                    path.clone(),
-                    self.dir.clone(),
-                    self.compile_args.clone(),
-                    device,
-                )?;
-                variant
-                    .compile(timeout, || note(format!("compiling {}", variant.label())))?
-                    .library
+                Some(Compiler::find(language, &self.env).ok()?.version().into())
             }
+            Form::Python => Some(self.interpreter().ok()?.version),
+            Form::Library => None,
+        }
+    }
+
+    /// `note` is told when something has to be compiled.
+    pub fn make(&self, device: &Device, timeout: Duration, note: &dyn Fn(&str)) -> Result<Built> {
+        match self.file.form {
+            Form::Source(language) => {
+                let variant = self.variant(language, device)?;
+                let announce = || note(&format!("compiling {}", variant.label()));
+                self.of_compiled(variant.compile(timeout, announce)?, device)
+            }
+            Form::Library => self.of_library(&self.file.path, device),
+            Form::Python => self.of_python(),
+        }
+    }
+
+    /// Makes every check that `make` does, but gives `None` where that would compile.
+    pub fn find_made(&self, device: &Device) -> Result<Option<Built>> {
+        let Form::Source(language) = self.file.form else {
+            return self.make(device, Duration::ZERO, &|_| {}).map(Some);
         };
-        check_export(&library, &function, &path)?;
+        let cached = self.variant(language, device)?.cached()?;
+        cached
+            .map(|compiled| self.of_compiled(compiled, device))
+            .transpose()
+    }
+
+    fn interpreter(&self) -> Result<Interpreter> {
+        Interpreter::find(self.python.as_deref(), &self.dir, &self.env)
+    }
+
+    fn variant(&self, language: Language, device: &Device) -> Result<Variant> {
+        let compiler = Compiler::find(language, &self.env)?;
+        let (source, dir) = (self.file.path.clone(), self.dir.clone());
+        Variant::new(compiler, source, dir, self.compile_args.clone(), device)
+    }
+
+    fn of_python(&self) -> Result<Built> {
+        let interpreter = self.interpreter()?;
+        Ok(Built {
+            origin: files::word(&interpreter.executable),
+            source: KernelSource::Python {
+                path: self.file.path.clone(),
+                function: self.file.function.clone(),
+                interpreter,
+            },
+            code: Vec::new(),
+            compiler_words: String::new(),
+        })
+    }
+
+    fn of_library(&self, library: &Path, device: &Device) -> Result<Built> {
+        check_export(library, &self.file.function, &self.file.path)?;
         Ok(Built {
             source: KernelSource::Library {
-                path: library,
-                function,
+                path: library.into(),
+                function: self.file.function.clone(),
             },
+            origin: String::new(),
+            // A library for the CPU has none.
+            code: code::figures(library, device.arch.as_deref()).unwrap_or_default(),
+            compiler_words: String::new(),
+        })
+    }
+
+    fn of_compiled(&self, compiled: Compiled, device: &Device) -> Result<Built> {
+        Ok(Built {
+            compiler_words: files::read_text(&compiled.log()).unwrap_or_default(),
+            origin: compiled.origin,
+            ..self.of_library(&compiled.library, device)?
         })
     }
 }

@@ -6,6 +6,7 @@
 use super::compiler::{Compilation, Variant};
 use crate::error::{Error, Result};
 use crate::{files, process, text};
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +19,9 @@ const LOCK_POLL: Duration = Duration::from_millis(20);
 pub struct Compiled {
     pub library: PathBuf,
     /// The source, and every header and object that went into the library.
-    pub inputs: Vec<PathBuf>,
+    inputs: Vec<PathBuf>,
+    /// A digest of the compiler and of the inputs' contents, which is the same in any checkout of them.
+    pub origin: String,
 }
 
 impl Compiled {
@@ -31,12 +34,12 @@ impl Compiled {
 impl Variant {
     /// Takes the library from the cache, or else calls `announce` and compiles it.
     pub fn compile(&self, timeout: Duration, announce: impl FnOnce()) -> Result<Compiled> {
-        let dir = root()?.join("kernels").join(self.digest());
-        if let Some(compiled) = self.cached(&dir) {
+        let dir = self.cache_dir()?;
+        if let Some(compiled) = self.cached()? {
             return Ok(compiled);
         }
         let _turn = wait_for_turn(&dir)?;
-        if let Some(compiled) = self.cached(&dir) {
+        if let Some(compiled) = self.cached()? {
             return Ok(compiled);
         }
         announce();
@@ -60,10 +63,19 @@ impl Variant {
         Ok(compiled)
     }
 
-    fn cached(&self, dir: &Path) -> Option<Compiled> {
-        let listing = std::fs::read(dir.join(INPUTS_NAME)).ok()?;
-        let compiled = self.entry(dir, serde_json::from_slice(&listing).ok()?);
-        compiled.library.is_file().then_some(compiled)
+    /// The library of the source and headers as they are now, if it has been compiled.
+    pub fn cached(&self) -> Result<Option<Compiled>> {
+        let dir = self.cache_dir()?;
+        let listing = std::fs::read(dir.join(INPUTS_NAME)).unwrap_or_default();
+        let Ok(inputs) = serde_json::from_slice(&listing) else {
+            return Ok(None);
+        };
+        let compiled = self.entry(&dir, inputs);
+        Ok(compiled.library.is_file().then_some(compiled))
+    }
+
+    fn cache_dir(&self) -> Result<PathBuf> {
+        Ok(root()?.join("kernels").join(self.digest()))
     }
 
     /// Where the library of these inputs, as they are now, belongs.
@@ -75,8 +87,10 @@ impl Variant {
             (contents, has_namesake)
         };
         let states: Vec<_> = inputs.iter().map(state).collect();
+        let contents: BTreeSet<_> = states.iter().map(|(contents, _)| contents).collect();
         Compiled {
-            library: dir.join(format!("{}.so", text::digest_of(&(&inputs, states)))),
+            origin: text::digest_of(&(self.compiler.version(), contents)),
+            library: dir.join(format!("{}.so", text::digest_of(&(&inputs, &states)))),
             inputs,
         }
     }

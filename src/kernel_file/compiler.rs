@@ -51,7 +51,7 @@ pub struct Compiler {
 /// One way of compiling one source. Equal variants of unchanged files give equal libraries.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Variant {
-    compiler: Compiler,
+    pub(super) compiler: Compiler,
     pub(super) source: PathBuf,
     /// Where the compiler runs, and so where the relative paths of `compile_args` start.
     pub(super) dir: PathBuf,

@@ -33,12 +33,7 @@ struct Description {
 impl Interpreter {
     /// Asks `python`, or else `python3`, about itself, as it would start in `dir` with the `declared` variables.
     pub fn find(python: Option<&Path>, dir: &Path, declared: &Env) -> Result<Self> {
-        let mut program = python.unwrap_or("python3".as_ref()).to_owned();
-        if program.components().count() > 1 {
-            // Links are not followed: a virtual environment's interpreter is a link out of it.
-            program = std::path::absolute(&program).unwrap_or(program);
-        }
-        let program = files::word(program);
+        let program = files::word(python.unwrap_or("python3".as_ref()));
         let outcome = process::run(&Job {
             dir: Some(dir.into()),
             env: declared.clone(),

@@ -1,7 +1,5 @@
 //! A user's own kernel, named as `FILE` or `FILE::FUNCTION`, and how it becomes something that a worker can load.
 
-#![allow(dead_code)]
-
 mod build;
 mod cache;
 mod compiler;
@@ -9,7 +7,7 @@ mod exports;
 mod interpreter;
 mod template;
 
-pub use build::Build;
+pub use build::{Build, Built};
 pub use interpreter::Interpreter;
 pub use template::Template;
 
@@ -68,11 +66,10 @@ impl KernelFile {
     }
 
     /// The same kernel under its absolute path, in the first of `dirs` that has it.
-    pub fn found_in(&self, dirs: &[&Path]) -> Result<Self> {
+    pub fn found_in(&self, dirs: &[PathBuf]) -> Result<Self> {
         let mut paths = dirs.iter().map(|dir| dir.join(&self.path));
         let Some(path) = paths.find(|path| path.is_file()) else {
-            let message =
-                "there is no such kernel file; correct the path, or write one with `gemmprof init`";
+            let message = "there is no such kernel file; correct the path or --build_dir, or write one with `gemmprof init`";
             return Err(Error::in_file(&dirs[0].join(&self.path), message));
         };
         Ok(Self {

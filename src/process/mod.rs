@@ -67,6 +67,14 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
+/// The same program from any directory. Links are not followed, since a virtual environment's Python is one.
+pub fn anchored(program: &Path) -> PathBuf {
+    if program.components().count() == 1 {
+        return program.into();
+    }
+    std::path::absolute(program).unwrap_or_else(|_| program.into())
+}
+
 /// Finds a program on `PATH`.
 pub fn which(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;

@@ -66,6 +66,9 @@ impl<'a> Session<'a> {
         let Self { tool, target, .. } = self;
         let statuses = target.dir.with_file_name(STATUSES);
         if self.client.argv != target.job.argv {
+            // A pass for a whole group may have failed in this directory.
+            let _ = std::fs::remove_file(target.dir.with_file_name(WRAPPER));
+            let _ = std::fs::remove_file(&statuses);
             files::write_new(
                 &target.dir.with_file_name(WRAPPER),
                 &self.wrapper(&files::word(&statuses)),

@@ -12,6 +12,7 @@ mod doctor;
 mod faults;
 mod harness;
 mod history;
+mod kernels;
 mod machine;
 mod omniperf;
 mod profilers;

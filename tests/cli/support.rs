@@ -83,6 +83,7 @@ impl Sandbox {
                 format!("{}:{}", at("bin"), std::env::var("PATH").unwrap()),
             ),
             ("TMPDIR", at("tmp")),
+            ("XDG_CACHE_HOME", at("cache")),
             ("GEMMPROF_LOCK_DIR", at("locks")),
             ("ROCM_PATH", at("rocm")),
             ("STANDIN_LOG", at("calls")),

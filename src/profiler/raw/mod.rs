@@ -6,7 +6,7 @@ mod refusal;
 mod table;
 mod thin;
 
-pub use amd::{DEVICE_FILE, counter_lines};
+pub use amd::{DEVICE_FILE, OWN_CALL_FILE, counter_lines};
 pub use ncu::device_metrics as ncu_device_metrics;
 
 use crate::error::{Error, Result};

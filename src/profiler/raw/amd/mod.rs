@@ -11,6 +11,7 @@ mod rocpd;
 mod system;
 mod workload;
 
+pub use marks::OWN_CALL_FILE;
 pub(super) use passes::Pass;
 pub use passes::counter_lines;
 pub use system::DEVICE_FILE;
