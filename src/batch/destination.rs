@@ -24,9 +24,11 @@ impl Options {
         latest: impl FnOnce(&Path) -> Option<PathBuf>,
         label: Option<&str>,
     ) -> Result<Directory> {
-        match self.chosen_dir(latest) {
-            Some(dir) => Directory::open(&dir),
-            None => Directory::create_in(&self.rundir, label),
-        }
+        let Some(dir) = self.chosen_dir(latest) else {
+            return Directory::create_in(&self.rundir, label);
+        };
+        let directory = Directory::open(&dir)?;
+        directory.withdraw_comparison()?;
+        Ok(directory)
     }
 }

@@ -18,6 +18,22 @@ pub struct Ending {
     pub error: Option<Error>,
 }
 
+impl Ending {
+    pub fn new(statuses: Vec<Status>, ended: Result<()>) -> Self {
+        let error = match ended {
+            // A budget that runs out with nothing left to do has cut nothing short.
+            Err(Error::Stopped)
+                if process::stopped() == Some(process::Stop::Budget)
+                    && !statuses.contains(&Status::Missing) =>
+            {
+                None
+            }
+            other => other.err(),
+        };
+        Self { statuses, error }
+    }
+}
+
 /// What has happened to a task so far.
 #[derive(Default, Clone)]
 struct Tally {
@@ -112,17 +128,7 @@ pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending>
         .iter()
         .map(|tally| tally.status)
         .collect();
-    let error = match ended {
-        // A budget that runs out with nothing left to do has cut nothing short.
-        Err(Error::Stopped)
-            if process::stopped() == Some(process::Stop::Budget)
-                && !statuses.contains(&Status::Missing) =>
-        {
-            None
-        }
-        other => other.err(),
-    };
-    Ok(Ending { statuses, error })
+    Ok(Ending::new(statuses, ended))
 }
 
 impl<'a> Queue<'a> {

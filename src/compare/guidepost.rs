@@ -80,6 +80,7 @@ impl<'a> Guideposts<'a> {
             .into_iter()
             .flat_map(split_by_scalars)
             .filter_map(|rows| Guidepost::of(&rows, columns.len()))
+            .filter(|gemm| gemm.is_shared() || !gemm.times_ns().is_empty())
             .collect();
         let baseline = columns.iter().position(|column| column.library.is_some());
         let baseline = baseline.unwrap_or_default();

@@ -108,14 +108,13 @@ pub fn run(works: &[Work; 2], dir: &Path, terms: Terms, events: Events) -> Resul
         events,
         state,
     };
-    let error = batch::on_each_device(
+    let ended = batch::on_each_device(
         works[0].slots(),
         |_| (),
         |slot, ()| referee.next_group(slot),
-    )
-    .err();
+    );
     let statuses = referee.state().statuses.concat();
-    Ok(Ending { statuses, error })
+    Ok(Ending::new(statuses, ended))
 }
 
 /// The pairs, and then each side's tasks that have no partner.

@@ -7,6 +7,7 @@ mod plan;
 mod possible;
 mod result;
 mod run;
+mod samples;
 mod status;
 
 pub use files::Files;

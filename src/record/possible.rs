@@ -14,7 +14,6 @@ const BOOST: f64 = 1.5;
 /// How many devices the measured program could have used.
 #[derive(Debug, Clone, Copy)]
 pub enum Reach {
-    #[allow(dead_code)]
     OneDevice,
     /// Taken to be eight, which is as many as the usual node holds.
     WholeNode,

@@ -1,7 +1,5 @@
 //! A run directory, ours or rrperf's, as everything that reads one sees it.
 
-mod samples;
-
 use super::{Experiment, ItemResult, Measurement, Status, Time, Weight};
 use crate::machine::{Device, Provenance};
 use indexmap::IndexSet;

@@ -133,12 +133,15 @@ impl Directory {
         }
     }
 
+    /// Removes the verdicts of an earlier experiment, which would pass for the next one's if its build failed or it were
+    /// killed.
+    pub fn withdraw_comparison(&self) -> Result<()> {
+        remove_reports(&self.absolute, "comparison")
+    }
+
     /// Also removes the reports of earlier work, which would pass for this plan's if it were killed.
     pub fn add_plan(&self, plan: &Plan) -> Result<()> {
         remove_reports(&self.absolute, "summary")?;
-        if let (Some(_), Some(experiment)) = (&plan.experiment, self.absolute.parent()) {
-            remove_reports(experiment, "comparison")?;
-        }
         self.add(
             "plans",
             plan.created,

@@ -123,6 +123,16 @@ fn an_experiment_that_ran_out_of_time_has_failed() {
 }
 
 #[test]
+fn a_build_that_fails_leaves_no_earlier_verdict_to_be_posted() {
+    let sandbox = crate::bisect::repository(&["100", "99", "fail"]);
+    let ab = "ab --repo repo --build 'sh build' --suite suite.yaml --baseline c0 --max_repeats 4 --output_dir gate";
+    sandbox.ok(&format!("{ab} --candidate c1"));
+    assert!(sandbox.has("gate/report.md"));
+    sandbox.run(&format!("{ab} --candidate c2")).exits(3);
+    assert!(!sandbox.has("gate/report.md") && !sandbox.has("gate/junit.xml"));
+}
+
+#[test]
 fn a_control_that_crashes_even_once_fails_its_item_until_that_is_measured_again() {
     let sandbox = Sandbox::new();
     sandbox.client(
@@ -280,6 +290,34 @@ fn a_result_keeps_the_variables_and_the_commit_that_it_was_measured_under() {
     );
     assert_ne!(items[0]["commit"], items[1]["commit"]);
     assert!(shared["OMP_NUM_THREADS"].is_null() && shared["ROCROLLER_LOG"] == "0");
+}
+
+#[test]
+fn a_time_that_the_device_cannot_reach_is_invalid() {
+    let measure = |sandbox: &Sandbox, flags: &str| {
+        // An MI300X needs 105 us for this product.
+        let head = "command: [echo, 'took {us} us']\ntime: {pattern: 'took (\\S+) us', unit: us}";
+        let problem = "{M: 4096, N: 4096, K: 4096, type: half, us: [2, 10, 30, 150]}";
+        sandbox.write("suite.yaml", format!("{head}\nproblems: [{problem}]"));
+        sandbox.run(&format!("{RUN} {flags}"));
+        sandbox.statuses("out")
+    };
+    let sandbox = Sandbox::with(&["rocminfo"]);
+    assert_eq!(measure(&sandbox, "--devices 0"), "invalid invalid ok ok");
+    assert_eq!(measure(&sandbox, ""), "invalid ok ok ok");
+    contains(&sandbox.read("out/results_04.txt"), "the fastest units");
+    contains(&sandbox.read("out/report.md"), "2 above the device's peak");
+    sandbox.shell("sed -i 's/\"status\":\"invalid\"/\"status\":\"ok\"/g' out/data_04/result.json");
+    assert_eq!(
+        reported(&sandbox, "out"),
+        3,
+        "as an earlier release stored it"
+    );
+    assert_eq!(
+        measure(&Sandbox::new(), ""),
+        "ok ok ok ok",
+        "an unknown device proves nothing"
+    );
 }
 
 #[test]

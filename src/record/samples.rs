@@ -1,8 +1,8 @@
 //! What the harness read beside a sample's time.
 
+use super::{Measurement, Process, Row, Timing};
 use crate::harness::Mode;
 use crate::metrics::Peaks;
-use crate::record::{Measurement, Process, Row, Timing};
 use crate::stats;
 
 impl Measurement {
