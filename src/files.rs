@@ -102,14 +102,6 @@ fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::in_file(path, format!("cannot be read: {cause}"))
 }
 
-/// The entries of a directory, sorted; none if it cannot be listed.
-pub fn list(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    paths
-}
-
 /// Moves a file or a tree, across file systems if need be.
 pub fn move_tree(from: &Path, to: &Path) -> Result<()> {
     if fs::rename(from, to).is_ok() {

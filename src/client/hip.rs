@@ -201,7 +201,7 @@ impl Build for Hip {
             file.extension()
                 .is_some_and(|end| end == "h" || end == "hpp" || end == "inc")
         };
-        let headers = files::list(path.parent().unwrap_or(&path))
+        let headers = files::entries(path.parent().unwrap_or(&path))?
             .into_iter()
             .filter(is_header);
         let texts: Vec<_> = headers
