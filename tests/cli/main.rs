@@ -28,3 +28,4 @@ mod suite_fields;
 mod suites;
 mod support;
 mod tensile;
+mod workers;
