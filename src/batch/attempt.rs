@@ -149,6 +149,14 @@ impl<'a> Attempt<'a> {
         self.add_sample(sample, round)
     }
 
+    /// Takes a sample unless it has this many. A build that benchmarks has taken the first already.
+    pub(super) fn time_up_to(&mut self, samples: usize, runner: &mut dyn Runner) -> Result<()> {
+        if self.samples() < samples {
+            self.time(runner, None)?;
+        }
+        Ok(())
+    }
+
     fn next_output(&self) -> String {
         format!("timing_{}", self.begun)
     }

@@ -2,7 +2,7 @@
 
 use super::crew::Crew;
 use super::{Attempt, Event, Events, Options, Task, profiling};
-use crate::client::{self, CpuTime, Runner};
+use crate::client::{self, CpuTime, Worker};
 use crate::error::Result;
 use crate::machine::{self, Device, DeviceLock, Watch};
 use crate::process::Cleanup;
@@ -88,45 +88,57 @@ impl<'a> Group<'a> {
 
     /// Times and profiles the attempt that has joined, and as many `more` as fit.
     pub fn measure(&mut self, more: More<'_, 'a>) -> Result<()> {
+        let used = CpuTime::default();
+        let mut kept = None;
         if self.attempts[0].is_to_be_timed() {
-            self.time_undisturbed(|group, used| group.take_samples(used, more))?;
+            kept = self.time_undisturbed(&used, |group| group.take_samples(&used, more))?;
         } else if self.attempts[0].is_alive() {
-            let used = CpuTime::default();
             while self.grow(&Crew::new(&used), more)? {}
         }
-        self.profile(|_| true)
+        profiling::profile(self.attempts.iter_mut().collect(), kept)
     }
 
     /// Each sample of the group has a fresh runner, since launches in one process share its clocks and its memory,
     /// and so are not independent. The first sample shows how long the items take, so the group grows during it.
-    fn take_samples(&mut self, used: &CpuTime, more: More<'_, 'a>) -> Result<()> {
-        let samples = self.attempts[0].task.samples;
+    ///
+    /// Returns the last sample's worker if it is to collect the counters. That spares a start, and an autotuned kernel
+    /// is then profiled in the form that was timed.
+    fn take_samples<'u>(
+        &mut self,
+        used: &'u CpuTime,
+        more: More<'_, 'a>,
+    ) -> Result<Option<Worker<'u>>>
+    where
+        'a: 'u,
+    {
+        let task = self.attempts[0].task;
         let may_grow = self.attempts.len() == 1;
         let mut crew = Crew::new(used);
-        for sample in 0..samples {
+        for sample in 0..task.samples {
             let Some(leader) = self.attempts.iter().find(|attempt| attempt.is_alive()) else {
                 break;
             };
-            let worker = crew
-                .next_set(&[leader], samples - sample)
-                .and_then(|mut set| set.pop());
-            let mut runner: Box<dyn Runner> = match worker {
-                Some(worker) => Box::new(worker),
-                None => client::start(&*leader.task.topic.client, &leader.task.topic.item, used),
+            let Some(harness) = task.harness() else {
+                let mut runner = client::start(&*task.topic.client, &task.topic.item, used);
+                self.attempts[0].time_up_to(sample + 1, &mut *runner)?;
+                continue;
             };
+            let ready = crew
+                .next_set(&[leader], task.samples - sample)
+                .and_then(|mut set| set.pop());
+            let mut worker = ready.unwrap_or_else(|| Worker::new(harness, used));
             let mut next = 0;
             while next < self.attempts.len()
                 || (sample == 0 && may_grow && self.grow(&crew, more)?)
             {
-                let attempt = &mut self.attempts[next];
-                // A build that benchmarks has taken the first sample already.
-                if attempt.samples() <= sample {
-                    attempt.time(&mut *runner, None)?;
-                }
+                self.attempts[next].time_up_to(sample + 1, &mut worker)?;
                 next += 1;
             }
+            if sample + 1 == task.samples && task.is_counted_by_its_worker() {
+                return Ok(Some(worker));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// False if no other task joined.
@@ -143,17 +155,18 @@ impl<'a> Group<'a> {
     }
 
     /// Lets `time` take the attempts' samples, and take them all again, a bounded number of times, if the device was
-    /// disturbed meanwhile. The device is read before the first of our processes starts and after the last has ended,
-    /// so that none of them counts as a disturbance.
-    pub fn time_undisturbed<T>(
+    /// disturbed meanwhile. `time` may leave one worker alive and idle, which is passed on and is no disturbance.
+    pub fn time_undisturbed<'u>(
         &mut self,
-        mut time: impl FnMut(&mut Self, &CpuTime) -> Result<T>,
-    ) -> Result<T> {
+        used: &CpuTime,
+        mut time: impl FnMut(&mut Self) -> Result<Option<Worker<'u>>>,
+    ) -> Result<Option<Worker<'u>>> {
         let mut retimings = 0;
         loop {
-            let (watch, used) = (Watch::start(self.device), CpuTime::default());
-            let timed = time(self, &used);
-            let telemetry = watch.finish(used.seconds());
+            let watch = Watch::start(self.device);
+            let timed = time(self);
+            let left_alive = usize::from(matches!(timed, Ok(Some(_))));
+            let telemetry = watch.finish(used.take_seconds(), left_alive);
             for attempt in &mut self.attempts {
                 attempt.result.telemetry = telemetry.clone();
             }
@@ -183,6 +196,7 @@ impl<'a> Group<'a> {
             all.filter(|(index, _)| wanted(*index))
                 .map(|(_, attempt)| attempt)
                 .collect(),
+            None,
         )
     }
 

@@ -2,7 +2,7 @@
 
 use super::task::Profiling;
 use super::{Attempt, Stage, shared_profile};
-use crate::client::{Order, Purpose, Stretch};
+use crate::client::{Order, Purpose, Stretch, Worker};
 use crate::error::{Error, Result};
 use crate::metrics::{Dispatch, Hardware, Reading};
 use crate::problem::Problem;
@@ -15,8 +15,9 @@ use std::collections::BTreeSet;
 
 const OUTPUT: &str = "profiled";
 
-/// Profiles each attempt that awaits it: in one pass with those that share its worker, or else alone.
-pub(super) fn profile(mut attempts: Vec<&mut Attempt>) -> Result<()> {
+/// Profiles each attempt that awaits it: in one pass with those that share its worker, or else alone. `kept` is the
+/// worker that timed them last, if it is still there.
+pub(super) fn profile(mut attempts: Vec<&mut Attempt>, mut kept: Option<Worker>) -> Result<()> {
     attempts.retain(|attempt| attempt.awaits_profile());
     while let Some(task) = attempts.first().map(|first| first.task) {
         let profiling = task.profiling.as_ref().expect("it awaits a profile");
@@ -32,7 +33,7 @@ pub(super) fn profile(mut attempts: Vec<&mut Attempt>) -> Result<()> {
                 && client.shares_kernel(&task.topic.item, &other.task.topic.item)
         };
         let mut sharing: Vec<_> = attempts.extract_if(.., shares).collect();
-        shared_profile::profile(&mut sharing, client, profiling)?;
+        shared_profile::profile(&mut sharing, client, profiling, kept.take())?;
     }
     Ok(())
 }

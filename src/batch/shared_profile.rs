@@ -15,9 +15,12 @@ pub(super) fn profile<'a>(
     attempts: &mut [&mut Attempt<'a>],
     client: &'a Harnessed,
     profiling: &Profiling,
+    kept: Option<Worker>,
 ) -> Result<()> {
     let ended = if profiling.tool.kind.yields == Yield::WorkerCounters {
-        count_in_worker(attempts, client, profiling)
+        let used = CpuTime::default();
+        let mut worker = kept.unwrap_or_else(|| Worker::new(client, &used));
+        count_in_worker(attempts, &mut worker, profiling)
     } else {
         wrap_worker(attempts, client, profiling)
     };
@@ -34,16 +37,14 @@ pub(super) fn profile<'a>(
     ended
 }
 
-fn count_in_worker<'a>(
-    attempts: &mut [&mut Attempt<'a>],
-    client: &'a Harnessed,
+fn count_in_worker(
+    attempts: &mut [&mut Attempt],
+    worker: &mut Worker,
     profiling: &Profiling,
 ) -> Result<()> {
-    let used = CpuTime::default();
-    let mut worker = Worker::new(client, &used);
     for attempt in attempts {
         attempt.announce(Stage::Profiling);
-        let step = count(attempt, &mut worker, profiling);
+        let step = count(attempt, worker, profiling);
         settle(attempt, profiling, step)?;
     }
     Ok(())

@@ -64,10 +64,18 @@ impl Task {
             && client.mode(&a.item) == client.mode(&b.item)
     }
 
+    pub(super) fn is_counted_by_its_worker(&self) -> bool {
+        self.profiling
+            .as_ref()
+            .is_some_and(|profiling| profiling.tool.kind.yields == Yield::WorkerCounters)
+    }
+
     /// Its client, if its profile is taken in one pass with those of the tasks that share its worker.
     pub(super) fn shared_profile(&self, profiling: &Profiling) -> Option<&Harnessed> {
-        let is_counted = profiling.tool.kind.yields == Yield::WorkerCounters;
-        if is_counted || self.is_marked(profiling) || self.has_marker_kernels(profiling) {
+        if self.is_counted_by_its_worker()
+            || self.is_marked(profiling)
+            || self.has_marker_kernels(profiling)
+        {
             self.harness()
         } else {
             None

@@ -116,7 +116,8 @@ impl CpuTime {
         }
     }
 
-    pub fn seconds(&self) -> f64 {
-        self.ns.load(Relaxed) as f64 / 1e9
+    /// What was used since the last call.
+    pub fn take_seconds(&self) -> f64 {
+        self.ns.swap(0, Relaxed) as f64 / 1e9
     }
 }

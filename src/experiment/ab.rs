@@ -3,6 +3,7 @@
 use super::rounds::{Bout, Rounds, Times};
 use super::sides;
 use crate::batch::{self, Ending, Event, Events, Group, Ticket, Work};
+use crate::client::CpuTime;
 use crate::compare::SIDES;
 use crate::error::{Error, Result};
 use crate::process;
@@ -196,13 +197,15 @@ impl<'a> Referee<'a> {
 
     fn measure(&self, first: Matchup, group: &mut Group<'a>, bouts: &mut Vec<Bout>) -> Result<()> {
         self.join(first, group, bouts)?;
-        group.time_undisturbed(|group, used| {
+        let used = CpuTime::default();
+        group.time_undisturbed(&used, |group| {
             Rounds {
                 referee: self,
                 group,
                 bouts,
             }
-            .run(used)
+            .run(&used)
+            .map(|()| None)
         })?;
         let changed: Vec<_> = bouts.iter().filter(|bout| bout.has_changed()).collect();
         group.profile(|index| changed.iter().any(|bout| bout.attempts.contains(&index)))

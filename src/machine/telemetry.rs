@@ -51,7 +51,7 @@ impl Telemetry {
     }
 }
 
-/// Readings are taken while none of our own processes runs, so any process on the device is another's.
+/// Readings are taken while none of our own processes is at work, so any load on the device is another's.
 pub struct Watch<'a> {
     device: &'a Device,
     before: Option<Reading>,
@@ -67,9 +67,15 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// `own_cpu_seconds` is what the measured processes used.
-    pub fn finish(self, own_cpu_seconds: f64) -> Telemetry {
-        let after = read(self.device);
+    /// `own_cpu_seconds` is what the measured processes used, and `own_processes` how many of them are still there.
+    pub fn finish(self, own_cpu_seconds: f64, own_processes: usize) -> Telemetry {
+        let mut after = read(self.device);
+        if let Some(others) = after
+            .as_mut()
+            .and_then(|after| after.other_processes.as_mut())
+        {
+            *others = others.saturating_sub(own_processes);
+        }
         let readings = self.before.as_ref().zip(after.as_ref());
         let on_gpu =
             readings.and_then(|(before, after)| gpu_disturbance(self.device, before, after));
