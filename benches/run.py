@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 
+import applications
 import causes
 import kernel_files
 import kernels
@@ -34,6 +35,8 @@ BENCHMARKS = {
     "large_csv": profiling.large_csv,
     "causes": causes.recorded,
     "planted": causes.planted,
+    "trace": applications.trace,
+    "weighted": applications.weighted,
     "compare": overhead.compare,
     "batch": overhead.batch,
     "history": overhead.history,
