@@ -13,6 +13,7 @@ use activity::Launch;
 use cudarc::driver::result::{self, device};
 use cudarc::driver::sys::CUdevice_attribute::{self as Attribute, *};
 use metrics::Metrics;
+use ranges::Profiler;
 use std::collections::BTreeMap;
 
 /// ncu's name for the device's model, which is the one value that is not a number.
@@ -41,7 +42,8 @@ const ATTRIBUTES: [(&str, Attribute); 4] = [
 /// Counts on the first GPU, in the context that is current.
 #[derive(Default)]
 pub struct Counters {
-    /// Kept for the next call, since working out the passes takes longer than running them.
+    /// Kept for the next call, since its first pass takes several times as long as all of a call's.
+    profiler: Option<Profiler>,
     metrics: Option<Metrics>,
 }
 
@@ -51,7 +53,11 @@ impl Counters {
         let context = result::ctx::get_current()?.expect("the device is open");
         let metrics = match self.metrics.take() {
             Some(metrics) if metrics.asked == names => metrics,
-            _ => Metrics::new(names)?,
+            _ => {
+                // The profiler knows the old schedule, and was set up for its counters.
+                self.profiler = None;
+                Metrics::new(names)?
+            }
         };
         let metrics = self.metrics.insert(metrics);
 
@@ -59,11 +65,17 @@ impl Counters {
         if launches.is_empty() {
             return Err(Refusal::failed("the call launches no kernel"));
         }
-        let ranges = ranges::collect(context, metrics, launches.len(), call)?;
+        let mut profiler = match self.profiler.take() {
+            Some(profiler) => profiler,
+            None => Profiler::enable(context)?,
+        };
+        // One that fails is not kept, since it may be in the middle of a pass.
+        let passes = profiler.collect(metrics, launches.len(), call)?;
+        let profiler = self.profiler.insert(profiler);
         let mut kernels = Vec::new();
         for (index, launch) in launches.into_iter().enumerate() {
             let mut values = launch_values(&launch)?;
-            values.extend(metrics.evaluate(&ranges.image, index)?);
+            values.extend(metrics.evaluate(profiler.counters(), index)?);
             kernels.push(CountedKernel {
                 name: launch.name,
                 grid: launch.grid,
@@ -80,7 +92,7 @@ impl Counters {
                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?
             ),
             missing: names.iter().filter(is_missing).cloned().collect(),
-            passes: ranges.passes,
+            passes,
             kernels,
         })
     }
