@@ -61,7 +61,7 @@ pub enum Mode {
     Warm,
     /// As cold, once the clock has settled under this problem's own load
     Sustained,
-    /// Launches between events, the host's cost included, as gemmprof 0.1 timed them
+    /// Launches between events, the host's cost included; for comparing with older runs
     Queued,
 }
 
@@ -117,6 +117,7 @@ pub enum Request {
     /// Makes one call between a profiler's start and stop marks. Answered by [`Reply::Marked`].
     Mark,
     /// Collects these metrics, named as ncu names them, with CUPTI. Answered by [`Reply::Counted`].
+    /// The worker then holds the device's counters until it ends, so time nothing in it afterwards.
     Count { metrics: Vec<String> },
     /// Lists the modules and libraries that the kernel has loaded so far. Answered by [`Reply::Files`].
     Files,
