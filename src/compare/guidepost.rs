@@ -11,8 +11,10 @@ use indexmap::{IndexMap, IndexSet};
 const LEAST_DIFFERENCE: f64 = 0.1;
 
 pub struct Guideposts<'a> {
-    /// Each client, with its device where there are several.
+    /// Each client, or its library if it has one, with its device where there are several.
     pub columns: Vec<String>,
+    /// The same for people, who know a client by the name that they typed.
+    pub titles: Vec<String>,
     /// The column that the others are held against: the vendor's library if it ran, else the first.
     pub baseline: usize,
     /// The GEMMs that were asked of several clients come first.
@@ -47,6 +49,13 @@ impl<'a> Column<'a> {
 
     fn name(self) -> &'a str {
         self.library.unwrap_or(self.client)
+    }
+
+    fn title(self) -> String {
+        match self.library {
+            Some(library) => format!("{} ({library})", self.client),
+            None => self.client.into(),
+        }
     }
 }
 
@@ -92,12 +101,19 @@ impl<'a> Guideposts<'a> {
         let has_one_device = columns
             .iter()
             .all(|column| column.device == columns[0].device);
-        let title = |column: &Column| match has_one_device {
-            true => column.name().to_owned(),
-            false => format!("{} on {}", column.name(), column.device),
+        let placed_name = |name: String, column: &Column| match has_one_device {
+            true => name,
+            false => format!("{name} on {}", column.device),
         };
         Some(Self {
-            columns: columns.iter().map(title).collect(),
+            columns: columns
+                .iter()
+                .map(|column| placed_name(column.name().into(), column))
+                .collect(),
+            titles: columns
+                .iter()
+                .map(|column| placed_name(column.title(), column))
+                .collect(),
             baseline,
             gemms,
         })

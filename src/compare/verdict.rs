@@ -70,7 +70,7 @@ pub enum Checked {
 pub enum Reason {
     CandidateFailed(Fault),
     BaselineFailed(Fault),
-    /// The candidate has no result, but the baseline had none either, or had another device.
+    /// The candidate has no result, but the baseline had none either, or had another device or client.
     CandidateExcused {
         baseline: Status,
         candidate: Fault,
@@ -195,11 +195,13 @@ fn for_want_of_times(baseline: &Entry, candidate: &Entry, force: bool) -> Option
     let is_baseline_timed = baseline.time_ns().is_some();
     if let Some(failed) = candidate.failure() {
         let ran_before = is_baseline_timed || baseline.failure().is_none();
-        // On another device, a problem may be unsupported with nothing broken.
-        let is_elsewhere = |row: &&Row| row.device().differs_from(failed.device());
-        let is_excused = failed.status() == Status::Unsupported
-            && !force
-            && baseline.rows.iter().any(is_elsewhere);
+        // Another device or another client may decline a problem with nothing broken.
+        let is_another = |row: &&Row| {
+            row.client() != failed.client()
+                || (!force && row.device().differs_from(failed.device()))
+        };
+        let is_excused =
+            failed.status() == Status::Unsupported && baseline.rows.iter().any(is_another);
         if ran_before && !is_excused {
             let reason = Reason::CandidateFailed(Fault::of(failed));
             return Some(Judgement::without_ratio(Verdict::Broken, reason));

@@ -49,7 +49,7 @@ pub(super) fn sections(all: &Guideposts) -> [Section; 2] {
     let shared = all.gemms.iter().filter(|gemm| gemm.is_shared()).count();
     let matched = all.gemms.iter().filter(|gemm| gemm.is_matched()).count();
     let mut titles = vec!["GEMM"];
-    titles.extend(all.columns.iter().map(String::as_str));
+    titles.extend(all.titles.iter().map(String::as_str));
     titles.push(DIFFERENCES);
     let shown = all.gemms.iter().take(shared + MOST_UNSHARED);
     let table = Section::table("Guideposts", titles, shown.map(|gemm| line(all, gemm)));
@@ -93,7 +93,7 @@ fn line(all: &Guideposts, gemm: &Guidepost) -> Line {
     let is_measured = |metric: &&Metric| gemm.values(metric).iter().any(Option::is_some);
     let metrics = vocabulary::all().filter(is_measured);
     let metrics: Vec<_> = metrics.map(|metric| across(gemm, metric)).collect();
-    let results = all.columns.iter().zip(&gemm.rows);
+    let results = all.titles.iter().zip(&gemm.rows);
     let results: Vec<_> = results
         .filter_map(|(client, row)| Some(format!("{client}: {}", result((*row)?))))
         .collect();
@@ -173,7 +173,7 @@ fn speed_ups(all: &Guideposts) -> Section {
         .collect();
     let clients: Vec<&str> = others
         .iter()
-        .map(|&column| all.columns[column].as_str())
+        .map(|&column| all.titles[column].as_str())
         .collect();
     let mut intro = "A mark to the right of the dashed line is faster.".to_owned();
     if comparable.len() > MOST_CHARTED {
@@ -182,7 +182,7 @@ fn speed_ups(all: &Guideposts) -> Section {
             comparable.len()
         );
     }
-    let title = format!("Speed-up over {}", all.columns[all.baseline]);
+    let title = format!("Speed-up over {}", all.titles[all.baseline]);
     Section::figure(&title, chart::speed_ups(&clients, &shapes)).introduced(intro)
 }
 

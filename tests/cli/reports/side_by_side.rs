@@ -68,3 +68,21 @@ fn each_problem_has_one_row_with_every_clients_time() {
         contains(&html, words);
     }
 }
+
+#[test]
+fn a_shape_that_only_the_other_client_takes_is_not_broken() {
+    let sandbox = two_clients("");
+    for client in ["command", "rocroller"] {
+        sandbox.ok(&format!(
+            "run --suite s.yaml --build_dir build --filter client={client} --output_dir {client} --repeats 1"
+        ));
+    }
+    let found = sandbox
+        .run("compare command rocroller --match problem --format json")
+        .exits(1)
+        .json();
+    assert_eq!(
+        column(&found["rows"], "verdict"),
+        "slower not_comparable faster"
+    );
+}
