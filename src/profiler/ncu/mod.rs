@@ -24,8 +24,8 @@ pub(super) const KIND: Kind = Kind {
     cure: "install Nsight Compute from the CUDA toolkit",
     open,
 };
-/// Of a program that does not mark its call, these launches of each kernel and shape are profiled; the last is warm.
-const WINDOW: [usize; 3] = [1, 2, 3];
+/// Of a program that does not mark its call, this many launches of each kernel and shape are profiled; the last is warm.
+const WINDOW: usize = 3;
 const REPORT: &str = "report.ncu-rep";
 const RAW: &str = "raw.csv";
 const DETAILS: &str = "details.txt";
@@ -74,12 +74,6 @@ impl Ncu {
         ]) {
             return Vec::new();
         }
-        let launches = if target.choice.launches.is_empty() {
-            WINDOW.into()
-        } else {
-            target.choice.launches.clone()
-        };
-        let launches: Vec<_> = launches.iter().map(usize::to_string).collect();
         // Colons separate the parts of an id.
         let name = target.choice.pattern().map(|pattern| {
             format!(
@@ -87,14 +81,30 @@ impl Ncu {
                 pattern.replace("(?:", "(").replace(':', r"\x3a")
             )
         });
-        let id = format!("::{}:^({})$", name.unwrap_or_default(), launches.join("|"));
-        let mut words = text::words(["--kernel-name-base", "demangled", "--kernel-id", &id]);
-        // Otherwise the first launches are an autotuner's first try, and its winner is never profiled.
-        if target.choice.launches.is_empty()
+        let mut words = text::words(["--kernel-name-base", "demangled"]);
+        let mut launches = Vec::from_iter(target.choice.launches.iter().copied());
+        if launches.is_empty()
             && !self.options.passes_on(&["--filter-mode"])
             && self.offers("per-launch-config")
         {
-            words.extend(text::words(["--filter-mode", "per-launch-config"]));
+            // Otherwise the first launches are an autotuner's first try, and its winner is never profiled.
+            let count = WINDOW.to_string();
+            words.extend(text::words([
+                "--filter-mode",
+                "per-launch-config",
+                "--launch-count",
+                &count,
+            ]));
+            if let Some(name) = name {
+                words.extend(["--kernel-name".into(), name]);
+            }
+        } else {
+            if launches.is_empty() {
+                launches.extend(1..=WINDOW);
+            }
+            let numbers: Vec<_> = launches.iter().map(usize::to_string).collect();
+            let id = format!("::{}:^({})$", name.unwrap_or_default(), numbers.join("|"));
+            words.extend(["--kernel-id".into(), id]);
         }
         if target.tries_marks {
             words.extend(text::words(["--profile-from-start", "off"]));
