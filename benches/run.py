@@ -12,17 +12,24 @@ import tempfile
 
 import applications
 import causes
+import counters
 import kernel_files
 import kernels
 import night
 import overhead
 import profiling
+import timing
 import verdicts
 from harness import ROOT, Setup, UnavailableError
 
 BENCHMARKS = {
     "cublas": kernels.cublas,
     "cpu": kernels.cpu,
+    "records": timing.records,
+    "spread": timing.spread,
+    "fp8": timing.fp8,
+    "check": timing.right_kernels,
+    "cupti": counters.cupti,
     "python_matmul": kernel_files.matmul,
     "python_cost": kernel_files.cost,
     "templates": kernel_files.templates,

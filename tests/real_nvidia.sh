@@ -24,7 +24,7 @@ defaults: {alpha: 1, beta: 0}
 problems:
   - {M: 4096, N: 4096, K: 4096, type: [tf32, half]}
 END
-gemm=("$gemmprof" gemm -m 16 -n 4096 -k 16384 --type half)
+gemm=("$gemmprof" gemm -m 16 -n 4096 -k 16384 --type half --timing queued)
 
 expect 0 'NVIDIA GPU +ok' doctor
 expect 0 '5 ok, 1 unsupported' run --suite types.yaml --repeats 1
