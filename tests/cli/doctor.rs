@@ -41,6 +41,7 @@ fn the_self_test_passes_on_the_cpu() {
     let first = &sandbox.json(FINDINGS)["self_test"][0];
     assert_eq!([&first["client"], &first["profiler"]], ["builtin", "host"]);
     assert_eq!(first["findings"]["confirmed"][0], "the answer is right");
+    assert_eq!(sandbox.json(FINDINGS)["self_test"][1]["client"], "kernel.c");
     assert_eq!(sandbox.list("tmp"), [""; 0]);
 }
 
@@ -106,4 +107,25 @@ fn tensile_is_started_and_its_compilers_are_looked_for() {
             .unwrap(),
         "msgpack",
     );
+}
+
+#[test]
+fn the_self_test_takes_tensile_only_with_a_built_client() {
+    let mut sandbox = Sandbox::with(&["rocminfo", "rocprof-compute", "rocprofv3"]);
+    sandbox.standin("Tensile", "t/Tensile/bin/Tensile");
+    let self_test = "doctor --self_test --tensile_repo t";
+    sandbox
+        .run(self_test)
+        .exits(3)
+        .says("no client is installed");
+    // The stand-in's first size is 1024 x 512 x 2048, and that of rocprof-compute counts no FLOPs.
+    sandbox.set("STANDIN_F16_OPERATIONS", (1 << 22).to_string());
+    sandbox.run(&format!("{self_test} --tensile_client /bin/true"));
+    let trials = sandbox.json(FINDINGS)["self_test"].clone();
+    contains(&column(&trials, "client"), "tensile tensile builtin");
+    contains(
+        &trials[0]["findings"]["faults"].to_string(),
+        "no FLOPs were counted",
+    );
+    assert_eq!(trials[1]["ok"], true, "{}", trials[1]);
 }

@@ -302,10 +302,7 @@ fn a_radeon_is_profiled_by_rocprofv3_and_has_peaks() {
             "command: [app]\nproblems: [{M: 64, N: 64, K: 64, type: half}]",
         );
         sandbox.set("STANDIN_ARCH", arch).set("STANDIN_UNITS", "64");
-        let item = profiled(
-            &sandbox,
-            "--suite s.yaml --output_dir out --profiler rocprofv3",
-        );
+        let item = profiled(&sandbox, "--suite s.yaml --output_dir out");
         assert_eq!(item["metrics"]["l2_hit_pct"], 75.0);
         let result = sandbox.json("out/data_00/result.json");
         assert_eq!(result["profiler"], "rocprofv3");

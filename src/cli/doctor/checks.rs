@@ -7,6 +7,9 @@ use rustix::fs::Access;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
+/// Without it no program reaches an AMD GPU.
+pub const AMD_DRIVER: &str = "/dev/kfd";
+
 pub struct Group {
     pub title: &'static str,
     pub checks: Vec<Check>,
@@ -104,7 +107,7 @@ fn counters(devices: &[Device]) -> Vec<Check> {
             machine::COUNTER_PERMISSION,
         ));
     }
-    let driver = Path::new("/dev/kfd");
+    let driver = Path::new(AMD_DRIVER);
     if has(Vendor::Amd) || driver.exists() {
         checks.push(Check::permission(
             "AMD counters",

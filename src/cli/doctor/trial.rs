@@ -3,6 +3,7 @@
 use super::checks;
 use crate::client::{self, Setup};
 use crate::error::Result;
+use crate::kernel_file::Template;
 use crate::machine::{Device, Machine, Vendor};
 use crate::process::{self, Job};
 use crate::record::Row;
@@ -14,6 +15,8 @@ use std::time::Duration;
 /// Long enough on a GPU to dwarf a launch, and short enough to be checked on the CPU.
 const GPU_SIZE: u64 = 2048;
 const CPU_SIZE: u64 = 256;
+/// The name of a trial's suite or config.
+const INPUT: &str = "self_test.yaml";
 const CLASSIC_CONFIG: &str = include_str!("../../../tensile_configs/hgemm_squares.yaml");
 const LITE_CONFIG: &str = include_str!("../../../tensile_configs/lite/hgemm_squares.yaml");
 /// The limit on a whole trial, Tensile's build included.
@@ -26,9 +29,9 @@ pub struct Trial {
     pub client: &'static str,
     pub profiler: Option<&'static str>,
     pub device: Device,
-    /// The text of its suite or config.
-    input: String,
-    /// The flags that choose the client. The last takes the path of the input.
+    /// The name and text of each file that it reads.
+    files: Vec<(&'static str, String)>,
+    /// The flags that choose the client and its input.
     flags: Vec<String>,
 }
 
@@ -87,47 +90,38 @@ pub fn all(setup: &Setup, machine: &Machine) -> Vec<Trial> {
 }
 
 fn clients_on(device: &Device, setup: &Setup) -> Vec<Trial> {
-    let size = if device.vendor == Vendor::Cpu {
-        CPU_SIZE
-    } else {
-        GPU_SIZE
-    };
-    let with_suite = |client, fields: &str, flags: &[&str]| Trial {
-        client,
-        profiler: None,
-        device: device.clone(),
-        input: format!(
-            "problems: [{{M: {size}, N: {size}, K: {size}, alpha: 1, beta: 0, {fields}}}]\n"
-        ),
-        flags: text::words([&["--client", client], flags, &["--suite"]].concat()),
-    };
+    let has = |compiler| process::find_tool(compiler).is_some();
     let mut clients = Vec::new();
     match device.vendor {
-        Vendor::Nvidia => clients.push(with_suite(
-            "builtin",
-            "type: half",
-            &["--backend", "cublas"],
-        )),
+        Vendor::Nvidia => {
+            clients
+                .push(Trial::of_suite("builtin", device, "type: half").with("--backend", "cublas"));
+            if has("nvcc") {
+                clients.push(Trial::of_template(Template::Cuda, device));
+            }
+        }
         Vendor::Cpu | Vendor::Unknown => {
-            clients.push(with_suite("builtin", "type: float", &["--backend", "cpu"]))
+            clients
+                .push(Trial::of_suite("builtin", device, "type: float").with("--backend", "cpu"));
+            if has("cc") {
+                clients.push(Trial::of_template(Template::C, device));
+            }
         }
         Vendor::Amd => {
             if client::find_bench(&setup.dir()).is_some() {
-                let dir = files::word(setup.dir());
-                clients.push(with_suite(
-                    "hipblaslt",
-                    "type: half",
-                    &["--build_dir", &dir],
-                ));
+                let bench = Trial::of_suite("hipblaslt", device, "type: half");
+                clients.push(bench.with("--build_dir", &files::word(setup.dir())));
             }
             if let (Ok(_), Some(build)) = (checks::rocroller_client(setup), setup.rocroller_build())
             {
                 let fields = "type: float, mac_m: 64, mac_n: 64, mac_k: 64";
-                clients.push(with_suite(
-                    "rocroller",
-                    fields,
-                    &["--build_dir", &files::word(build)],
-                ));
+                clients.push(
+                    Trial::of_suite("rocroller", device, fields)
+                        .with("--build_dir", &files::word(build)),
+                );
+            }
+            if has("hipcc") && Path::new(checks::AMD_DRIVER).exists() {
+                clients.push(Trial::of_template(Template::Hip, device));
             }
             clients.extend(tensile_on(device, setup));
         }
@@ -145,23 +139,48 @@ fn tensile_on(device: &Device, setup: &Setup) -> Option<Trial> {
         Some(Flavour::Lite) => LITE_CONFIG,
         Some(Flavour::Classic) | None => CLASSIC_CONFIG,
     };
-    let (repo, client) = (files::word(repo), files::word(client));
-    Some(Trial {
+    let trial = Trial {
         client: "tensile",
         profiler: None,
         device: device.clone(),
-        input: config.into(),
-        flags: text::words([
-            "--tensile_repo",
-            &repo,
-            "--tensile_client",
-            &client,
-            "--config",
-        ]),
-    })
+        files: vec![(INPUT, config.into())],
+        flags: text::words(["--config", INPUT]),
+    };
+    let trial = trial.with("--tensile_repo", &files::word(repo));
+    Some(trial.with("--tensile_client", &files::word(client)))
 }
 
 impl Trial {
+    fn of_suite(client: &'static str, device: &Device, fields: &str) -> Self {
+        let size = match device.vendor {
+            Vendor::Amd | Vendor::Nvidia => GPU_SIZE,
+            Vendor::Cpu | Vendor::Unknown => CPU_SIZE,
+        };
+        let suite = format!(
+            "problems: [{{M: {size}, N: {size}, K: {size}, alpha: 1, beta: 0, {fields}}}]\n"
+        );
+        Self {
+            client,
+            profiler: None,
+            device: device.clone(),
+            files: vec![(INPUT, suite)],
+            flags: text::words(["--client", client, "--suite", INPUT]),
+        }
+    }
+
+    /// The kernel that `gemmprof init` writes.
+    fn of_template(template: Template, device: &Device) -> Self {
+        let kernel = template.files().remove(0);
+        let mut trial = Self::of_suite(kernel.name, device, "type: float");
+        trial.files.push((kernel.name, kernel.text));
+        trial
+    }
+
+    fn with(mut self, flag: &str, value: &str) -> Self {
+        self.flags.extend(text::words([flag, value]));
+        self
+    }
+
     pub fn name(&self) -> String {
         match self.profiler {
             Some(profiler) => format!("{} under {profiler}", self.client),
@@ -177,8 +196,10 @@ impl Trial {
     /// Runs it as a user would, in `dir`. The inner error is what gemmprof said if it measured nothing.
     pub fn take(&self, dir: &Path) -> Result<Result<Row, String>> {
         files::create_dir(dir)?;
-        let (input, output) = (dir.join("self_test.yaml"), dir.join("run"));
-        files::write(&input, &self.input)?;
+        for (name, text) in &self.files {
+            files::write(&dir.join(name), text)?;
+        }
+        let output = dir.join("run");
         let mut argv = vec![process::own_program()?];
         match self.profiler {
             None => argv.push("run".into()),
@@ -205,7 +226,6 @@ impl Trial {
         ]));
         argv.extend(["--output_dir".into(), files::word(&output)]);
         argv.extend(self.flags.iter().cloned());
-        argv.push(files::word(input));
         let outcome = process::run(&Job {
             dir: Some(dir.into()),
             ..Job::new(argv, TRIAL_TIMEOUT)
