@@ -21,10 +21,10 @@ MATMUL = "import torch\n\ndef gemm(a, b):\n    return torch.matmul(a, b)\n"
 NOTE_WINNERS = """
 def noting(a, b, out, seen=set()):
     gemm(a, b, out)
-    if a.shape not in seen:
-        seen.add(a.shape)
+    if (sizes := (*out.shape, a.shape[1])) not in seen:
+        seen.add(sizes)
         with open("winners", "a") as winners:
-            print(__import__("json").dumps({"rows": a.shape[0], **tiled_gemm.best_config.kwargs}), file=winners)
+            print(__import__("json").dumps({"sizes": sizes, **tiled_gemm.best_config.kwargs}), file=winners)
 """
 FIX_CONFIGURATION = "\ntiled_gemm.configs = CONFIGS[-1:]\n"
 
@@ -46,6 +46,9 @@ def project(setup: Setup, name: str) -> Iterator[None]:
 def profile(setup: Setup, *flags: str) -> list[Any]:
     words = [str(setup.binary), "profile", "--python", sys.executable, "--format", "json", *flags]
     items: list[Any] = json.loads(run(words, codes=(0, 3)))["items"]
+    for item in items:
+        if item["status"] != "ok":
+            print(f"{item['name']} is {item['status']}: {item['error']}", file=sys.stderr)
     return items
 
 
@@ -88,25 +91,23 @@ def cuda_template(setup: Setup) -> Iterator[Figure]:
 def triton_template(setup: Setup) -> Iterator[Figure]:
     with project(setup, "triton"):
         run([setup.binary, "init", "triton"])
-        items = profile(setup, "--suite", "transformer_decode", "--client", "kernel.py", "--repeats", "1")
-        yield as_written("`init triton` on transformer_decode", items)
-
-
-def autotuned(setup: Setup) -> Iterator[Figure]:
-    with project(setup, "autotuned"):
-        run([setup.binary, "init", "triton"])
         append("kernel.py", NOTE_WINNERS)
-        items = profile(setup, "--suite", "suite.yaml", "--client", "kernel.py::noting", "--repeats", "1")
+        suites = ["--suite", "suite.yaml", "--suite", "transformer_decode"]
+        items = profile(setup, *suites, "--client", "kernel.py::noting", "--repeats", "1")
         winners = [json.loads(line) for line in pathlib.Path("winners").read_text().splitlines()]
-    yield as_written("`init triton` and its suite", items)
-    for item in items:
-        rows, columns = item["problem"]["N"], item["problem"]["M"]
-        # Each worker, timing or profiling, has noted its own winner.
-        chosen = [winner for winner in winners if winner["rows"] == rows]
-        grids = {math.ceil(rows / it["BLOCK_M"]) * math.ceil(columns / it["BLOCK_N"]) for it in chosen}
-        profiled, kernels = item["metrics"].get("workgroups"), len(item["kernels"])
-        measured = f"{kernels} kernel of {profiled} blocks; the winner has {sorted(grids)}"
-        yield Figure(f"Autotuned, {item['name']}", measured, "the winner's", kernels == 1 and grids == {profiled})
+    yield as_written("`init triton`, on its suite and on transformer_decode", items)
+    matching = sum(is_of_winner(item, winners) for item in items)
+    configurations = len({(winner["BLOCK_M"], winner["BLOCK_N"]) for winner in winners})
+    measured = f"{matching} of {len(items)}, among which {configurations} configurations won"
+    yield Figure("An autotuned kernel's profile is its winner's", measured, "all", matching == len(items))
+
+
+def is_of_winner(item: Any, winners: list[Any]) -> bool:
+    """Whether the profile holds one kernel, with the grid that every worker's autotuner chose."""
+    rows, columns, depth = (item["problem"][size] for size in "NMK")
+    chosen = [winner for winner in winners if winner["sizes"] == [rows, columns, depth]]
+    grids = {math.ceil(rows / it["BLOCK_M"]) * math.ceil(columns / it["BLOCK_N"]) for it in chosen}
+    return len(item["kernels"]) == 1 and grids == {item["metrics"].get("workgroups")}
 
 
 def cost(setup: Setup) -> Iterator[Figure]:
@@ -114,18 +115,17 @@ def cost(setup: Setup) -> Iterator[Figure]:
         run([setup.binary, "init", "triton"])
         append("kernel.py", FIX_CONFIGURATION)
         flags = ["--suite", "twenty", "--client", "kernel.py"]
-        # Triton compiles in this run, and keeps the result.
-        profile(setup, *flags, "--no_timing")
         imports = seconds(lambda: run([sys.executable, "-c", "import kernel, os; os._exit(0)"]))
         items: list[Any] = []
         wall = seconds(lambda: items.extend(profile(setup, *flags)))
-    workers = 4
-    each = (wall - workers * imports) / len(items)
-    measured = f"{each:.2f} s ({wall:.1f} s in all; {workers} workers, each importing for {imports:.1f} s)"
+    # The three workers that time start side by side, and then one that profiles.
+    starts = 2
+    each = (wall - starts * imports) / len(items)
+    measured = f"{each:.2f} s ({wall:.1f} s in all; importing takes {imports:.1f} s)"
     met = each < 1 and all(item["status"] == "ok" for item in items)
     yield Figure("A Triton problem, timed 3 times and profiled, beyond imports", measured, "under 1 s", met)
 
 
 def templates(setup: Setup) -> Iterator[Figure]:
-    for benchmark in (cuda_template, triton_template, autotuned):
+    for benchmark in (cuda_template, triton_template):
         yield from benchmark(setup)
