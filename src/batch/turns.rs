@@ -8,6 +8,7 @@ use crate::record::Step;
 use crate::stats::{Sides, sequential};
 use std::time::{Duration, Instant};
 
+/// Of both sides together. With more, the noise between processes is all that is left.
 const MOST_TURNS: usize = 16;
 /// A slow problem gets fewer turns, though never under two a side.
 const ENOUGH: Duration = Duration::from_millis(80);
@@ -69,7 +70,7 @@ pub fn take_turns(
 /// In the order ABBA, so that neither side always follows the other.
 fn alternate(players: &mut [Player; 2], [a, b]: [usize; 2]) {
     let began = Instant::now();
-    for _ in 0..MOST_TURNS / 2 {
+    for _ in 0..MOST_TURNS / 4 {
         for side in [a, b, b, a] {
             players[side].read(Loaded::turn);
         }
