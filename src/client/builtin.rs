@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::harness::Backend;
 use crate::harness::protocol::KernelSource;
 use crate::machine::{Machine, Vendor};
-use crate::process::{self, Job};
+use crate::process::{self, Env, Job};
 use crate::record::Failure;
 use crate::suite::Item;
 
@@ -32,6 +32,11 @@ struct Builtin;
 impl Provider for Builtin {
     fn source(&self, _: &Item) -> Result<KernelSource, Failure> {
         Ok(KernelSource::Builtin)
+    }
+
+    /// cuBLAS is given one stream. Without the seven other queues that CUDA would open, a worker lives 80 ms less.
+    fn usual_env(&self) -> Env {
+        [("CUDA_DEVICE_MAX_CONNECTIONS".into(), "1".into())].into()
     }
 }
 

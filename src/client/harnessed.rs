@@ -36,6 +36,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Variables for its workers, unless the user sets them.
+    fn usual_env(&self) -> Env {
+        Env::new()
+    }
+
     /// The flags that give `gemmprof gemm` the same kernel.
     fn flags(&self, _item: &Item) -> Vec<String> {
         Vec::new()
@@ -87,10 +92,13 @@ impl Harnessed {
     }
 
     pub(super) fn worker_job(&self, env: &Env) -> Job {
+        let mut all = self.provider.usual_env();
+        all.retain(|name, _| std::env::var_os(name).is_none());
+        all.extend(env.clone());
         Job {
             argv: text::words([&self.gemmprof, "worker"]),
             dir: Some(self.dir.clone()),
-            env: env.clone(),
+            env: all,
             ..Job::default()
         }
     }

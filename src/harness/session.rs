@@ -10,7 +10,7 @@ use super::protocol::{Backend, Checked, Counted, KernelSource, Load, Mode, Refus
 use super::python::PythonKernel;
 use super::timing::{self, Rest, Timer};
 use super::{Result, cpu, cuda, hip, host};
-use crate::problem::Problem;
+use crate::problem::{DataType, Problem};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -48,7 +48,9 @@ impl Harness {
             (KernelSource::Builtin, Backend::Cpu) => Box::new(cpu::Builtin::default()),
             (KernelSource::Builtin, Backend::Cublas) => {
                 let (gpu, kernel) = cuda::open_with_cublas()?;
-                return Self::new(gpu, Box::new(kernel));
+                let mut harness = Self::new(gpu, Box::new(kernel))?;
+                harness.wake_library();
+                return Ok(harness);
             }
             (KernelSource::Builtin, Backend::Hip) => return Err(no_builtin_for_hip()),
             (KernelSource::Library { path, function }, _) => {
@@ -99,6 +101,20 @@ impl Harness {
             host::fill(&mut bytes, &matrix, &pattern);
             bytes
         }))
+    }
+
+    /// cuBLAS's first call takes a seventh of a second. Made now, it overlaps with the starts of other workers.
+    fn wake_library(&mut self) {
+        let small = Problem {
+            type_a: DataType::Half,
+            type_b: DataType::Half,
+            type_c: DataType::Half,
+            type_d: DataType::Half,
+            ..Problem::new(128, 128, 128)
+        };
+        // If it fails, so will the real problem, which then says why.
+        let _ = self.load(Load::new(small, 0, Mode::Warm));
+        self.loaded = None;
     }
 
     pub fn library(&self) -> String {
