@@ -62,11 +62,14 @@ def profiling(setup: Setup) -> Iterator[Figure]:
         yield Figure(f"profile with {profiler}, against 4d2290f", measured, f"{target} times", peer / ours >= target)
 
 
-def ab(setup: Setup, *words: str | pathlib.Path) -> tuple[float, list[Any]]:
+def ab(setup: Setup) -> tuple[float, list[Any]]:
     """The wall time of one `ab` over the suite, and its rows."""
     start = time.perf_counter()
-    found = setup.json("ab", "--suite", SUITE, "--threshold", "0.5", "--rundir", setup.scratch, *words)
-    return time.perf_counter() - start, found["rows"]
+    found = setup.json("ab", "--suite", SUITE, "--threshold", "0.5", "--rundir", setup.scratch)
+    elapsed = time.perf_counter() - start
+    verdicts = collections.Counter(row["verdict"] for row in found["rows"])
+    print(f"ab took {elapsed:.1f} s: {dict(verdicts)}", file=sys.stderr, flush=True)
+    return elapsed, found["rows"]
 
 
 def unchanged(setup: Setup) -> Iterator[Figure]:

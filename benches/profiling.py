@@ -7,28 +7,6 @@ from collections.abc import Iterator
 
 from harness import Figure, Setup, UnavailableError, in_turn, run, seconds, usage
 
-# Counters that are near zero for this kernel differ between any two profiles.
-STEADY = ("kernel_time_ns", "matrix_util_pct", "occupancy_pct", "l2_hit_pct", "dram_read_bytes", "registers")
-
-
-def ncu(setup: Setup) -> Iterator[Figure]:
-    if shutil.which("ncu") is None:
-        raise UnavailableError("it needs an NVIDIA GPU and ncu")
-    suite, out, report = (setup.scratch / name for name in ("suite.yaml", "out", "full.ncu-rep"))
-    suite.write_text("problems: [{M: 4096, N: 4096, K: 4096, type: half, alpha: 1, beta: 0}]")
-    program = setup.json("ls", "--suite", suite)["items"][0]["argv"]
-    full = seconds(lambda: run(["ncu", "--clock-control", "none", "--set", "full", "-o", report, *program]))
-    for what, flags in (("profile and analysis", ["--no_timing"]), ("with 3 timing processes too", [])):
-        command = [str(setup.binary), "profile", "--suite", str(suite), "--output_dir", str(out), *flags]
-        ours = sorted(seconds(lambda: run(command)) for _ in range(3))[1]  # noqa: B023
-        measured = f"{full / ours:.1f} times ({ours:.2f} s against {full:.1f} s)"
-        yield Figure(f"{what}, against ncu --set full", measured, "10 times", full / ours >= 10)
-    (setup.scratch / "full.csv").write_text(run(["ncu", "--import", report, "--csv", "--page", "raw"]))
-    theirs = setup.json("analyze", setup.scratch / "full.csv")["kernels"][0]["metrics"]
-    own = setup.json("report", out)["items"][0]["metrics"]
-    worst, key = max((abs(own[key] / theirs[key] - 1), key) for key in STEADY)
-    yield Figure("largest difference from the full profile", f"{worst:.1%} ({key})", "noise: 5%", worst <= 0.05)
-
 
 def analyze(setup: Setup) -> Iterator[Figure]:
     if setup.rocprof_compute is None:

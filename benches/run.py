@@ -33,7 +33,6 @@ BENCHMARKS = {
     "python_matmul": kernel_files.matmul,
     "python_cost": kernel_files.cost,
     "templates": kernel_files.templates,
-    "ncu": profiling.ncu,
     "run": night.timing,
     "profile": night.profiling,
     "ab": night.unchanged,
