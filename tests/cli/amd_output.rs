@@ -155,9 +155,14 @@ fn rocprofv3s_recorded_json_is_read() {
     };
     let found = analysis(&dir, "--kernel ncclDevKernel_Generic_1");
     assert_eq!(found["device"], "AMD Instinct MI350X");
-    assert_eq!(found["kernels"][0]["dispatches"], 1310);
+    // It was launched on three grids, each of which has a row.
+    assert_eq!(column(&found["kernels"], "dispatches"), "1 1208 101");
+    let total_ns = |row: &Value| {
+        row["dispatches"].as_f64().unwrap() * row["metrics"]["kernel_time_ns"].as_f64().unwrap()
+    };
+    let rows = found["kernels"].as_array().unwrap();
     near(
-        &found["kernels"][0]["metrics"]["kernel_time_ns"],
+        &json!(rows.iter().map(total_ns).sum::<f64>() / 1310.0),
         3_174_623.4,
         0.1,
     );
@@ -217,7 +222,7 @@ fn rocpd_databases_are_read_and_their_passes_joined() {
     assert_eq!(traced["device"], "MI300X");
     assert_eq!(
         traced["kernels"][0]["metrics"],
-        json!({"kernel_time_ns": 300.0, "shared_bytes": 8192.0, "workgroups": 16.0})
+        json!({"kernel_time_ns": 300.0, "shared_bytes": 8192.0, "workgroup_size": 256.0, "workgroups": 16.0})
     );
     write_rocpd(
         &sandbox.path("out/pmc_1/host/7_results.db"),

@@ -1,2 +1,0 @@
-#!/bin/sh
-cd /tmp/gemms && env CUDA_VISIBLE_DEVICES=GPU-185fa006-61ff-98ff-c389-37a32b86a553 /usr/local/bin/gemmprof gemm --backend=cublas --format=json --K=4096 --M=4096 --N=4096 --alpha=1 --batch=1 --beta=0 --trans_A=N --trans_B=N --type_A=half --type_B=half --type_C=half --type_D=half --type_acc=float
