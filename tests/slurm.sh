@@ -83,8 +83,7 @@ wait_for '[[ $(sinfo --noheader --partition night --format %T 2> /dev/null) == i
 cat > client << 'END'
 #!/bin/sh
 echo "$1" >> ran
-if [ -e hold ] && [ "$1" = 5 ]; then
-    rm hold
+if [ "$1" = 5 ] && mkdir stalled 2> /dev/null; then
     echo "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" > holding
     # Slurm signals children first, and a shell that outlived its sleep would report a time.
     exec sleep 600
@@ -92,6 +91,8 @@ fi
 echo took 5 us
 END
 chmod +x client
+# A directory, because a file that the client reads would make the earlier results stale when it went.
+mkdir stalled
 cat > suite.yaml << 'END'
 command: [./client, '{M}']
 time: {pattern: 'took (\S+) us', unit: us}
@@ -99,7 +100,7 @@ problems: [{M: [1, 2, 3, 4, 5, 6], N: 1, K: 1}]
 END
 submit() { rm -f ran holding; "$gemmprof" run --suite suite.yaml --repeats 1 --slurm 2 --slurm_partition night --slurm_time 5 "$@"; }
 # Returns once the task with item 5 has stalled on it, and has written its id to `holding`.
-submit_and_stall() { touch hold; submit "$@"; wait_for '[[ -s holding ]]'; }
+submit_and_stall() { rmdir stalled; submit "$@"; wait_for '[[ -s holding ]]'; }
 ran() { sort ran | tr -d '\n'; }
 
 echo 'An array measures every item once, and the report job runs after it'
