@@ -3,13 +3,12 @@
 use super::footprint::Snapshot;
 use super::group::Recorded;
 use super::{Event, Events, Stage, Task, fault, preview, reading};
-use crate::abilities::Needs;
 use crate::client::{Purpose, Runner, Sample, Site};
 use crate::error::Result;
 use crate::machine::Device;
 use crate::metrics::Hardware;
 use crate::process::{Job, secrets};
-use crate::record::{FORMAT, Failure, Halt, ItemResult, Measurement, Reach, Status, Step};
+use crate::record::{FORMAT, Failure, Halt, ItemResult, Measurement, Status, Step};
 use crate::store::Place;
 use crate::{files, text};
 use std::time::Instant;
@@ -247,19 +246,6 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// A user's own program may use every device that it can see.
-    fn reach(&self) -> Reach {
-        let is_users = matches!(
-            self.task.topic.abilities.needs,
-            Needs::Command | Needs::Source
-        );
-        if is_users && self.device().placement.is_empty() {
-            Reach::WholeNode
-        } else {
-            Reach::OneDevice
-        }
-    }
-
     /// Writes the item's files, `result.json` last.
     pub(super) fn record(mut self, index: usize) -> Result<Recorded> {
         let hardware = Hardware::from(self.device());
@@ -269,7 +255,7 @@ impl<'a> Attempt<'a> {
                 measurement.peaks = peaks.gflops.is_some().then_some(peaks);
             }
         }
-        self.result.reject_impossible(self.reach());
+        self.result.reject_impossible(self.task.reach);
         let statuses = self.result.measurements.iter().map(|own| own.status);
         self.result.status = statuses.max().unwrap_or_default();
         self.result.files = self.snapshot.files();

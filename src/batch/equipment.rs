@@ -3,10 +3,12 @@
 use super::Options;
 use super::agenda::Topic;
 use super::task::Profiling;
+use crate::abilities::Needs;
 use crate::client::Launches;
 use crate::error::{Error, Result};
 use crate::machine::{Device, Machine, Vendor};
 use crate::profiler::{self, Choice, Kind, Preset, Tool, Yield};
+use crate::record::Reach;
 use indexmap::IndexMap;
 use std::sync::Arc;
 
@@ -18,6 +20,8 @@ pub(super) struct Equipment<'a> {
     tools: IndexMap<&'static str, Arc<Tool>>,
     /// By the client. Choosing looks for programs, which thousands of items need not repeat.
     kinds: IndexMap<String, &'static Kind>,
+    /// How many devices of each vendor can be seen.
+    visible: IndexMap<Vendor, usize>,
     /// By the client, and the device that its item asks for.
     devices: IndexMap<(String, usize), Arc<[Device]>>,
 }
@@ -30,6 +34,7 @@ impl<'a> Equipment<'a> {
             choice: Arc::new(choice),
             tools: IndexMap::new(),
             kinds: IndexMap::new(),
+            visible: IndexMap::new(),
             devices: IndexMap::new(),
         }
     }
@@ -116,6 +121,24 @@ impl<'a> Equipment<'a> {
             devices.push(device);
         }
         Ok(self.devices.entry(key).or_insert(devices.into()).clone())
+    }
+
+    /// A user's own program that was not placed on `device` may use every device that it can see.
+    pub fn reach(&mut self, topic: &Topic, device: &Device) -> Reach {
+        let is_users = matches!(topic.abilities.needs, Needs::Command | Needs::Source);
+        if !is_users || !device.placement.is_empty() {
+            return Reach::Devices(1);
+        }
+        // Its own variables may show it devices that are hidden from us.
+        if topic
+            .env
+            .keys()
+            .any(|name| name.ends_with("_VISIBLE_DEVICES"))
+        {
+            return Reach::WholeNode;
+        }
+        let count = || self.machine.visible(device.vendor).len().max(1);
+        Reach::Devices(*self.visible.entry(device.vendor).or_insert_with(count))
     }
 
     /// Each device that was handed out, once.

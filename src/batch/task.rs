@@ -10,7 +10,7 @@ use crate::metrics::Depth;
 use crate::problem::DataType;
 use crate::process::Job;
 use crate::profiler::{Cache, Choice, Preset, Target, Tool, Yield};
-use crate::record::Subject;
+use crate::record::{Reach, Subject};
 use crate::store::Place;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -25,6 +25,8 @@ pub struct Task {
     pub fingerprint: String,
     /// Its device in each slot of `--devices`.
     pub devices: Arc<[Device]>,
+    /// How many devices its program could use, which bounds the speed that is possible.
+    pub reach: Reach,
     /// How many processes time it.
     pub samples: usize,
     /// The limit on each of them.

@@ -119,6 +119,7 @@ impl Work {
                 planned.fingerprint = Some(fingerprint.clone());
                 tasks.push(Task {
                     timeout: options.client_timeout(topic.abilities),
+                    reach: equipment.reach(&topic, &devices[0]),
                     topic,
                     makeup,
                     fingerprint,

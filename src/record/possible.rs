@@ -14,8 +14,8 @@ const BOOST: f64 = 1.5;
 /// How many devices the measured program could have used.
 #[derive(Debug, Clone, Copy)]
 pub enum Reach {
-    OneDevice,
-    /// Taken to be eight, which is as many as the usual node holds.
+    Devices(usize),
+    /// It is not known, and is taken to be eight, which is as many as the usual node holds.
     WholeNode,
 }
 
@@ -59,7 +59,7 @@ fn impossibility(found: &Measurement, device: &Device, reach: Reach) -> Option<S
         .filter_map(|name| hardware.peaks(Some(&DataType::named(name))).gflops)
         .reduce(f64::max)?;
     let devices = match reach {
-        Reach::OneDevice => 1.0,
+        Reach::Devices(count) => count as f64,
         Reach::WholeNode => 8.0,
     };
     if gflops <= fastest * SPARSITY * BOOST * devices {

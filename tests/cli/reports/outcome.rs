@@ -302,7 +302,13 @@ fn a_time_that_the_device_cannot_reach_is_invalid() {
         sandbox.run(&format!("{RUN} {flags}"));
         sandbox.statuses("out")
     };
-    let sandbox = Sandbox::with(&["rocminfo"]);
+    let mut sandbox = Sandbox::with(&["rocminfo"]);
+    assert_eq!(
+        measure(&Sandbox::with(&["rocminfo"]), ""),
+        "invalid invalid ok ok",
+        "one GPU is all that it could use"
+    );
+    sandbox.set("STANDIN_GPUS", "4");
     assert_eq!(measure(&sandbox, "--devices 0"), "invalid invalid ok ok");
     assert_eq!(measure(&sandbox, ""), "invalid ok ok ok");
     contains(&sandbox.read("out/results_04.txt"), "the fastest units");
