@@ -21,6 +21,8 @@ pub enum Event<'a> {
     },
     /// A build says what it is doing, in its own words.
     Building(&'a str),
+    /// A group of this many items is done. `Finished` follows for each.
+    Measured(usize),
     Finished {
         dir: &'a str,
         result: &'a ItemResult,

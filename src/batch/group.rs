@@ -202,9 +202,10 @@ impl<'a> Group<'a> {
 
     /// Writes the files of the attempts that are to be kept, and then lets the device go.
     pub fn record(mut self, keep: impl Fn(&Attempt) -> bool) -> Result<Vec<Recorded>> {
-        let attempts = self.attempts.drain(..).enumerate();
-        attempts
-            .filter(|(_, attempt)| keep(attempt))
+        let mut kept: Vec<_> = self.attempts.drain(..).enumerate().collect();
+        kept.retain(|(_, attempt)| keep(attempt));
+        (self.events)(Event::Measured(kept.len()));
+        kept.into_iter()
             .map(|(index, attempt)| attempt.record(index))
             .collect()
     }

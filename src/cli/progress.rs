@@ -5,20 +5,28 @@ use crate::batch::Event;
 use crate::record::ItemResult;
 use crate::text;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const TAIL_LINES: usize = 12;
 
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    /// The items that the time so far has paid for. The bar is behind while a group's results are written.
+    measured: AtomicU64,
+}
 
 impl Progress {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len}{prefix}: {wide_msg}")
             .expect("a fixed template");
-        Self(ProgressBar::new(0).with_style(style.progress_chars("=> ")))
+        Self {
+            bar: ProgressBar::new(0).with_style(style.progress_chars("=> ")),
+            measured: AtomicU64::new(0),
+        }
     }
 
     pub fn show(&self, event: Event) {
-        let bar = &self.0;
+        let bar = &self.bar;
         let line = match event {
             Event::Queued(count) => return bar.inc_length(count as u64),
             Event::Started { .. } if bar.is_hidden() => return,
@@ -43,6 +51,10 @@ impl Progress {
                 "the inputs or the build have changed since this search was saved, so it starts again".into()
             }
             Event::Judged { commit, mark } => format!("{} is {mark}", &commit[..8]),
+            Event::Measured(count) => {
+                self.measured.fetch_add(count as u64, Relaxed);
+                return;
+            }
             Event::Finished { dir, result } => {
                 bar.inc(1);
                 bar.set_prefix(self.estimate());
@@ -56,9 +68,12 @@ impl Progress {
     }
 
     fn estimate(&self) -> String {
-        let (done, total) = (self.0.position(), self.0.length().unwrap_or_default());
+        let (done, total) = (
+            self.measured.load(Relaxed),
+            self.bar.length().unwrap_or_default(),
+        );
         let left = self
-            .0
+            .bar
             .elapsed()
             .mul_f64(total.saturating_sub(done) as f64 / done as f64);
         if left.as_secs() > 0 {
@@ -69,7 +84,7 @@ impl Progress {
     }
 
     fn describe(&self, dir: &str, result: &ItemResult) -> String {
-        let (done, total) = (self.0.position(), self.0.length().unwrap_or_default());
+        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
         let time = match &result.measurements[..] {
             [only] => only
                 .time_ns()
@@ -116,6 +131,6 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }
