@@ -124,6 +124,7 @@ impl Inputs {
         Ok(Finder {
             asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
             workload: self.workload.clone(),
+            is_timed_alike: setup.timing.is_some(),
             checkout,
             faces_kernel: self.faces_kernel,
             ..Finder::new(known, &setup.env)

@@ -22,6 +22,8 @@ pub struct Finder<'a> {
     /// Whether the other side of an experiment runs a kernel file, so that both default alpha and beta alike.
     pub faces_kernel: bool,
     pub workload: Workload,
+    /// `--timing` overrides every suite's.
+    pub is_timed_alike: bool,
     pub checkout: Option<Checkout>,
     /// For the checkout's Python.
     pub env: &'a Env,
@@ -42,6 +44,7 @@ impl<'a> Finder<'a> {
             asked: Vec::new(),
             faces_kernel: false,
             workload: Workload::default(),
+            is_timed_alike: false,
             checkout: None,
             env,
         }
@@ -211,6 +214,7 @@ impl<'a> Finder<'a> {
                     targets: &targets,
                     unsaid,
                     drops_repeats: !self.asked.is_empty() || targets.len() > 1,
+                    is_timed_alike: self.is_timed_alike,
                 };
                 let items = written.items(occasion);
                 items.map_err(|mistake| mistake.in_file(&source.path))

@@ -46,6 +46,8 @@ pub(super) struct Occasion<'a> {
     pub unsaid: Scalars,
     /// The suite may sweep fields that a client ignores, and those repeats are to be left out.
     pub drops_repeats: bool,
+    /// `--timing` overrides the suite's.
+    pub is_timed_alike: bool,
 }
 
 /// One point of a sweep, read but not yet given to a client.
@@ -85,7 +87,9 @@ impl Written {
                 }
             }
         }
-        tell_timings_apart(&mut items);
+        if !occasion.is_timed_alike {
+            tell_timings_apart(&mut items);
+        }
         Ok(items)
     }
 

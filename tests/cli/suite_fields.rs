@@ -179,3 +179,19 @@ fn the_twenty_are_those_that_timing_was_judged_on() {
     names.sort();
     assert_eq!(names, Vec::from_iter(expected));
 }
+
+#[test]
+fn a_timing_that_the_flag_overrides_leaves_no_trace_in_a_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "problems: [{M: 8, N: 8, K: 8, timing: [cold, warm]}]",
+    );
+    sandbox.ok("run --suite s.yaml --repeats 1 --timing queued --output_dir out");
+    let items = sandbox.items("out");
+    assert_eq!(items.len(), 2);
+    for item in items {
+        assert_eq!(item["timing"]["mode"], "queued");
+        assert!(!item["name"].to_string().contains("timing"), "{item}");
+    }
+}
