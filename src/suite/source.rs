@@ -27,7 +27,15 @@ const PROFILE: &str =
 const ROCBLAS_TRACE: &str =
     "this is rocBLAS's trace log; record it again with ROCBLAS_LAYER=2 or 4";
 /// Signs of files that people mistake for suites, and what to do with each.
-const MISFITS: [(&str, &str); 10] = [
+const MISFITS: [(&str, &str); 12] = [
+    (
+        "rocblas_common.yaml",
+        "this defines tests in rocBLAS's own language; run it under ROCBLAS_LAYER=2, and give that log",
+    ),
+    (
+        "hipblaslt_common.yaml",
+        "this defines tests in hipBLASLt's own language; run it under HIPBLASLT_LOG_MASK=32, and give that log",
+    ),
     ("\"rocprofiler-sdk-tool\"", PROFILE),
     ("\"Kernel Name\"", PROFILE),
     ("Section: GPU Speed Of Light", PROFILE),
