@@ -126,6 +126,14 @@ impl Header {
         row.cells[0].starts_with('#') && !is_text
     }
 
+    /// Whether a cell repeats the row's M or N.
+    fn is_side_of_product(&self, cell: &str, row: &Row) -> bool {
+        let mut cells = self.columns.iter().zip(&row.cells);
+        cell != "0"
+            && cells
+                .any(|(column, size)| matches!(column, Column::Field("M" | "N")) && size == cell)
+    }
+
     fn note(&self) -> Option<String> {
         let columns = self.titles.iter().zip(&self.columns);
         let ignored: Vec<_> = columns
@@ -164,6 +172,8 @@ impl Header {
         for ((title, column), cell) in self.titles.iter().zip(&self.columns).zip(&row.cells) {
             match column {
                 _ if cell.is_empty() => {}
+                // Some lists give a bias by its length.
+                Column::Field("bias") if self.is_side_of_product(cell, row) => set("bias", "true")?,
                 Column::Field(name) => set(name, cell)?,
                 Column::Fields(names) => names.iter().try_for_each(|name| set(name, cell))?,
                 Column::Transposes => match cell.split_at_checked(1) {

@@ -46,6 +46,23 @@ fn other_titles_and_layouts_of_a_table_are_read() {
 }
 
 #[test]
+fn a_bias_may_be_given_by_its_length() {
+    let listed = listing_of("s.csv", "M,K,N,Bias\n100,8,16,16\n100,8,32,\n");
+    assert_eq!(
+        brief(&listed),
+        [
+            "100x16x8x1 float>float NN bias=float",
+            "100x32x8x1 float>float NN"
+        ]
+    );
+    refused(
+        "s.csv",
+        "M,K,N,Bias\n100,8,16,17\n",
+        "`bias` cannot be `17`",
+    );
+}
+
+#[test]
 fn what_could_change_or_lose_a_problem_is_refused() {
     let cases = [
         ("M,N,K,bacth\n1,2,3,4", "did you mean `batch`"),
@@ -81,6 +98,11 @@ fn a_file_of_another_kind_is_called_what_it_is() {
         "ncu.csv",
         "==PROF== Connected\n\"ID\",\"Kernel Name\"\n",
         "gemmprof analyze",
+    );
+    refused(
+        "gemm.yaml",
+        "include: rocblas_common.yaml\nTests:\n  - precision: *half_precision\n",
+        "ROCBLAS_LAYER=2",
     );
     refused("train.log", "step 1: loss: 2.0: ok\n", "no GEMM");
     refused("empty.yaml", "\n", "empty");
