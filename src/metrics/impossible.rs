@@ -1,6 +1,7 @@
-//! Readings that another one contradicts, such as the zeros of a counter that did not count. They are not values.
+//! Readings that another one contradicts, such as the zeros of a counter that did not count.
 
 use super::Metrics;
+use super::vocabulary::{self, Unit};
 
 /// Below this the busy cycles may belong to a neighbouring dispatch.
 const LEAST_MATRIX_USE_PCT: f64 = 0.1;
@@ -8,6 +9,8 @@ const LEAST_MATRIX_USE_PCT: f64 = 0.1;
 pub const STRAY_MATRIX_USE_PCT: f64 = 3.0;
 /// AMD counts cycles from before a kernel's start to after its end. In a shorter kernel that excess passes for clock.
 const LEAST_NS_FOR_A_CLOCK: f64 = 100_000.0;
+/// The two counts of a share may come from different passes, which alone takes it a little past 100%.
+const MOST_SHARE_PCT: f64 = 110.0;
 const FROM_MATRIX_FLOPS: [&str; 5] = [
     "matrix_flops",
     "matrix_int_ops",
@@ -27,6 +30,19 @@ const FROM_RADEON_COUNTERS: [&str; 8] = [
 ];
 
 impl Metrics {
+    /// Label and value of each share that is far over the whole. They are kept, since the vendor's tool shows them too.
+    pub fn impossible_shares(&self) -> Vec<(&'static str, String)> {
+        let mut found = Vec::new();
+        for metric in vocabulary::usual().chain(vocabulary::occasional()) {
+            if let (Unit::Percent, Some(share @ MOST_SHARE_PCT..)) =
+                (metric.unit, self.get(metric.key))
+            {
+                found.push((metric.label, metric.show(share)));
+            }
+        }
+        found
+    }
+
     pub(super) fn withdraw_impossible(&mut self, arch: Option<&str>) {
         let is_zero = |key| self.get(key) == Some(0.0);
         let least_use = match arch {
