@@ -5,6 +5,7 @@ use super::task::Profiling;
 use super::{Attempt, Stage};
 use crate::client::{CpuTime, Harnessed, Part, Script, Worker};
 use crate::error::{Error, Result};
+use crate::metrics::Hardware;
 use crate::profiler::{self, Portion, Session, Yield, raw};
 use crate::record::{Failure, Halt, Status, Step};
 use crate::{files, metrics, text};
@@ -57,7 +58,11 @@ fn count(attempt: &mut Attempt, worker: &mut Worker, profiling: &Profiling) -> S
     if check {
         loaded.check()?;
     }
-    let arch = attempt.device().arch.as_deref().unwrap_or("sm");
+    let arch = attempt
+        .device()
+        .arch
+        .as_deref()
+        .unwrap_or(Hardware::ANY_NVIDIA);
     let inputs = Vec::from_iter(attempt.task.known_input());
     let wanted = metrics::counters(Some(arch), profiling.depth, &inputs);
     let counted = loaded.count(text::words(wanted))?;

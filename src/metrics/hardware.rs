@@ -44,6 +44,28 @@ struct Peak {
 }
 
 impl Hardware {
+    /// The architecture of an NVIDIA GPU whose compute capability is not known.
+    pub const ANY_NVIDIA: &str = "sm";
+
+    /// Whether the two cannot be the same GPU.
+    pub fn is_unlike(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|gpu| gpu.arch.as_ref().filter(|arch| *arch != Self::ANY_NVIDIA));
+        let archs = ours.zip(theirs);
+        let units = self.units.zip(other.units);
+        archs.is_some_and(|(one, other)| one != other)
+            || units.is_some_and(|(one, other)| one != other)
+    }
+
+    /// Its name, for a reader.
+    pub fn name(&self) -> Option<String> {
+        match (&self.model, self.arch.as_deref()) {
+            (Some(model), _) => Some(model.clone()),
+            (None, Some(Self::ANY_NVIDIA)) => Some("an NVIDIA GPU".into()),
+            (None, arch) => arch.map(str::to_owned),
+        }
+    }
+
     /// Takes from `other` what is not known here.
     pub fn or(self, other: Self) -> Self {
         Self {

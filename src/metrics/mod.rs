@@ -198,6 +198,9 @@ impl Metrics {
 fn explain(gap: Gap, formulas: &Formulas, hardware: &Hardware) -> String {
     match (gap, hardware.arch.as_deref()) {
         (Gap::ZeroDivisor, _) => "there were no such events to take a ratio of".into(),
+        (Gap::Missing("duration"), Some(arch)) if arch.starts_with("sm") => {
+            "gpu__time_duration.sum was not collected, or the launch failed".into()
+        }
         (Gap::Missing("duration"), _) => "the profile has no usable start and end times".into(),
         (Gap::Missing(fact @ ("units" | "dies" | "waves_per_unit")), _) => {
             format!("the profile does not state the device's {fact}")
@@ -207,6 +210,7 @@ fn explain(gap: Gap, formulas: &Formulas, hardware: &Hardware) -> String {
         {
             format!("{counter} was not collected")
         }
+        (_, Some(Hardware::ANY_NVIDIA)) => "NVIDIA's GPUs have no counter for it".into(),
         (_, Some(arch)) if formulas.defines("l2_hit_pct") => {
             format!("{arch} has no counter for it")
         }

@@ -265,3 +265,27 @@ fn rocprof_computes_three_files_for_each_pass_are_joined() {
         ["kernel_time_ns", "l2_hit_pct", "workgroups", "vgprs"].map(|key| metrics[key].as_f64());
     assert_eq!(found, [300.0, 75.0, 16.0, 96.0].map(Some));
 }
+
+#[test]
+fn workloads_are_pooled_with_a_warning_unless_their_gpus_differ() {
+    for description in ["sysinfo.csv", "1_agent_info.csv"] {
+        let sandbox = Sandbox::new();
+        let write = |name: &str, gpu: &str| {
+            let launch =
+                "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp\n0,gemm,1000,2000\n";
+            sandbox.write(&format!("all/{name}/1_kernel_trace.csv"), launch);
+            sandbox.write(&format!("all/{name}/{description}"), gpu);
+        };
+        write("old", MI300X);
+        write("new", MI300X);
+        let pooled = sandbox.ok("analyze all");
+        if description == "sysinfo.csv" {
+            pooled.says("2 profiles are pooled");
+        }
+        write("other", &MI300X.replace("gfx942,304", "gfx90a,104"));
+        sandbox
+            .run("analyze all")
+            .exits(2)
+            .says(&format!("other/{description}: is from another GPU"));
+    }
+}

@@ -96,7 +96,7 @@ fn of_profile(profile: Profile, reader: &Reader, measured: Option<&Measurement>)
         );
     }
     Analysis {
-        device: hardware.model.clone().or(hardware.arch.clone()),
+        device: hardware.name(),
         kernels,
         warnings,
     }
@@ -119,6 +119,11 @@ fn doubts(launches: &[&Dispatch], mean: &Metrics) -> Vec<String> {
         let (least, most) = (text::duration(least), text::duration(most));
         doubts.push(format!(
             "launches of {kernel} take from {least} to {most}, so their means may mix sizes; choose some with --dispatch"
+        ));
+    }
+    for (label, share) in mean.impossible_shares() {
+        doubts.push(format!(
+            "{kernel} shows {share} for {label}, which cannot be; its launches differed between the profiler's passes, or another program used the GPU"
         ));
     }
     if mean.get("flops").is_some() && mean.get("matrix_flops").is_none() {

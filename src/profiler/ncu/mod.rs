@@ -4,7 +4,7 @@ mod portions;
 
 use super::{Cache, Flag, Kind, Options, Portion, Preset, Profiler, Target, Yield, raw};
 use crate::error::{Error, Result};
-use crate::metrics;
+use crate::metrics::{self, Hardware};
 use crate::process::{self, Capture, Job, Outcome};
 use crate::record::{Failure, Status, Step};
 use crate::{files, machine, text};
@@ -173,7 +173,7 @@ impl Profiler for Ncu {
         }
         let arch = match target.device.arch.as_deref() {
             Some(arch) if arch.starts_with("sm") => arch,
-            _ => "sm",
+            _ => Hardware::ANY_NVIDIA,
         };
         let mut metrics = metrics::counters(
             Some(arch),

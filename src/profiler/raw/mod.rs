@@ -1,6 +1,7 @@
 //! Reads what profilers leave on disk, with no GPU and no profiler.
 
 mod amd;
+mod mixture;
 mod ncu;
 mod refusal;
 mod table;
@@ -85,13 +86,10 @@ fn read_any(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Profile>>
     if let Some(profile) = ncu::read_tables(&tables, keep)? {
         return Ok(Some(profile));
     }
-    for file in all {
-        let is_text = file == path || files::name(file).trim_end_matches(".gz").ends_with(".txt");
-        if is_text && let Some(profile) = ncu::read_text(file, keep)? {
-            return Ok(Some(profile));
-        }
-    }
-    Ok(None)
+    let is_text = |file: &&PathBuf| {
+        *file == path || files::name(file).trim_end_matches(".gz").ends_with(".txt")
+    };
+    ncu::read_texts(all.iter().filter(is_text), keep)
 }
 
 fn plain_name(kernel: &str) -> &str {

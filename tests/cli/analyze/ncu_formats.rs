@@ -344,3 +344,79 @@ fn a_refusal_names_the_real_cause() {
         sandbox.run("analyze report").exits(2).says(cause);
     }
 }
+
+#[test]
+fn a_heading_that_was_broken_in_two_is_read_and_a_lost_one_is_named() {
+    let launch = |heading: &str, us| printed(heading, &[["Duration", "us", us]]);
+    let (before_grid, before_stream) = (
+        HEADING.replace(" (64", "\n  (64"),
+        HEADING.replace(" Context", "\n  Context"),
+    );
+    let found =
+        analysis(&(launch("", "7") + &launch(&before_grid, "1") + &launch(&before_stream, "3")));
+    assert_eq!(
+        column(&found["kernels"], "name"),
+        "gemm(const float *, float *)"
+    );
+    assert_eq!(found["kernels"][0]["metrics"]["kernel_time_ns"], 2000.0);
+    contains(&found["warnings"].to_string(), "first launch is left out");
+}
+
+#[test]
+fn bank_conflicts_of_loads_and_of_stores_are_summed() {
+    let found = metrics(&details_page(&[
+        [
+            "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
+            "",
+            "500",
+        ],
+        [
+            "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum",
+            "",
+            "100",
+        ],
+        [
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
+            "",
+            "600",
+        ],
+        [
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
+            "",
+            "200",
+        ],
+    ]));
+    assert_eq!(found["bank_conflicts_per_access"], 3.0);
+}
+
+#[test]
+fn a_share_far_over_the_whole_is_doubted() {
+    let warnings = |share| {
+        let report = printed(
+            HEADING,
+            &[["Duration", "us", "31"], ["Achieved Occupancy", "%", share]],
+        );
+        analysis(&report)["warnings"].to_string()
+    };
+    contains(&warnings("128"), "128% for occupancy, which cannot be");
+    assert_eq!(warnings("101"), "[]");
+}
+
+#[test]
+fn reports_are_pooled_with_a_warning_unless_their_gpus_differ() {
+    let report = printed(HEADING, &[["Duration", "us", "1"]]);
+    let table = details_page(&[["Duration", "us", "1"]]);
+    for (extension, contents) in [("txt", report), ("csv", table)] {
+        let sandbox = Sandbox::new();
+        sandbox.write(&format!("all/a.{extension}"), &contents);
+        sandbox.write(&format!("all/b.{extension}"), &contents);
+        let pooled = sandbox.ok("analyze all --format json").json();
+        assert_eq!(pooled["kernels"][0]["dispatches"], 2);
+        contains(&pooled["warnings"].to_string(), "2 profiles are pooled");
+        sandbox.write(
+            &format!("all/c.{extension}"),
+            contents.replace("8.0", "9.0"),
+        );
+        sandbox.run("analyze all").exits(2).says("another GPU");
+    }
+}

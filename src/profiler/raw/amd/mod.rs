@@ -16,6 +16,7 @@ pub(super) use passes::Pass;
 pub use passes::counter_lines;
 pub use system::DEVICE_FILE;
 
+use super::mixture::{self, Part};
 use super::table::{self, Table};
 use super::{Keep, Profile, open_all};
 use crate::error::Result;
@@ -43,6 +44,11 @@ struct Files<'a> {
 
 /// `all` is every file at or below `path`. `None` if none of them is AMD's.
 pub(super) fn read(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Profile>> {
+    let workloads = system::workloads(all)?;
+    mixture::refuse_unlike_gpus(&workloads)?;
+    if workloads.is_empty() {
+        mixture::refuse_unlike_gpus(&system::processes(all)?)?;
+    }
     let Some(recording) = richest(&Files { given: path, all }, keep)? else {
         return Ok(None);
     };
@@ -55,7 +61,7 @@ pub(super) fn read(path: &Path, all: &[PathBuf], keep: Keep) -> Result<Option<Pr
         dispatches: marks::own_call(recording.dispatches, &beside)?,
         hardware: system::read(&beside, recording.gpu)?,
         passes: passes::planned(&beside),
-        ..Profile::default()
+        warnings: Vec::from_iter(mixture::warning(&workloads)),
     }))
 }
 
@@ -129,16 +135,17 @@ fn join_passes(
     read: impl Fn(&Path) -> Result<Recording>,
 ) -> Result<Recording> {
     let mut passes: IndexMap<String, Vec<Dispatch>> = IndexMap::new();
-    let mut gpu = None;
+    let mut parts = Vec::new();
     for path in paths {
         let recording = read(path)?;
-        gpu = gpu.or(recording.gpu);
+        parts.extend(recording.gpu.map(|gpu| Part { path, gpu }));
         let pass = passes.entry(passes::name_of(path)).or_default();
         pass.extend(recording.dispatches);
     }
+    mixture::refuse_unlike_gpus(&parts)?;
     Ok(Recording {
         dispatches: join::passes(passes.into_values().collect()),
-        gpu,
+        gpu: parts.into_iter().next().map(|part| part.gpu),
     })
 }
 

@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::files;
 use crate::metrics::Hardware;
+use crate::profiler::raw::mixture::Part;
 use crate::profiler::raw::table::{self, Table};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -58,21 +59,42 @@ pub fn read(all: &[PathBuf], recorded: Option<Hardware>) -> Result<Hardware> {
     Ok(hardware)
 }
 
+/// The workloads among these files. rocprof-compute writes one `sysinfo.csv` for each.
+pub fn workloads(all: &[PathBuf]) -> Result<Vec<Part<'_>>> {
+    described_in(all, "sysinfo.csv", |path| {
+        Ok(rows(path)?.first().map(Cells::hardware))
+    })
+}
+
+/// The processes among these files. rocprofv3 writes one list of agents for each, in each pass.
+pub fn processes(all: &[PathBuf]) -> Result<Vec<Part<'_>>> {
+    described_in(all, "agent_info.csv", |path| agent_that_ran(path, all))
+}
+
+fn described_in<'a>(
+    all: &'a [PathBuf],
+    suffix: &str,
+    gpu: impl Fn(&Path) -> Result<Option<Hardware>>,
+) -> Result<Vec<Part<'a>>> {
+    let mut parts = Vec::new();
+    for path in all
+        .iter()
+        .filter(|path| files::name(path).ends_with(suffix))
+    {
+        parts.extend(gpu(path)?.map(|gpu| Part { path, gpu }));
+    }
+    Ok(parts)
+}
+
 /// A profiler describes the machine's first GPU, which need not be like the one that the program ran on.
 fn reconcile(stated: Hardware, mut locked: Hardware) -> Hardware {
-    if !are_different(&stated, &locked) {
+    if !stated.is_unlike(&locked) {
         return stated.or(locked);
     }
     let correction =
         "the profiler described another GPU than the one that ran, so that description is not used";
     locked.corrections.push(correction.into());
     locked
-}
-
-fn are_different(one: &Hardware, other: &Hardware) -> bool {
-    let archs = one.arch.as_ref().zip(other.arch.as_ref());
-    let units = one.units.zip(other.units);
-    archs.is_some_and(|(one, other)| one != other) || units.is_some_and(|(one, other)| one != other)
 }
 
 /// The file lists all the machine's CPUs and GPUs. Where the GPUs differ, the dispatches say which one ran.
@@ -82,10 +104,7 @@ fn agent_that_ran(agents: &Path, all: &[PathBuf]) -> Result<Option<Hardware>> {
     let Some(first) = gpus.first().map(Cells::hardware) else {
         return Ok(None);
     };
-    if !gpus
-        .iter()
-        .any(|gpu| are_different(&gpu.hardware(), &first))
-    {
+    if !gpus.iter().any(|gpu| gpu.hardware().is_unlike(&first)) {
         return Ok(Some(first));
     }
     let is_dispatches = |path: &&PathBuf| {

@@ -5,6 +5,7 @@ mod names;
 mod numbers;
 mod text;
 
+use super::mixture::{self, Part};
 use super::table::Table;
 use super::thin::Thinner;
 use super::{Keep, Profile, open_all};
@@ -28,24 +29,46 @@ pub(super) fn read_tables(paths: &[PathBuf], keep: Keep) -> Result<Option<Profil
         // The details page repeats the raw one.
         tables.retain(csv::is_raw_page);
     }
-    let mut whole: Option<Profile> = None;
-    for Table { path, .. } in tables {
-        let part = read_file(&path, keep, csv::read)?;
-        match &mut whole {
-            Some(whole) => {
-                whole.dispatches.extend(part.dispatches);
-                whole.warnings.extend(part.warnings);
-            }
-            None => whole = Some(part),
-        }
+    let mut reports = Vec::new();
+    for Table { path, .. } in &tables {
+        reports.push((path.as_path(), read_file(path, keep, csv::read)?));
     }
-    Ok(whole)
+    pooled(reports)
 }
 
-/// `None` if it is no printed report.
-pub(super) fn read_text(path: &Path, keep: Keep) -> Result<Option<Profile>> {
-    let profile = read_file(path, keep, text::read)?;
-    Ok((!profile.dispatches.is_empty()).then_some(profile))
+/// `None` if none of the files is a printed report.
+pub(super) fn read_texts<'a>(
+    paths: impl Iterator<Item = &'a PathBuf>,
+    keep: Keep,
+) -> Result<Option<Profile>> {
+    let mut reports = Vec::new();
+    for path in paths {
+        reports.push((path.as_path(), read_file(path, keep, text::read)?));
+    }
+    reports.retain(|(_, report)| !report.dispatches.is_empty());
+    pooled(reports)
+}
+
+fn pooled(reports: Vec<(&Path, Profile)>) -> Result<Option<Profile>> {
+    let parts: Vec<_> = reports
+        .iter()
+        .map(|(path, report)| Part {
+            path,
+            gpu: report.hardware.clone(),
+        })
+        .collect();
+    mixture::refuse_unlike_gpus(&parts)?;
+    let warning = mixture::warning(&parts);
+    let mut reports = reports.into_iter().map(|(_, report)| report);
+    let Some(mut whole) = reports.next() else {
+        return Ok(None);
+    };
+    for report in reports {
+        whole.dispatches.extend(report.dispatches);
+        whole.warnings.extend(report.warnings);
+    }
+    whole.warnings.extend(warning);
+    Ok(Some(whole))
 }
 
 /// Only the whole file tells how its numbers are written, so one with decimal commas is read twice.
@@ -77,6 +100,8 @@ struct Report {
     /// The kernels of launches whose time ncu marks as an error.
     failed: IndexSet<String>,
     has_metrics: bool,
+    /// Tables come before the first heading, as in a report that was copied from a terminal.
+    starts_within_a_launch: bool,
 }
 
 /// What names a launch, or in a summary, all the launches of one kernel and size. The parts are as ncu wrote them.
@@ -99,6 +124,7 @@ impl Report {
             capability: None,
             failed: IndexSet::new(),
             has_metrics: false,
+            starts_within_a_launch: false,
         }
     }
 
@@ -176,7 +202,7 @@ impl Report {
         });
         let arch = match self.capability {
             Some(capability) => format!("sm_{:.0}", capability * 10.0),
-            None => "sm".into(),
+            None => Hardware::ANY_NVIDIA.into(),
         };
         let hardware = Hardware {
             model: self.model,
@@ -193,10 +219,14 @@ impl Report {
             let kernel = crate::text::clip(kernel, 60);
             format!("a launch of {kernel} failed under ncu, and so has no time")
         };
+        let mut warnings: Vec<_> = self.failed.iter().map(warn).collect();
+        if self.starts_within_a_launch {
+            warnings.push("the report's first launch is left out, since the line that names its kernel is missing".into());
+        }
         Profile {
             dispatches,
             hardware,
-            warnings: self.failed.iter().map(warn).collect(),
+            warnings,
             ..Profile::default()
         }
     }

@@ -1,0 +1,42 @@
+//! A directory that holds several profiles, such as rocprof-compute's `workloads/`.
+
+use crate::error::{Error, Result};
+use crate::metrics::Hardware;
+use std::path::Path;
+
+/// One of the profiles, and the GPU that it describes.
+pub struct Part<'a> {
+    pub path: &'a Path,
+    pub gpu: Hardware,
+}
+
+/// A profile has one GPU, whose formulas and peaks would be wrong for the launches of another.
+pub fn refuse_unlike_gpus(parts: &[Part]) -> Result<()> {
+    let described = |part: &&Part| part.gpu.arch.is_some() || part.gpu.units.is_some();
+    let Some(first) = parts.iter().find(described) else {
+        return Ok(());
+    };
+    match parts.iter().find(|part| part.gpu.is_unlike(&first.gpu)) {
+        Some(other) => Err(Error::in_file(
+            other.path,
+            format!(
+                "is from another GPU than {}; analyze one profile at a time",
+                first.path.display()
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The ranks of one program may be pooled, but two builds of a kernel must not be, and the files do not say which they are.
+pub fn warning(parts: &[Part]) -> Option<String> {
+    let [first, second, ..] = parts else {
+        return None;
+    };
+    Some(format!(
+        "the launches of {} profiles are pooled, among them {} and {}; to keep them apart, analyze one at a time",
+        parts.len(),
+        first.path.display(),
+        second.path.display()
+    ))
+}
