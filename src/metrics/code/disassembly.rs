@@ -3,7 +3,7 @@
 use super::Module;
 use super::container::{Image, Maker};
 use super::main_loop::{Class, Instruction};
-use crate::process::{self, Capture, Job};
+use crate::process::{self, Capture, End, Job};
 use crate::{files, text};
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
@@ -92,8 +92,17 @@ fn disassemble(image: Image, arch: &str) -> Result<Sections, String> {
     };
     let outcome = process::run(&job).map_err(|error| failed(&error))?;
     if !outcome.succeeded() {
-        let said = text::one_line(&text::tail(&outcome.stderr_tail, 200));
-        return Err(failed(&format!("it {} ({said})", outcome.end)));
+        let mut cause = format!("it {}", outcome.end);
+        // After a crash, as LLVM's on a GPU that it does not know, the last words are a stack trace.
+        if matches!(outcome.end, End::Exited(_)) {
+            cause += &format!(
+                " ({})",
+                text::one_line(&text::tail(&outcome.stderr_tail, 200))
+            );
+        }
+        return Err(failed(&format!(
+            "{cause}; a newer release may know this GPU"
+        )));
     }
     let listing = std::fs::File::open(output).map_err(|error| failed(&error))?;
     Ok(read_listing(

@@ -128,6 +128,12 @@ impl Reader<'_> {
             self.add_main_loops(image, &mut module);
         }
         for kernel in module.kernels.into_iter().filter(is_wanted) {
+            if !kernel.metrics.contains_key("occupancy_limit_pct") {
+                self.warn(format!(
+                    "occupancy is left out, because gemmprof does not know the limits of {}",
+                    module.arch
+                ));
+            }
             self.contents.kernels.push(Kernel {
                 name: demangled(&kernel.symbol),
                 arch: module.arch.clone(),
@@ -150,12 +156,13 @@ impl Reader<'_> {
                     kernel.metrics.extend(main_loop::mix(&listing));
                 }
             }
-            Err(reason) => {
-                let warning = format!("main loops are left out, because {reason}");
-                if !self.contents.warnings.contains(&warning) {
-                    self.contents.warnings.push(warning);
-                }
-            }
+            Err(reason) => self.warn(format!("main loops are left out, because {reason}")),
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.contents.warnings.contains(&warning) {
+            self.contents.warnings.push(warning);
         }
     }
 

@@ -335,3 +335,21 @@ fn nvidia_figures_are_the_compilers_own_in_cubins_and_fatbins() {
     sandbox.shell("nvcc -arch=compute_80 -DBLOCKS=2 -fatbin gemm.cu -o ptx");
     sandbox.run("analyze ptx").exits(2).says("PTX");
 }
+
+#[test]
+fn what_cannot_be_said_of_an_unknown_gpu_is_named() {
+    if !installed("clang-19") {
+        return;
+    }
+    let mut sandbox = Sandbox::new();
+    code_object(&sandbox, "old.co", "gfx1010", [4, 256]);
+    sandbox.script(
+        "rocm/llvm/bin/llvm-objdump",
+        "echo '#0 a stack trace' >&2; kill -ABRT $$",
+    );
+    let rocm = sandbox.path("rocm");
+    sandbox.set("ROCM_PATH", rocm.to_str().unwrap());
+    let warnings = sandbox.ok("analyze old.co --format json").json()["warnings"].to_string();
+    contains(&warnings, "the limits of gfx1010");
+    contains(&warnings, "(SIGABRT); a newer release may know this GPU");
+}
