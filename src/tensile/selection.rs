@@ -1,10 +1,14 @@
 //! Which `run.sh` of a config an item profiles: decided before the build where the config shows it.
 
 use super::{Config, Flavour, Objection, Script};
-use crate::error::{Error, Result};
+use crate::error::{Error, Mistake, Result};
 use crate::{files, text, yaml};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
+
+const NO_SIZES: &str = "is in Tensile's alternate format, and gives no run.sh without its list of sizes; add --sizes FILE";
+const NO_PROBLEMS: &str =
+    "has no BenchmarkProblems, so Tensile would write no run.sh; add a problem";
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Selection {
@@ -98,21 +102,8 @@ impl Selection {
                 certain: true,
             }) => return Err(mistake.in_file(path)),
             Err(Objection { mistake, .. }) => {
-                let root = yaml::parse(&files::read_text(path)?)
-                    .map_err(|mistake| mistake.in_file(path))?;
-                let mut base = Self::with_globals(path, size_list, &Config::globals(&root));
-                base.notes
-                    .push(format!("{}. Tensile will decide", mistake.in_file(path)));
-                let named = |name: &String| Self {
-                    group: Some(name.clone()),
-                    named: true,
-                    ..base.clone()
-                };
-                return Ok(if all || wanted.is_empty() {
-                    vec![base]
-                } else {
-                    wanted.iter().map(named).collect()
-                });
+                let groups = if all { &[] } else { wanted };
+                return Self::left_to_tensile(path, size_list, groups, mistake);
             }
         };
         let base = Self::with_globals(path, size_list, &config);
@@ -124,31 +115,18 @@ impl Selection {
         let chosen = |script: &&str| {
             all || wanted.is_empty() || wanted.iter().any(|name| is_called(script, name))
         };
-        match scripts.len() {
-            0 if config.alternate_format => {
-                return Err(Error::in_file(
-                    path,
-                    "is in Tensile's alternate format, and gives no run.sh without its list of sizes; add --sizes FILE",
-                ));
-            }
-            0 => {
-                return Err(Error::in_file(
-                    path,
-                    "has no BenchmarkProblems, so Tensile would write no run.sh; add a problem",
-                ));
-            }
-            2.. if wanted.is_empty() => return Err(Error::in_file(path, several(&scripts))),
+        let flaw = match scripts.len() {
+            0 if config.alternate_format => Some(NO_SIZES.into()),
+            0 => Some(NO_PROBLEMS.into()),
+            2.. if wanted.is_empty() => Some(several(&scripts)),
             _ if !scripts.iter().any(chosen) => {
-                return Err(Error::in_file(
-                    path,
-                    format!(
-                        "has no group `{}`; it {}",
-                        wanted.join("`, `"),
-                        several(&scripts)
-                    ),
-                ));
+                let wanted = wanted.join("`, `");
+                Some(format!("has no group `{wanted}`; it {}", several(&scripts)))
             }
-            _ => {}
+            _ => None,
+        };
+        if let Some(flaw) = flaw {
+            return Err(Error::in_file(path, flaw));
         }
         let mut selections = Vec::new();
         for (script, turn) in config.turns_with_scripts().into_iter().enumerate() {
@@ -174,6 +152,29 @@ impl Selection {
             });
         }
         Ok(selections)
+    }
+
+    /// For a config that we cannot follow, though Tensile may. Without `groups`, it is one item.
+    fn left_to_tensile(
+        path: &Path,
+        size_list: Option<&Path>,
+        groups: &[String],
+        doubt: Mistake,
+    ) -> Result<Vec<Self>> {
+        let root =
+            yaml::parse(&files::read_text(path)?).map_err(|mistake| mistake.in_file(path))?;
+        let mut base = Self::with_globals(path, size_list, &Config::globals(&root));
+        base.notes
+            .push(format!("{}. Tensile will decide", doubt.in_file(path)));
+        if groups.is_empty() {
+            return Ok(vec![base]);
+        }
+        let named = |name: &String| Self {
+            group: Some(name.clone()),
+            named: true,
+            ..base.clone()
+        };
+        Ok(groups.iter().map(named).collect())
     }
 
     /// A Tensile entry of a rocRoller suite stands for all groups of its config.
