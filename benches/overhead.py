@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from harness import Figure, Setup, UnavailableError, in_turn, run, seconds, usage
 
 
-def trivial_run(setup: Setup, items: int, out: pathlib.Path) -> list[str]:
+def trivial_run(setup: Setup, items: int, out: pathlib.Path, binary: pathlib.Path | None = None) -> list[str]:
     suite = setup.scratch / f"{items}.json"
     problems = [{"M": list(range(1, items + 1)), "N": 1, "K": 1}]
     suite.write_text(json.dumps({"command": ["/bin/true", "{M}"], "problems": problems}))
-    return [str(setup.binary), "run", "--suite", str(suite), "--output_dir", str(out), "--repeats", "1", "--no_guard"]
+    flags = ["--output_dir", str(out), "--repeats", "1", "--no_guard"]
+    return [str(binary or setup.binary), "run", "--suite", str(suite), *flags]
 
 
 def batch(setup: Setup) -> Iterator[Figure]:
@@ -37,6 +38,19 @@ def batch(setup: Setup) -> Iterator[Figure]:
     measured = ", ".join(f"{ms:.2f}" for ms in each) + " ms"
     yield Figure("one item of 300, 3,000 and 30,000", measured, "flat: within 1.5 times", each[2] <= 1.5 * each[0])
     yield Figure("memory at 3,000 items", f"{used[3000][1]:.0f} MB", "under 100 MB", used[3000][1] < 100)
+
+
+def item(setup: Setup) -> Iterator[Figure]:
+    if setup.earlier is None:
+        raise UnavailableError("give a build of commit 4d2290f with --earlier")
+
+    def each_ms(binary: pathlib.Path | None) -> float:
+        out = pathlib.Path(tempfile.mkdtemp(dir=setup.scratch))
+        return 1e3 * seconds(lambda: run(trivial_run(setup, 500, out, binary))) / 500
+
+    ours, earlier = in_turn(25, lambda: each_ms(None), lambda: each_ms(setup.earlier))
+    measured = f"{ours / earlier:.2f} times as long ({ours:.2f} ms against {earlier:.2f} ms)"
+    yield Figure("a trivial item, against commit 4d2290f", measured, "no longer, to within 5%", ours <= 1.05 * earlier)
 
 
 def compare(setup: Setup) -> Iterator[Figure]:

@@ -45,6 +45,7 @@ BENCHMARKS = {
     "weighted": applications.weighted,
     "compare": overhead.compare,
     "batch": overhead.batch,
+    "item": overhead.item,
     "history": overhead.history,
     "verdicts": verdicts.simulate,
 }
