@@ -95,7 +95,11 @@ impl Row {
         &self.item.device
     }
 
+    /// A group shares its readings, but they mean nothing for a problem that was declined.
     pub fn disturbance(&self) -> Option<&str> {
+        if self.status() == Status::Unsupported {
+            return None;
+        }
         self.item.telemetry.disturbance.as_deref()
     }
 }

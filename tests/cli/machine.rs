@@ -138,6 +138,24 @@ fn items_near_a_control_that_moved_are_measured_again() {
 }
 
 #[test]
+fn a_problem_that_was_declined_is_not_disturbed_with_its_group() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "problems: [{M: 8, N: 8, K: 8, type: [float, fp4]}]",
+    );
+    sandbox.ok("run --suite s.yaml --backend cpu --repeats 1 --no_guard --output_dir out");
+    for file in ["out/data_00/result.json", "out/data_01/result.json"] {
+        let mut stored = sandbox.json(file);
+        stored["telemetry"]["disturbance"] = "other processes used 70% of the CPU".into();
+        sandbox.write(file, stored.to_string());
+    }
+    sandbox
+        .ok("report out")
+        .says("1 ok, 1 unsupported. 1 disturbed");
+}
+
+#[test]
 fn clocks_change_only_on_request_and_are_restored_on_every_way_out() {
     let settings = |sandbox: &Sandbox| sandbox.calls("rocm-smi -d").join(", ");
     for way_out in ["exit 0", "exit 1", "INT", "KILL"] {
