@@ -1,8 +1,8 @@
 //! Reads and evaluates `formulas.txt`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter::Peekable;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 
 /// Values that come with a dispatch or a device, and so are never asked of a profiler.
 const FACTS: [&str; 11] = [
@@ -73,8 +73,19 @@ pub enum Gap {
 pub struct Formulas(HashMap<&'static str, Vec<&'static Expression>>);
 
 impl Formulas {
-    pub fn of(arch: Option<&str>) -> Self {
-        let arch = match arch.unwrap_or_default() {
+    /// Gathered once, since every result that is written or read is held against its device's peaks.
+    pub fn of(arch: Option<&str>) -> Arc<Self> {
+        static GATHERED: Mutex<BTreeMap<String, Arc<Formulas>>> = Mutex::new(BTreeMap::new());
+        let arch = arch.unwrap_or_default();
+        let mut gathered = GATHERED.lock().expect("no holder panics");
+        let formulas = gathered
+            .entry(arch.into())
+            .or_insert_with(|| Arc::new(Self::gather(arch)));
+        formulas.clone()
+    }
+
+    fn gather(arch: &str) -> Self {
+        let arch = match arch {
             "gfx940" | "gfx941" => "gfx942", // Early MI300 steppings.
             arch if arch.starts_with("gfx110") || arch.starts_with("gfx115") => "gfx11",
             arch if arch.starts_with("gfx120") => "gfx12", // gfx1250 is another design.
