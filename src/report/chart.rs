@@ -52,10 +52,11 @@ struct Axis {
 }
 
 impl Axis {
-    /// Spans at least `least` powers of ten.
+    /// Spans at least `least` powers of ten. A value with no logarithm would make it endless, and is left out.
     fn over(values: impl Iterator<Item = f64>, least: f64, pixels: [f64; 2]) -> Self {
         let [low, high] = values
             .map(f64::log10)
+            .filter(|log| log.is_finite())
             .fold([f64::MAX, f64::MIN], |[low, high], log| {
                 [low.min(log), high.max(log)]
             });

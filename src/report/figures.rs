@@ -35,11 +35,12 @@ pub(super) fn of(run: &Run) -> [Section; 2] {
         by_size.push(point(problem.flops()));
         if let Some(peaks) = &found.peaks
             && let Some(gflops) = peaks.gflops
+            && gflops > 0.0
         {
             let tflops = gflops / 1e3;
             let roof = roofs.entry(text::number(tflops)).or_insert_with(|| Roof {
                 label: kind.into(),
-                gbps: peaks.gbps,
+                gbps: peaks.gbps.filter(|&gbps| gbps > 0.0),
                 tflops,
             });
             if !roof.label.split(", ").any(|known| known == kind) {

@@ -35,6 +35,21 @@ fn reports_are_rebuilt_byte_for_byte_anywhere() {
 }
 
 #[test]
+fn a_stored_peak_of_nothing_draws_no_roof_or_slope() {
+    let sandbox = Sandbox::new();
+    sandbox.client("1", "echo took 5 us");
+    sandbox.ok("run --suite suite.yaml --repeats 1 --output_dir out");
+    for (gflops, gbps, roofs) in [(0, 2, 0), (9, 0, 1), (9, 2, 1)] {
+        let mut stored = sandbox.json("out/data_00/result.json");
+        stored["measurements"][0]["peaks"] = serde_json::json!({"gflops": gflops, "gbps": gbps});
+        sandbox.write("out/data_00/result.json", stored.to_string());
+        let page = sandbox.ok("report out --format html").stdout;
+        assert_eq!(page.matches(r#"class="roof""#).count(), roofs);
+        assert!(!page.contains(" NaN"), "{gflops} {gbps}");
+    }
+}
+
+#[test]
 fn users_text_stays_text() {
     let sandbox = Sandbox::new();
     sandbox.script(
