@@ -12,7 +12,7 @@ use std::path::Path;
 type Parser = fn(&str);
 
 /// Each parser's name, a valid input to start from, and a use of everything that it returns.
-pub const PARSERS: [(&str, &str, Parser); 24] = [
+pub const PARSERS: [(&str, &str, Parser); 25] = [
     (
         "yaml",
         "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n",
@@ -123,6 +123,11 @@ pub const PARSERS: [(&str, &str, Parser); 24] = [
         "model_config",
         r#"{"model_type": "mixtral", "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2, "num_hidden_layers": 3, "vocab_size": 50, "num_local_experts": 8, "num_experts_per_tok": 2, "quantization_config": {"quant_method": "fp8", "weight_block_size": [ 16, 16 ]}}"#,
         read_log,
+    ),
+    (
+        "rocprofv3_json",
+        r#"{"rocprofiler-sdk-tool": [{"agents": [{"id": {"handle": 9 }, "name": "gfx942", "cu_count": 304 }], "counters": [{"id": {"handle": 1 }, "name": "TCC_HIT_sum"}], "kernel_symbols": [{"kernel_id": 4, "kernel_name": "k", "arch_vgpr_count": 96 }], "callback_records": {"counter_collection": [{"dispatch_data": {"start_timestamp": 1, "end_timestamp": 9, "dispatch_info": {"dispatch_id": 1, "kernel_id": 4, "agent_id": {"handle": 9 }, "grid_size": {"x": 64, "y": 4, "z": 1 }, "workgroup_size": {"x": 64, "y": 1, "z": 1 }}}, "records": [{"counter_id": {"handle": 1 }, "value": 2 }]}]}}]}"#,
+        |text| with_file("1_results.json", text, read_dispatches),
     ),
     ("flags", "M=4\n^a.*\n4:7", read_flags),
 ];
