@@ -33,7 +33,13 @@ def batch(setup: Setup) -> Iterator[Figure]:
     )
     measured = f"{ours / shell:.2f} times as long ({ours:.2f} s against {shell:.2f} s)"
     yield Figure("3,000 trivial items, against a shell loop", measured, "at most 3", ours / shell <= 3)
-    used = {n: usage(trivial_run(setup, n, fresh()), setup.scratch / "time") for n in (300, 3000, 30_000)}
+
+    def median_usage(items: int, runs: int) -> tuple[float, float]:
+        used = [usage(trivial_run(setup, items, fresh()), setup.scratch / "time") for _ in range(runs)]
+        return sorted(used)[runs // 2]
+
+    # On shared cores, one run of a second can be a third off.
+    used = {items: median_usage(items, runs) for items, runs in ((300, 15), (3000, 3), (30_000, 1))}
     each = [1e3 * elapsed / items for items, (elapsed, _) in used.items()]
     measured = ", ".join(f"{ms:.2f}" for ms in each) + " ms"
     yield Figure("one item of 300, 3,000 and 30,000", measured, "flat: within 1.5 times", each[2] <= 1.5 * each[0])
