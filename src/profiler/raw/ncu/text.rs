@@ -39,7 +39,7 @@ struct Reader<'a> {
     sections: HashSet<String>,
     layout: Option<Layout>,
     /// The line before, if it stood outside any table. A long heading is often broken in two.
-    loose: String,
+    loose: Option<String>,
 }
 
 pub fn read(path: &Path, report: &mut Report) -> Result<()> {
@@ -48,7 +48,7 @@ pub fn read(path: &Path, report: &mut Report) -> Result<()> {
         launch: None,
         sections: HashSet::new(),
         layout: None,
-        loose: String::new(),
+        loose: None,
     };
     let (mut bytes, mut line) = (table::open_bytes(path)?, Vec::new());
     for number in 1.. {
@@ -72,26 +72,26 @@ pub fn read(path: &Path, report: &mut Report) -> Result<()> {
 
 impl Reader<'_> {
     fn take(&mut self, line: &str, number: usize) -> Result<(), Mistake> {
-        let loose = std::mem::take(&mut self.loose);
-        let joined = format!("{loose} {}", line.trim_start());
-        if let Some(heading) = heading(line).or_else(|| heading(&joined)) {
+        let words = line.trim_start();
+        let joined = self.loose.take().map(|loose| format!("{loose} {words}"));
+        if let Some(heading) = heading(words).or_else(|| heading(joined.as_deref()?)) {
             let id = self.launch.map_or(0, |last| last + 1);
             self.report.begin(id, &heading);
             self.launch = Some(id);
             self.sections.clear();
-        } else if let Some(section) = line.trim_start().strip_prefix("Section: ") {
+        } else if let Some(section) = words.strip_prefix("Section: ") {
             self.report.starts_within_a_launch |= self.launch.is_none();
             if self.launch.is_some() && !self.sections.insert(section.into()) {
                 let flaw = "a launch starts here, but the line that names its kernel is missing or broken; \
                             copy the report whole";
                 return Err(Mistake::new(number, flaw));
             }
-        } else if line.is_empty() || line.trim_start().starts_with('-') {
+        } else if line.is_empty() || words.starts_with('-') {
             self.layout = Layout::of(line);
         } else if let (Some(layout), Some(launch)) = (&self.layout, self.launch) {
             layout.read_row(line, number, launch, self.report)?;
         } else {
-            self.loose = line.into();
+            self.loose = Some(line.into());
         }
         Ok(())
     }
