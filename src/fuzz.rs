@@ -1,12 +1,16 @@
 //! Feeds bytes to each parser, for the fuzzer in `fuzz/` and for the property tests below. Not in a normal build.
 
-use crate::compare::{self, Criteria};
-use crate::metrics::{Reading, causes, code};
-use crate::profiler::{Choice, Evidence, raw};
-use crate::record::Subject;
-use crate::report::{self, Report};
-use crate::suite::{self, Filter, Finder};
-use crate::{client, rrperf, store, tensile, yaml};
+use crate::profiler::{Choice, Evidence};
+use formats::code;
+use formats::raw;
+use formats::suite::{self, Filter, Finder};
+use formats::{rrperf, tensile, yaml};
+use model::abilities;
+use model::metrics::{Reading, causes};
+use model::record::Subject;
+use report::Report;
+use report::compare;
+use report::compare::Criteria;
 use std::path::Path;
 
 type Parser = fn(&str);
@@ -138,7 +142,7 @@ fn read_log(text: &str) {
 
 fn read_suite(text: &str, name: &str) {
     let env = Default::default();
-    let mut finder = Finder::new(client::for_suites(), &env);
+    let mut finder = Finder::new(abilities::for_suites(), &env);
     finder.workload.tokens = vec![7];
     let Ok(mut items) = finder.parse(text, Path::new(name)) else {
         return;
@@ -293,7 +297,7 @@ mod tests {
             let [m, n, k] = lists.map(Vec::from_iter);
             let rows: String = m.iter().flat_map(|m| n.iter().map(move |n| (m, n))).flat_map(|(m, n)| k.iter().map(move |k| format!("{m},{n},{k}\n"))).collect();
             let env = Default::default();
-            let finder = Finder::new(client::for_suites(), &env);
+            let finder = Finder::new(abilities::for_suites(), &env);
             let problems = |text: String, name: &str| finder.parse(&text, Path::new(name)).unwrap().into_iter().map(|item| item.subject.problem).collect::<Vec<_>>();
             let swept = problems(format!("problems: [{{M: {m:?}, N: {n:?}, K: {k:?}}}]"), "s.yaml");
             prop_assert_eq!(swept.len(), m.len() * n.len() * k.len());

@@ -7,9 +7,6 @@
 mod paired;
 mod recorded;
 mod rough;
-#[expect(dead_code, reason = "the product uses more of it")]
-#[path = "../../src/stats/mod.rs"]
-mod stats;
 mod trial;
 
 fn main() {

@@ -1,11 +1,11 @@
 //! Rates on a recording of two workers that took turns.
 
-use crate::stats::estimate::Finding;
-use crate::stats::{self, Sides, sequential};
 use crate::trial::Target::{AtLeast, AtMost};
 use crate::trial::{self, Ending, Times, any_change, percent, print, rate, trials};
 use fastrand::Rng;
 use indexmap::IndexMap;
+use model::stats::estimate::Finding;
+use model::stats::{self, Sides, sequential};
 use std::fs::File;
 
 const THRESHOLD: f64 = 0.005;

@@ -1,13 +1,13 @@
 //! Rates on a recording of separate processes.
 
-use crate::stats::estimate::Finding;
-use crate::stats::{self, sequential};
 use crate::trial::Target::{AtLeast, AtMost};
 use crate::trial::{
     self, Ending, NIGHTS, THRESHOLD, Times, any_change, is_change, normal, pick, rate,
 };
 use fastrand::Rng;
 use indexmap::IndexMap;
+use model::stats::estimate::Finding;
+use model::stats::{self, sequential};
 use std::fs::File;
 
 /// The coefficient of variation below which a problem is quiet.

@@ -1,10 +1,10 @@
 //! Rates on models of noise that Student's test does not expect.
 
-use crate::stats;
-use crate::stats::estimate::Finding;
 use crate::trial::Target::{AtLeast, AtMost};
 use crate::trial::{self, Ending, NIGHTS, THRESHOLD, Times, any_change, is_change, normal, rate};
 use fastrand::Rng;
+use model::stats;
+use model::stats::estimate::Finding;
 
 const PROBLEMS: usize = 16;
 

@@ -1,11 +1,11 @@
 //! Seeded trials, and the commands as the trials play them.
 
-use crate::stats::assessment::{Assessment, Design};
-use crate::stats::estimate::{Finding, Rule};
-use crate::stats::roughness::Roughness;
-use crate::stats::trend::{self, Trend};
-use crate::stats::{self, Sides, sequential};
 use fastrand::Rng;
+use model::stats::assessment::{Assessment, Design};
+use model::stats::estimate::{Finding, Rule};
+use model::stats::roughness::Roughness;
+use model::stats::trend::{self, Trend};
+use model::stats::{self, Sides, sequential};
 use rayon::prelude::*;
 
 const TRIALS: u64 = 2000;

@@ -4,16 +4,16 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::{measure, publish};
-use crate::batch::{self, Inputs, Intent, Options, Outline, Side, Work, client_name};
-use crate::compare::{DEFAULT_THRESHOLD, SIDES};
-use crate::error::{Error, Result};
 use crate::experiment::sides::{self, Both};
 use crate::experiment::{Repository, ab};
-use crate::process::Env;
-use crate::report::Format;
-use crate::store;
-use crate::{files, profiler};
+use crate::plan::{Inputs, Intent, Options, Outline, Side, Work, client_name};
+use crate::profiler;
+use model::environment::Env;
+use model::error::{Error, Result};
+use report::Format;
+use report::compare::{DEFAULT_THRESHOLD, SIDES};
 use std::path::{Path, PathBuf};
+use system::files;
 
 /// Measure two builds, interleaved, and give a verdict on each problem
 #[derive(clap::Args)]
@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
   gemmprof ab --suite squares --candidate_env NVIDIA_TF32_OVERRIDE=0
   gemmprof ab --suite squares --baseline_client builtin --candidate_client kernel.py
   gemmprof ab --suite gemm.yaml --baseline origin/main --candidate HEAD --build 'make -j'")]
+#[command(mut_arg("profiler", profiler::with_names))]
 pub struct Ab {
     /// The baseline's build directory; with --build, its revision [default: --build_dir]
     #[arg(long, value_name = "DIR|REV")]
@@ -266,7 +267,7 @@ impl Ab {
         let works = self.plan(contenders, options)?;
         if options.dry_run {
             let dir = works.candidate.likely_dir();
-            let steps = |work: &Work| batch::steps(work, &dir.join(work.side.name));
+            let steps = |work: &Work| crate::preview::steps(work, &dir.join(work.side.name));
             let steps = works.as_ref().try_map(steps)?;
             return measure::print_steps(&steps.into_array().concat(), self.format);
         }

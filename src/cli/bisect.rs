@@ -5,15 +5,14 @@ use super::exit::Exit;
 use super::output::{self, formats};
 use super::progress::Progress;
 use super::{measure, publish};
-use crate::batch::{Inputs, Options};
-use crate::error::Result;
 use crate::experiment::Repository;
 use crate::experiment::bisect::{Bisection, Searched};
 use crate::experiment::search::{Search, Slowdown, Trial};
-use crate::report::page::{Cell, Line, Page, Section, Tone};
-use crate::report::{Format, Listing};
-use crate::store;
-use crate::text;
+use crate::plan::{Inputs, Options};
+use model::error::Result;
+use model::text;
+use report::page::{Cell, Line, Page, Section, Tone};
+use report::{Format, Listing};
 use std::path::PathBuf;
 
 /// Find the first commit that is slower

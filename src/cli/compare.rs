@@ -3,14 +3,15 @@
 use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::{history, publish};
-use crate::compare::{self, Criteria, DEFAULT_THRESHOLD, Match};
-use crate::error::{Error, Result};
-use crate::record::{Row, Run};
-use crate::report::Format;
-use crate::suite::Filter;
-use crate::{client, files, store};
+use formats::suite::Filter;
+use model::abilities;
+use model::error::{Error, Result};
+use model::record::{Row, Run};
 use rayon::prelude::*;
+use report::Format;
+use report::compare::{self, Criteria, DEFAULT_THRESHOLD, Match};
 use std::path::PathBuf;
+use system::files;
 
 /// Give verdicts from stored runs, ours or rrperf's
 #[derive(clap::Args)]
@@ -132,7 +133,7 @@ fn narrow(baseline: &mut [Run], candidate: &mut [Run], filter: &Filter) -> Resul
 
 /// A failure that cannot name its problems may stand for one that the filter wants.
 fn may_hide_problems(row: &Row) -> bool {
-    let sweeps = client::called(row.client()).is_some_and(|kind| kind.abilities.sweeps);
+    let sweeps = abilities::of(row.client()).is_some_and(|kind| kind.sweeps);
     let is_nameless = row.measurement.subject.problem.is_none() && !row.status().is_settled();
     row.is_rest_of_plan || (sweeps && is_nameless)
 }

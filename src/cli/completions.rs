@@ -2,9 +2,10 @@
 
 use super::exit::Exit;
 use super::output;
-use crate::error::Result;
-use crate::{client, report, suite};
 use clap_mangen::Man;
+use formats::suite;
+use model::abilities;
+use model::error::Result;
 
 /// Print shell completions
 #[derive(clap::Args)]
@@ -67,5 +68,5 @@ pub fn manual() -> Result<Exit> {
 }
 
 pub fn schema() -> Result<Exit> {
-    output::print(report::json(&suite::schema(&client::names()))).map(|()| Exit::Success)
+    output::print(report::json(&suite::schema(&abilities::names()))).map(|()| Exit::Success)
 }

@@ -1,10 +1,10 @@
 //! The exit codes.
 
 use super::output;
-use crate::compare::{Comparison, Match};
-use crate::error::Error;
-use crate::process::{self, Stop};
-use crate::record::Conclusion;
+use model::error::Error;
+use model::record::Conclusion;
+use report::compare::{Comparison, Match};
+use system::process::{self, Stop};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Exit {

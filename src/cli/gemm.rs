@@ -2,16 +2,20 @@
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::error::{Error, Result};
-use crate::harness::protocol::{Checked, KernelSource, Load, Refusal, RefusalKind, Timed};
-use crate::harness::{Answer, Backend, Harness, Mode, worker};
-use crate::kernel_file::{Build, KernelFile};
-use crate::machine::Machine;
-use crate::problem::{Activation, DataType, Problem, Scale, Transpose};
-use crate::report::Format;
-use crate::{client, files, stats, text};
+use crate::client;
+use crate::kernel_file::Build;
+use harness::protocol::{Checked, KernelSource, Load, Refusal, RefusalKind, Timed};
+use harness::{Answer, Backend, Harness, worker};
+use model::error::{Error, Result};
+use model::kernel_name::KernelFile;
+use model::problem::{Activation, DataType, Problem, Scale, Transpose};
+use model::timing::Mode;
+use model::{stats, text};
+use report::Format;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::files;
+use system::machine::Machine;
 
 const MOST_LAUNCHES: i64 = 10_000_000;
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
@@ -223,7 +227,7 @@ impl Gemm {
         };
         let dir = files::absolute(Path::new("."));
         let build = Build {
-            file: file.found_in(std::slice::from_ref(&dir))?,
+            file: crate::kernel_file::found_in(file, std::slice::from_ref(&dir))?,
             dir,
             compile_args: self.compile_arg.clone(),
             python: self.python.clone(),
@@ -274,7 +278,7 @@ impl Gemm {
     pub fn run(&self) -> Result<Exit> {
         let machine = Machine::default();
         let backend = match &self.kernel_file {
-            Some(file) => file.form.backend(self.backend, &machine),
+            Some(file) => crate::kernel_file::backend(file.form, self.backend, &machine),
             None => self
                 .backend
                 .unwrap_or_else(|| client::choose_backend(&machine)),

@@ -2,13 +2,13 @@
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::compare::{self, DEFAULT_THRESHOLD, Night, Subjects};
-use crate::error::{Error, Result};
-use crate::report::Format;
-use crate::suite::Filter;
-use crate::{files, store};
+use formats::suite::Filter;
+use model::error::{Error, Result};
 use rayon::prelude::*;
+use report::Format;
+use report::compare::{self, DEFAULT_THRESHOLD, Night, Subjects};
 use std::path::PathBuf;
+use system::files;
 
 /// Show trends, step changes and slow creep over many runs
 #[derive(clap::Args)]

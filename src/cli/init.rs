@@ -2,10 +2,10 @@
 
 use super::exit::Exit;
 use super::output;
-use crate::error::{Error, Result};
-use crate::files;
 use crate::kernel_file::Template;
+use model::error::{Error, Result};
 use std::path::Path;
+use system::files;
 
 /// Write a working kernel and a suite for it into the current directory
 #[derive(clap::Args)]

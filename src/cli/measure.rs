@@ -4,15 +4,16 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::publish;
-use crate::batch::{
-    self, Inputs, Intent, Invocation, Options, Scale, Share, Side, Submission, Work,
-};
-use crate::error::{Error, Result};
-use crate::record;
-use crate::report::{self, Format};
-use crate::store;
-use crate::{files, process, profiler, text};
+use crate::plan::{Inputs, Intent, Options, Scale, Share, Side, Work};
+use crate::profiler;
+use crate::resume::Invocation;
+use crate::slurm::Submission;
+use model::error::{Error, Result};
+use model::record;
+use model::text;
+use report::Format;
 use std::path::Path;
+use system::{files, process};
 
 /// Time, profile and analyse each problem into a numbered directory
 #[derive(clap::Args)]
@@ -20,6 +21,7 @@ use std::path::Path;
   gemmprof profile --suite smoke
   gemmprof profile --suite f16 --config guidepost.yaml --tensile_repo ~/Tensile --output_dir out
   gemmprof profile --profiler rocprofv3 -- ./my_gemm 4096")]
+#[command(mut_arg("profiler", profiler::with_names))]
 pub struct Profile {
     #[command(flatten)]
     run: Run,
@@ -80,11 +82,14 @@ impl Run {
             return self.submit(&work, shards);
         }
         if self.options.dry_run {
-            return print_steps(&batch::steps(&work, &work.likely_dir())?, self.format);
+            return print_steps(
+                &crate::preview::steps(&work, &work.likely_dir())?,
+                self.format,
+            );
         }
         let directory = work.open_dir()?;
         let progress = Progress::new();
-        let ending = batch::run(&work, &directory, &|event| progress.show(event))?;
+        let ending = crate::schedule::run(&work, &directory, &|event| progress.show(event))?;
         let own_keys = work.keys();
         drop((progress, work));
         let shown = self.show(&directory.path);
@@ -119,7 +124,7 @@ impl Run {
         let Submission {
             array,
             report: reporting,
-        } = batch::submit(
+        } = crate::slurm::submit(
             &self.scale,
             shards,
             &files::absolute(&dir),

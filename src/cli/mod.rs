@@ -18,11 +18,12 @@ mod publish;
 mod report;
 mod worker;
 
-use crate::error::{Error, Result};
-use crate::{process, profiler};
+use crate::profiler;
 use clap::{CommandFactory, FromArgMatches};
 use exit::Exit;
+use model::error::{Error, Result};
 use std::process::ExitCode;
+use system::process;
 
 const EXITS: &str = "Exit status: 0 done and no regression; 1 a regression; 2 bad usage or input; 3 an item failed or \
     is broken; 4 the machine cannot do the job; 130, 143 interrupted.
@@ -105,7 +106,7 @@ pub fn main() -> ExitCode {
             "an argument is not UTF-8; rename the file, or give a symbolic link to it",
         )),
         _ => dispatch(
-            Command::from_arg_matches(&command().get_matches_from(process::secrets::arguments()))
+            Command::from_arg_matches(&command().get_matches_from(model::secrets::arguments()))
                 .unwrap_or_else(|error| error.exit()),
         ),
     };

@@ -1,9 +1,9 @@
 //! Results go to stdout, everything else to stderr. Either may be closed at any time.
 
-use crate::compare::Comparison;
-use crate::error::{Error, Result};
-use crate::report::{self, Format, Report};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use model::error::{Error, Result};
+use report::compare::Comparison;
+use report::{Format, Report};
 use std::io::{ErrorKind, Write};
 
 pub const ALL_FORMATS: &str = "table json md html csv junit";

@@ -1,10 +1,10 @@
 //! A bar with an estimate on a terminal; plain lines anywhere else.
 
 use super::output;
-use crate::batch::Event;
-use crate::record::ItemResult;
-use crate::text;
+use crate::measure::Event;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use model::record::ItemResult;
+use model::text;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const TAIL_LINES: usize = 12;

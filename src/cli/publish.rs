@@ -1,12 +1,12 @@
 //! Writes the summaries and reports, the only files that are ever replaced.
 
-use crate::compare::{self, Comparison, Criteria, SIDES};
-use crate::error::Result;
-use crate::files;
-use crate::record::Run;
-use crate::report::{self, Report};
-use crate::store::{self, Directory};
+use model::error::Result;
+use model::record::Run;
+use report::Report;
+use report::compare::{self, Comparison, Criteria, SIDES};
 use std::path::Path;
+use store::Directory;
+use system::files;
 
 /// `stem` names the JSON and the CSV.
 pub fn write(report: &dyn Report, stem: &str, dir: &Path) -> Result<()> {

@@ -3,10 +3,10 @@
 use super::exit::Exit;
 use super::output::{self, format_named, format_names};
 use super::publish;
-use crate::error::Result;
 use crate::experiment::ab;
-use crate::record::Conclusion;
-use crate::{store, text};
+use model::error::Result;
+use model::record::Conclusion;
+use model::text;
 use std::path::PathBuf;
 
 /// Rebuild a run's summaries and reports from its directory alone

@@ -1,8 +1,8 @@
 //! `worker`, the child in which the harness runs.
 
 use super::exit::Exit;
-use crate::error::{Error, Result};
-use crate::harness::worker::{self, Stop};
+use harness::worker::{self, Stop};
+use model::error::{Error, Result};
 use std::path::PathBuf;
 
 /// Answer the harness's requests, one line of JSON each

@@ -2,28 +2,18 @@
 
 use super::harnessed::{Harnessed, Provider};
 use super::{Client, Kind, Setup};
-use crate::abilities::Abilities;
-use crate::error::{Error, Result};
-use crate::harness::Backend;
-use crate::harness::protocol::KernelSource;
-use crate::machine::{Machine, Vendor};
-use crate::process::{self, Env, Job};
-use crate::record::Failure;
-use crate::suite::Item;
+use formats::suite::Item;
+use harness::Backend;
+use harness::protocol::KernelSource;
+use model::abilities;
+use model::environment::Env;
+use model::error::{Error, Result};
+use model::record::Failure;
+use system::machine::Machine;
+use system::process::{self, Job};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        acts_on: |field| field == "threads",
-        library: |vendor| {
-            Some(if vendor == Vendor::Cpu {
-                "cpu"
-            } else {
-                "cublas"
-            })
-        },
-        prefers_ncu: true,
-        ..Abilities::harnessed("builtin")
-    },
+    abilities: &abilities::BUILTIN,
     open,
 };
 

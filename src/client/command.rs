@@ -1,21 +1,18 @@
 //! Any program, timed by what it prints or by the wall clock.
 
 use super::{Client, Kind, Order, Program, Setup, Site, job_in};
-use crate::abilities::{Abilities, Needs};
-use crate::error::Result;
-use crate::machine::{Machine, Vendor};
-use crate::process::{Capture, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::{CheckPatterns, Item, Recipe, TimePattern};
-use crate::text;
+use formats::suite::{CheckPatterns, Item, Recipe, TimePattern};
+use model::abilities;
+use model::device::Vendor;
+use model::error::Result;
+use model::record::{Failure, Measurement, Status, Step, Timing};
+use model::text;
 use std::path::{Path, PathBuf};
+use system::machine::Machine;
+use system::process::{Capture, Job, Outcome};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        needs: Needs::Command,
-        acts_on: |_| true,
-        ..Abilities::plain("command")
-    },
+    abilities: &abilities::COMMAND,
     open,
 };
 
@@ -79,10 +76,10 @@ pub(super) fn judge_program(item: &Item, outcome: &Outcome) -> Step<()> {
         let said = text::clip(&text::one_line(line), 200);
         let message = format!("the program says that its answer is wrong: {said}");
         return Err(Failure::new(Status::Incorrect, message)
-            .with_tail(outcome)
+            .with_tail(outcome.tail())
             .into());
     }
-    Ok(Failure::check("the client", outcome)?)
+    Ok(outcome.check("the client")?)
 }
 
 pub(super) fn read_times(item: &Item, outcome: &Outcome) -> Step<Vec<Measurement>> {
@@ -92,13 +89,14 @@ pub(super) fn read_times(item: &Item, outcome: &Outcome) -> Step<Vec<Measurement
     {
         let message = format!("no line matches `{right}`, the suite's sign of a right answer");
         return Err(Failure::new(Status::Incorrect, message)
-            .with_tail(outcome)
+            .with_tail(outcome.tail())
             .into());
     }
     let (source, launches_ns) = match time_pattern(item) {
         None => ("wall", vec![outcome.wall.as_nanos() as f64]),
         Some(time) => {
-            let invalid = |message| Failure::new(Status::Invalid, message).with_tail(outcome);
+            let invalid =
+                |message| Failure::new(Status::Invalid, message).with_tail(outcome.tail());
             (
                 "reported",
                 reported_times(time, &outcome.stdout).map_err(invalid)?,

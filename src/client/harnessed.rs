@@ -2,17 +2,20 @@
 
 use super::worker::halt_of;
 use super::{Client, Order, Preparation, Program, Setup, Site, job_in, unsupported};
-use crate::error::Result;
-use crate::harness::protocol::{KernelSource, Load, Method, PROTOCOL, Refusal, Request, Timed};
-use crate::harness::{Answer, Backend, Mode};
 use crate::kernel_file::Built;
-use crate::machine::Vendor;
-use crate::problem::{Extra, Problem};
-use crate::process::{self, Capture, Env, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::Item;
-use crate::text;
+use formats::suite::Item;
+use harness::protocol::{KernelSource, Load, PROTOCOL, Refusal, Request, Timed};
+use harness::{Answer, Backend};
+use model::device::Vendor;
+use model::environment::Env;
+use model::error::Result;
+use model::problem::{Extra, Problem};
+use model::record::{Failure, Measurement, Status, Step, Timing};
+use model::text;
+use model::timing::Method;
+use model::timing::Mode;
 use std::path::PathBuf;
+use system::process::{self, Capture, Job, Outcome};
 
 /// Every sample has the same inputs, since their values change a GPU's power draw and so its speed.
 const SEED: u64 = 1;
@@ -275,7 +278,7 @@ impl Program for Harnessed {
             Some(Answer::Unsupported { reason }) => Refusal::unsupported(reason),
             Some(Answer::Failed { reason }) => Refusal::failed(reason),
             Some(Answer::Unavailable { reason }) => Refusal::unavailable(reason),
-            Some(Answer::Ok { .. }) | None => return Ok(Failure::check("gemmprof gemm", outcome)?),
+            Some(Answer::Ok { .. }) | None => return Ok(outcome.check("gemmprof gemm")?),
         };
         Err(halt_of(refusal, &outcome.tail()))
     }

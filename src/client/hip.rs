@@ -1,24 +1,22 @@
 //! A HIP source, compiled once and then run as a command.
 
 use super::{Admission, Build, Client, Kind, Order, Program, Setup, Site, command};
-use crate::abilities::{Abilities, Needs};
-use crate::error::{Error, Result};
-use crate::machine::{Machine, Vendor};
-use crate::process::{self, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step};
-use crate::suite::{HipSource, Item, Recipe};
-use crate::{files, text};
+use formats::suite::{HipSource, Item, Recipe};
+use model::abilities;
+use model::device::Vendor;
+use model::error::{Error, Result};
+use model::record::{Failure, Measurement, Status, Step};
+use model::text;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use system::files;
+use system::machine::Machine;
+use system::process::{self, Job, Outcome};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        needs: Needs::Source,
-        acts_on: |_| true,
-        ..Abilities::plain("hip")
-    },
+    abilities: &abilities::HIP,
     open,
 };
 
@@ -139,7 +137,7 @@ impl Hip {
         );
         // Otherwise hipcc hands over to nvcc wherever it finds one.
         job.env.insert("HIP_PLATFORM".into(), "amd".into());
-        if let Err(failure) = Failure::check("hipcc", &process::run(&job)?) {
+        if let Err(failure) = process::run(&job)?.check("hipcc") {
             return Ok(Err(failure));
         }
         if !draft.is_file() {

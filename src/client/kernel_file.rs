@@ -2,23 +2,21 @@
 
 use super::harnessed::{Harnessed, Provider};
 use super::{Client, Kind, Preparation, Setup};
-use crate::abilities::Abilities;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::harness::protocol::KernelSource;
-use crate::kernel_file::{Build, Built, Form, KernelFile};
-use crate::machine::{self, Machine};
-use crate::record::{Failure, Status};
-use crate::suite::{Item, Recipe};
+use crate::kernel_file::{Build, Built};
+use formats::suite::{Item, Recipe};
+use harness::protocol::KernelSource;
+use model::abilities;
+use model::error::{Error, Result};
+use model::kernel_name::{Form, KernelFile};
+use model::record::{Failure, Status};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use system::files;
+use system::machine::{self, Machine};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        acts_on: |field| field == "threads",
-        ..Abilities::harnessed("kernel file")
-    },
+    abilities: &abilities::KERNEL_FILE,
     open: |_, _| Err(Error::input("a kernel file is opened by its name")),
 };
 
@@ -36,7 +34,7 @@ struct Kernel {
 }
 
 pub(super) fn open(file: KernelFile, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let backend = file.form.backend(setup.backend, machine);
+    let backend = crate::kernel_file::backend(file.form, setup.backend, machine);
     let kernel = Kernel {
         file,
         setup: setup.clone(),
@@ -67,7 +65,7 @@ impl Kernel {
                 }
             }
         }
-        self.file.found_in(&dirs)
+        crate::kernel_file::found_in(&self.file, &dirs)
     }
 
     fn file_of(&self, item: &Item) -> Result<KernelFile> {

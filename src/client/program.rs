@@ -1,14 +1,14 @@
 //! A client as one command for one order, and the runner that starts such a command for each.
 
 use super::{CpuTime, Order, Runner, Sample, Site};
-use crate::files;
-use crate::metrics::Dispatch;
+use model::metrics::Dispatch;
+use system::files;
 
-use crate::process::{self, Job, Outcome};
-use crate::record::{Failure, Measurement, Step};
-use crate::suite::Item;
+use formats::suite::Item;
+use model::record::{Failure, Measurement, Step};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use system::process::{self, Job, Outcome};
 
 pub trait Program {
     /// Its arguments, directory, own variables and capture.
@@ -16,7 +16,7 @@ pub trait Program {
 
     /// Whether a process succeeded. It may have run under a profiler, whose lines are then mixed into its output.
     fn judge(&self, _order: Order, outcome: &Outcome) -> Step<()> {
-        Ok(Failure::check("the client", outcome)?)
+        Ok(outcome.check("the client")?)
     }
 
     /// Reads a process that `judge` has passed. `earlier` is what the item's processes before it found.

@@ -1,23 +1,20 @@
 //! rocRoller's GEMM and code-generation clients.
 
 use super::{Admission, Client, Kind, Order, Program, Setup, Site, unsupported};
-use crate::abilities::Abilities;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::machine::{Machine, Vendor};
-use crate::problem::{DataType, Fields, Problem};
-use crate::process::{self, End, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step};
-use crate::rrperf::{self, Dialect, Request};
-use crate::suite::{Item, Recipe};
+use formats::rrperf::{self, Dialect, Request};
+use formats::suite::{Item, Recipe};
+use model::abilities;
+use model::device::Vendor;
+use model::error::{Error, Result};
+use model::problem::{DataType, Fields, Problem};
+use model::record::{Failure, Measurement, Status, Step};
 use std::path::PathBuf;
+use system::files;
+use system::machine::Machine;
+use system::process::{self, End, Job, Outcome};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        acts_on: |field| field != "threads",
-        writes_rrperf_results: true,
-        ..Abilities::plain(rrperf::CLIENT)
-    },
+    abilities: &abilities::ROCROLLER,
     open,
 };
 
@@ -262,9 +259,9 @@ impl Program for Rocroller {
                 "the client's answer was wrong (exit status 2)",
             ),
             End::Exited(3) => unsupported("the client does not support this solution on this GPU"),
-            _ => return Ok(Failure::check("the client", outcome)?),
+            _ => return Ok(outcome.check("the client")?),
         };
-        Err(failure.with_tail(outcome).into())
+        Err(failure.with_tail(outcome.tail()).into())
     }
 
     fn read(
@@ -285,7 +282,7 @@ impl Program for Rocroller {
         let written = files::read_text(&path).map_err(unwritten);
         let found = written
             .and_then(|text| rrperf::read_results(&text)?[0].measurement(item.subject.clone()));
-        let mut measurement = found.map_err(|failure| failure.with_tail(outcome))?;
+        let mut measurement = found.map_err(|failure| failure.with_tail(outcome.tail()))?;
         measurement.timing = Request::from_argv(&self.show(order)?.argv).timing();
         measurement.processes[0].file = Some(files::name(&path));
         Ok(vec![measurement])

@@ -1,9 +1,10 @@
 //! What measures items for a client, and what it can be asked.
 
-use crate::machine::Device;
-use crate::process::{Env, Usage};
-use crate::record::{Measurement, Step};
-use crate::suite::Item;
+use formats::suite::Item;
+use model::device::Device;
+use model::environment::Env;
+use model::record::{Measurement, Step};
+use system::process::Usage;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -2,12 +2,13 @@
 
 use super::harnessed::Harnessed;
 use super::worker::halt_of;
-use crate::files;
-use crate::harness::protocol::{Reply, Request};
-use crate::process::{Env, Job};
-use crate::record::{Failure, Halt, Status, Step};
-use crate::suite::Item;
+use formats::suite::Item;
+use harness::protocol::{Reply, Request};
+use model::environment::Env;
+use model::record::{Failure, Halt, Status, Step};
 use std::path::{Path, PathBuf};
+use system::files;
+use system::process::Job;
 
 const REQUESTS: &str = "profiled.requests";
 const REPLIES: &str = "profiled.replies";

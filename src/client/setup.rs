@@ -1,11 +1,13 @@
 //! Where clients are found, and how they are built.
 
-use crate::harness::{Backend, Mode};
-use crate::process::Env;
-use crate::{files, rrperf};
+use formats::rrperf;
+use harness::Backend;
+use model::environment::Env;
+use model::timing::Mode;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::files;
 
 #[derive(Clone)]
 pub struct Setup {
@@ -21,7 +23,7 @@ pub struct Setup {
     pub timing: Option<Mode>,
     pub pin_clocks: bool,
     pub build_timeout: Duration,
-    pub tensile: crate::tensile::Builder,
+    pub tensile: formats::tensile::Builder,
     /// Commands are only to be shown, so a missing tool is no error.
     pub listing: bool,
 }

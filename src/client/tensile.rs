@@ -1,28 +1,26 @@
 //! Tensile's `run.sh`, which benchmarks every solution on every size of a group.
 
 use super::{Admission, Client, Kind, Order, Program, Setup, Site, Stretch};
-use crate::abilities::{Abilities, Needs};
-use crate::error::{Error, Result};
-use crate::machine::{Device, Machine, Vendor};
-use crate::metrics::Dispatch;
-use crate::process::{Capture, End, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step};
-use crate::suite::{Item, Recipe};
-use crate::tensile::{
+use formats::suite::{Item, Recipe};
+use formats::tensile::{
     self, Build, Builder, Launch, NOTABLE_LINES, Placement, Ready, Request, Results, Script,
     Selection, Transcript,
 };
-use crate::{files, text};
+use model::abilities;
+use model::device::{Device, Vendor};
+use model::error::{Error, Result};
+use model::metrics::Dispatch;
+use model::record::{Failure, Measurement, Status, Step};
+use model::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock};
+use system::files;
+use system::machine::Machine;
+use system::process::{Capture, End, Job, Outcome};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        needs: Needs::Config,
-        sweeps: true,
-        ..Abilities::plain("tensile")
-    },
+    abilities: &abilities::TENSILE,
     open,
 };
 
@@ -275,7 +273,7 @@ impl Program for Tensile {
         {
             return Ok(());
         }
-        Ok(Failure::check("Tensile's run.sh", outcome)?)
+        Ok(outcome.check("Tensile's run.sh")?)
     }
 
     fn read(

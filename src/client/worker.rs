@@ -2,14 +2,16 @@
 
 use super::harnessed::{Harnessed, sample_of};
 use super::{CpuTime, Order, Runner, Sample, Site};
-use crate::error::Error;
-use crate::harness::protocol::{Counted, Loan, Refusal, RefusalKind, Reply, Request, Timed};
-use crate::process::{Conversation, End, Env, Response};
-use crate::record::{Failure, Halt, Measurement, Status, Step};
-use crate::suite::Item;
-use crate::{files, text};
+use formats::suite::Item;
+use harness::protocol::{Counted, Loan, Refusal, RefusalKind, Reply, Request, Timed};
+use model::environment::Env;
+use model::error::Error;
+use model::record::{Failure, Halt, Measurement, Status, Step};
+use model::text;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+use system::files;
+use system::process::{Conversation, End, Response};
 
 /// One that dies, hangs or is spoiled costs the item in hand: the next item gets a new child.
 pub struct Worker<'a> {
@@ -146,7 +148,7 @@ impl<'a> Worker<'a> {
                     ref other => (Status::Failed, other.clone()),
                 };
                 Err(Failure::new(status, format!("the worker {end}"))
-                    .with_tail(&outcome)
+                    .with_tail(outcome.tail())
                     .into())
             }
         }

@@ -2,18 +2,20 @@
 
 use super::rounds::{Bout, Rounds, Times};
 use super::sides;
-use crate::batch::{self, Ending, Event, Events, Group, Ticket, Work};
 use crate::client::CpuTime;
-use crate::compare::SIDES;
-use crate::error::{Error, Result};
-use crate::process;
-use crate::record::{Experiment, Run, Status};
-use crate::stats::estimate::Finding;
-use crate::stats::{Sides, sequential};
-use crate::store::{self, Directory};
+use crate::measure::{Event, Events, Group, Ticket};
+use crate::plan::Work;
+use crate::schedule::Ending;
+use model::error::{Error, Result};
+use model::record::{Experiment, Run, Status};
+use model::stats::estimate::Finding;
+use model::stats::{Sides, sequential};
+use report::compare::SIDES;
 use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
+use store::Directory;
+use system::process;
 
 /// Under a time budget, every waiting pair is left time for this many rounds.
 const RESERVED_ROUNDS: usize = 8;
@@ -109,7 +111,7 @@ pub fn run(works: &[Work; 2], dir: &Path, terms: Terms, events: Events) -> Resul
         events,
         state,
     };
-    let ended = batch::on_each_device(
+    let ended = crate::schedule::on_each_device(
         works[0].slots(),
         |_| (),
         |slot, ()| referee.next_group(slot),
@@ -220,7 +222,7 @@ impl<'a> Referee<'a> {
         let start = group.attempts.len();
         for (side, task) in matchup.members() {
             let task = &self.works[side].tasks[task];
-            let place = self.directories[side].claim(task.topic.from_config)?;
+            let place = self.directories[side].claim(task.admitted.from_config)?;
             // A build's own benchmark belongs to no round.
             group
                 .join(Ticket {

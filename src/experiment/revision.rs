@@ -1,12 +1,14 @@
 //! Revisions of the user's repository, built in clones of their own so that its work tree is never touched.
 
-use crate::batch::{Event, Events};
-use crate::error::{Error, Result};
-use crate::process::{self, Env, Job, Scratch};
-use crate::record::Failure;
-use crate::{files, machine, text};
+use crate::measure::{Event, Events};
+use model::environment::Env;
+use model::error::{Error, Result};
+use model::record::Failure;
+use model::text;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::process::{self, Job, Scratch};
+use system::{files, machine};
 
 pub struct Repository {
     root: PathBuf,
@@ -87,7 +89,7 @@ impl Repository {
         let git = text::words(["git", "-C", &files::word(&self.root), "rev-list"]);
         let argv = [git, text::words(flags), range.to_vec()].concat();
         let outcome = process::run(&process::question(argv))?;
-        Failure::check("git rev-list", &outcome).map_err(failed)?;
+        outcome.check("git rev-list").map_err(failed)?;
         let lines = outcome.stdout.lines();
         Ok(text::words(lines.filter_map(|line| line.split(' ').next())))
     }
@@ -118,11 +120,9 @@ impl Repository {
                 "GIT_INDEX_FILE",
                 "git",
             ];
-            Failure::check(
-                "git",
-                &process::run(&Job::new(text::words(git.iter().chain(step)), self.timeout))?,
-            )
-            .map_err(failed)?;
+            process::run(&Job::new(text::words(git.iter().chain(step)), self.timeout))?
+                .check("git")
+                .map_err(failed)?;
         }
         Ok(checkout)
     }
@@ -141,9 +141,9 @@ impl Repository {
             log: Some(log.into()),
             ..Job::new(argv, self.timeout)
         };
-        let ended = Failure::check(&format!("the build of {short}"), &process::run(&job)?);
+        let ended = process::run(&job)?.check(&format!("the build of {short}"));
         ended.map_err(|failure| {
-            crate::batch::host_fault(&failure).unwrap_or_else(|| {
+            crate::measure::host_fault(&failure).unwrap_or_else(|| {
                 failed(Failure {
                     message: format!("{}; see {}", failure.message, log.display()),
                     ..failure

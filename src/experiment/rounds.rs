@@ -1,13 +1,13 @@
 //! The rounds of one group of an `ab` run. A round takes one sample of each side of each pair that is still unclear.
 
 use super::ab::{Matchup, Referee};
-use crate::batch::{self, Attempt, Crew, Group};
 use crate::client::{self, CpuTime, Worker};
-use crate::compare;
-use crate::error::Result;
-use crate::record::Measurement;
-use crate::stats::estimate::Finding;
-use crate::stats::sequential;
+use crate::measure::{Attempt, Group, WorkerPool};
+use model::error::Result;
+use model::record::Measurement;
+use model::stats::estimate::Finding;
+use model::stats::sequential;
+use report::compare;
 use std::time::Instant;
 
 /// How many rounds a pair usually needs, by which the size of a group is chosen.
@@ -78,7 +78,7 @@ impl<'a> Rounds<'_, 'a> {
             .seed
             .wrapping_add(self.bouts[0].matchup.position() as u64);
         let mut orders = sequential::orders(seed).enumerate();
-        let mut crew = Crew::new(used);
+        let mut pool = WorkerPool::new(used);
         let mut unclear: Vec<usize> = (0..self.bouts.len()).collect();
         let (began, mut rounds) = (Instant::now(), 0);
         for &look in &experiment.looks {
@@ -92,17 +92,17 @@ impl<'a> Rounds<'_, 'a> {
                 }
             }
             for (round, order) in orders.by_ref().take(look - rounds) {
-                match self.workers(&mut crew, &unclear, look - round) {
+                match self.workers(&mut pool, &unclear, look - round) {
                     Some(mut workers) => {
                         let may_grow = round == 0 && self.bouts.len() == 1;
                         let mut next = 0;
                         while next < unclear.len()
-                            || (may_grow && self.grow(&crew, &mut unclear)?)
+                            || (may_grow && self.grow(&pool, &mut unclear)?)
                         {
                             self.in_turns(unclear[next], &mut workers, round, order, used)?;
                             next += 1;
                         }
-                        Crew::dismiss(workers);
+                        WorkerPool::dismiss(workers);
                     }
                     None => {
                         for &bout in &unclear {
@@ -124,7 +124,7 @@ impl<'a> Rounds<'_, 'a> {
     /// A fresh worker for each side, if both sides have workers and two can share the device.
     fn workers<'w>(
         &self,
-        crew: &mut Crew<'w>,
+        pool: &mut WorkerPool<'w>,
         unclear: &[usize],
         rounds: usize,
     ) -> Option<[Worker<'w>; 2]>
@@ -138,14 +138,14 @@ impl<'a> Rounds<'_, 'a> {
         else {
             return None;
         };
-        crew.next_set(&[baseline, candidate], rounds)?
+        pool.next_set(&[baseline, candidate], rounds)?
             .try_into()
             .ok()
     }
 
     /// False if no other matchup joined.
-    fn grow(&mut self, crew: &Crew, unclear: &mut Vec<usize>) -> Result<bool> {
-        if !crew.has_room(self.bouts.len(), USUAL_ROUNDS) {
+    fn grow(&mut self, pool: &WorkerPool, unclear: &mut Vec<usize>) -> Result<bool> {
+        if !pool.has_room(self.bouts.len(), USUAL_ROUNDS) {
             return Ok(false);
         }
         let Some(matchup) = self.referee.next_beside(self.bouts[0].matchup) else {
@@ -166,7 +166,7 @@ impl<'a> Rounds<'_, 'a> {
     ) -> Result<()> {
         match &mut self.group.attempts[self.bouts[bout].attempts.clone()] {
             [baseline, candidate] if baseline.is_alive() && candidate.is_alive() => {
-                batch::take_turns([baseline, candidate], workers, round, order)
+                crate::measure::take_turns([baseline, candidate], workers, round, order)
             }
             // With one side gone there is no ratio to sharpen, and one sample of the other shows that it works.
             _ if round > 0 => Ok(()),
@@ -184,9 +184,9 @@ impl<'a> Rounds<'_, 'a> {
         let attempts = &mut self.group.attempts[self.bouts[bout].attempts.clone()];
         for side in order {
             if let Some(attempt) = attempts.get_mut(side) {
-                let topic = &attempt.task.topic;
+                let admitted = &attempt.task.admitted;
                 attempt.time(
-                    &mut *client::start(&*topic.client, &topic.item, used),
+                    &mut *client::start(&*admitted.client, &admitted.item, used),
                     Some(round),
                 )?;
             }

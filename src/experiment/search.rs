@@ -1,10 +1,10 @@
 //! What a bisection has found so far, as it is stored.
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::record::Subject;
+use model::error::{Error, Result};
+use model::record::Subject;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
+use system::files;
 
 const STATE: &str = "bisect.json";
 

@@ -1,13 +1,14 @@
 //! The two sides of an experiment, and the check that they are two things.
 
-use crate::batch::{Outline, Side, Task, Work};
-use crate::compare;
-use crate::error::{Error, Result};
-use crate::problem::Problem;
-use crate::process::secrets;
-use crate::record::Subject;
-use crate::{files, text};
+use crate::plan::{Outline, Side, Task, Work};
+use model::error::{Error, Result};
+use model::problem::Problem;
+use model::record::Subject;
+use model::secrets;
+use model::text;
+use report::compare;
 use std::collections::{HashMap, HashSet, VecDeque};
+use system::files;
 
 /// One thing of each side.
 #[derive(Clone, Copy)]
@@ -200,7 +201,7 @@ fn have_equal_variables(works: Both<&Work>, tasks: Both<&Task>) -> bool {
         let sources = [
             &task.devices[0].placement,
             &work.side.env,
-            &task.topic.item.env,
+            &task.admitted.item.env,
         ];
         let declared = sources.into_iter().find_map(|env| env.get(name));
         let declared = declared.map(|value| secrets::reveal(value));
@@ -208,10 +209,10 @@ fn have_equal_variables(works: Both<&Work>, tasks: Both<&Task>) -> bool {
     };
     let mut names = tasks
         .baseline
-        .topic
+        .admitted
         .env
         .keys()
-        .chain(tasks.candidate.topic.env.keys());
+        .chain(tasks.candidate.admitted.env.keys());
     names.all(|name| {
         value(name, works.baseline, tasks.baseline) == value(name, works.candidate, tasks.candidate)
     })

@@ -3,15 +3,18 @@
 use super::cache::Compiled;
 use super::compiler::{Compiler, Variant};
 use super::exports::check_export;
-use super::{Form, Interpreter, KernelFile, Language};
-use crate::error::Result;
-use crate::files;
-use crate::harness::protocol::KernelSource;
-use crate::machine::Device;
-use crate::metrics::code;
-use crate::process::Env;
+use super::interpreter;
+use formats::code;
+use harness::protocol::Interpreter;
+use harness::protocol::KernelSource;
+use model::device::Device;
+use model::environment::Env;
+use model::error::Result;
+use model::kernel_name::{Form, KernelFile, Language};
+use model::metrics::CompiledKernel;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::files;
 
 /// A kernel file with all that decides how it is compiled or interpreted.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -32,7 +35,7 @@ pub struct Built {
     /// Changes with what the file itself does not show: the interpreter, or the compiler and the headers.
     pub origin: String,
     /// The static figures of its GPU code.
-    pub code: Vec<code::Kernel>,
+    pub code: Vec<CompiledKernel>,
     /// What the compiler printed, such as warnings.
     pub compiler_words: String,
 }
@@ -74,7 +77,7 @@ impl Build {
     }
 
     fn interpreter(&self) -> Result<Interpreter> {
-        Interpreter::find(self.python.as_deref(), &self.dir, &self.env)
+        interpreter::find(self.python.as_deref(), &self.dir, &self.env)
     }
 
     fn variant(&self, language: Language, device: &Device) -> Result<Variant> {

@@ -4,12 +4,13 @@
 //! it is named by a digest of those files' contents. Nothing is changed in place, so any number of runs can share it.
 
 use super::compiler::{Compilation, Variant};
-use crate::error::{Error, Result};
-use crate::{files, process, text};
+use model::error::{Error, Result};
+use model::text;
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::{files, process};
 
 const CACHE_VARIABLE: &str = "GEMMPROF_CACHE_DIR";
 const INPUTS_NAME: &str = "inputs.json";

@@ -1,13 +1,17 @@
 //! Finds the compiler of a kernel's source, and runs it.
 
-use super::{HEADER, HEADER_NAME, Language};
-use crate::error::{Error, Result};
-use crate::machine::Device;
-use crate::process::{self, Capture, Env, Job, Scratch};
-use crate::{files, text};
+use super::language::{architecture_flag, compiler_variable, usual_compiler, usual_flags};
+use super::{HEADER, HEADER_NAME};
+use model::device::Device;
+use model::environment::Env;
+use model::error::{Error, Result};
+use model::kernel_name::Language;
+use model::text;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::files;
+use system::process::{self, Capture, Job, Scratch};
 
 /// The inherited variables that change what a compiler makes.
 const COMPILER_VARIABLES: [&str; 11] = [
@@ -70,49 +74,6 @@ pub(super) struct Compilation<'a> {
     timeout: Duration,
 }
 
-impl Language {
-    fn compiler_variable(self) -> &'static str {
-        match self {
-            Self::C => "CC",
-            Self::Cpp => "CXX",
-            Self::Cuda => "NVCC",
-            Self::Hip => "HIPCC_PATH",
-        }
-    }
-
-    fn usual_compiler(self) -> &'static str {
-        match self {
-            Self::C => "cc",
-            Self::Cpp => "c++",
-            Self::Cuda => "nvcc",
-            Self::Hip => "hipcc",
-        }
-    }
-
-    /// They come before the suite's, which can therefore override them.
-    fn usual_flags(self) -> &'static [&'static str] {
-        match self {
-            Self::C | Self::Cpp | Self::Hip => &["-O3", "-fPIC"],
-            Self::Cuda => &["-O3", "-lineinfo", "-Xcompiler", "-fPIC"],
-        }
-    }
-
-    fn architecture_flag(self, device: &Device) -> Option<String> {
-        match self {
-            Self::C | Self::Cpp => Some("-march=native".into()),
-            Self::Cuda => {
-                let capability: u32 = device.arch.as_ref()?.strip_prefix("sm_")?.parse().ok()?;
-                // From Hopper on, the fastest instructions exist only for the target that ends in `a`.
-                let suffix = if capability >= 90 { "a" } else { "" };
-                Some(format!(
-                    "-gencode=arch=compute_{capability}{suffix},code=sm_{capability}{suffix}"
-                ))
-            }
-            Self::Hip => Some(format!("--offload-arch={}", device.arch.as_ref()?)),
-        }
-    }
-}
-
 impl Compiler {
     /// `declared` variables win over inherited ones, so each side of `ab` can have a compiler of its own.
     pub fn find(language: Language, declared: &Env) -> Result<Self> {
@@ -126,7 +87,7 @@ impl Compiler {
         }
         env.extend(declared.clone());
 
-        let (variable, usual) = (language.compiler_variable(), language.usual_compiler());
+        let (variable, usual) = (compiler_variable(language), usual_compiler(language));
         let inherited = std::env::var(variable).ok();
         let command = match declared.get(variable).or(inherited.as_ref()) {
             Some(given) if !given.trim().is_empty() => {
@@ -196,7 +157,7 @@ impl Variant {
         let architecture_flag = if compile_args.iter().any(names_architecture) {
             None
         } else {
-            Some(language.architecture_flag(device).ok_or_else(|| {
+            Some(architecture_flag(language, device).ok_or_else(|| {
                 Error::machine(format!(
                     "no GPU was found to compile {} for; `gemmprof doctor` says why",
                     source.display()
@@ -221,7 +182,7 @@ impl Variant {
     pub(super) fn digest(&self) -> String {
         let program = std::fs::metadata(&self.compiler.command[0]).ok();
         let installed = program.and_then(|program| program.modified().ok());
-        let flags = self.compiler.language.usual_flags();
+        let flags = usual_flags(self.compiler.language);
         text::digest_of(&(self, flags, installed, HEADER))
     }
 
@@ -318,7 +279,7 @@ impl<'a> Compilation<'a> {
     fn run(&self, last_flags: &[&str]) -> Result<String> {
         let (variant, compiler) = (self.variant, &self.variant.compiler);
         let mut argv = compiler.command.clone();
-        argv.extend(text::words(compiler.language.usual_flags()));
+        argv.extend(text::words(usual_flags(compiler.language)));
         argv.extend(variant.architecture_flag.clone());
         argv.push(format!("-I{}", self.scratch.path().display()));
         argv.push(files::word(&self.input));

@@ -1,7 +1,7 @@
 //! Whether a shared library offers the function that a worker will ask it for.
 
-use crate::error::{Error, Result};
-use crate::text;
+use model::error::{Error, Result};
+use model::text;
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::path::Path;
 

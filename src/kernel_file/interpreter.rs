@@ -1,25 +1,16 @@
-//! The Python installation that a worker loads to run a `.py` kernel.
+//! Finds the Python installation that a worker loads to run a `.py` kernel.
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{self, Env, Job};
-use serde::{Deserialize, Serialize};
+use harness::protocol::Interpreter;
+use model::environment::Env;
+use model::error::{Error, Result};
+use serde::Deserialize;
 use std::path::{Path, PathBuf};
+use system::files;
+use system::process::{self, Job};
 
 const QUESTION: &str = include_str!("describe_python.py");
 /// The first with the functions that start an embedded interpreter exactly as its executable would.
 const OLDEST_VERSION: [u32; 2] = [3, 8];
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Interpreter {
-    /// The worker poses as this file, from whose place Python finds its virtual environment.
-    pub executable: PathBuf,
-    /// Its `libpython3.N.so`.
-    pub library: PathBuf,
-    /// Its `sys.path`, to which a wrapper script may have added.
-    pub search_path: Vec<String>,
-    pub version: String,
-}
 
 /// What `describe_python.py` prints.
 #[derive(Deserialize)]
@@ -30,42 +21,40 @@ struct Description {
     version: [u32; 3],
 }
 
-impl Interpreter {
-    /// Asks `python`, or else `python3`, about itself, as it would start in `dir` with the `declared` variables.
-    pub fn find(python: Option<&Path>, dir: &Path, declared: &Env) -> Result<Self> {
-        let program = files::word(python.unwrap_or("python3".as_ref()));
-        let outcome = process::run(&Job {
-            dir: Some(dir.into()),
-            env: declared.clone(),
-            ..process::question([&program, "-c", QUESTION])
-        })?;
-        let last_line = outcome.stdout.lines().last().unwrap_or_default();
-        let Ok(description) = serde_json::from_str::<Description>(last_line) else {
-            return Err(Error::machine(format!(
-                "{program} is no working Python: it {}; name one with --python\n{}",
-                outcome.end,
-                outcome.tail()
-            )));
-        };
-        let [major, minor, patch] = description.version;
-        let executable = description.executable.display();
-        if [major, minor] < OLDEST_VERSION {
-            return Err(Error::machine(format!(
-                "{executable} is Python {major}.{minor}, and a kernel needs 3.8 or later; name another with --python"
-            )));
-        }
-        let Some(library) = description.library else {
-            return Err(Error::machine(format!(
-                "gemmprof runs a Python kernel through libpython{major}.{minor}.so, which {executable} lacks. \
+/// Asks `python`, or else `python3`, about itself, as it would start in `dir` with the `declared` variables.
+pub fn find(python: Option<&Path>, dir: &Path, declared: &Env) -> Result<Interpreter> {
+    let program = files::word(python.unwrap_or("python3".as_ref()));
+    let outcome = process::run(&Job {
+        dir: Some(dir.into()),
+        env: declared.clone(),
+        ..process::question([&program, "-c", QUESTION])
+    })?;
+    let last_line = outcome.stdout.lines().last().unwrap_or_default();
+    let Ok(description) = serde_json::from_str::<Description>(last_line) else {
+        return Err(Error::machine(format!(
+            "{program} is no working Python: it {}; name one with --python\n{}",
+            outcome.end,
+            outcome.tail()
+        )));
+    };
+    let [major, minor, patch] = description.version;
+    let executable = description.executable.display();
+    if [major, minor] < OLDEST_VERSION {
+        return Err(Error::machine(format!(
+            "{executable} is Python {major}.{minor}, and a kernel needs 3.8 or later; name another with --python"
+        )));
+    }
+    let Some(library) = description.library else {
+        return Err(Error::machine(format!(
+            "gemmprof runs a Python kernel through libpython{major}.{minor}.so, which {executable} lacks. \
                  On Debian or Ubuntu run `apt install libpython{major}.{minor}`; with pyenv, install that version \
                  again with PYTHON_CONFIGURE_OPTS=--enable-shared; or name another interpreter with --python"
-            )));
-        };
-        Ok(Self {
-            executable: description.executable,
-            library,
-            search_path: description.search_path,
-            version: format!("Python {major}.{minor}.{patch}"),
-        })
-    }
+        )));
+    };
+    Ok(Interpreter {
+        executable: description.executable,
+        library,
+        search_path: description.search_path,
+        version: format!("Python {major}.{minor}.{patch}"),
+    })
 }

@@ -1,9 +1,10 @@
 //! The passes of the profilers that gemmprof drives counter by counter.
 
-use super::{Options, Target, raw};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::metrics::{self, Formulas, Hardware};
+use super::{Options, Target};
+use formats::raw;
+use model::error::{Error, Result};
+use model::metrics::{self, Formulas, Hardware};
+use system::files;
 
 /// How many counters of each block fit one pass.
 const BLOCKS: [(&str, usize); 5] = [

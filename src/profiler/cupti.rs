@@ -1,12 +1,12 @@
 //! NVIDIA's CUPTI, which a worker loads to count its own calls. It gives ncu's metrics with no ncu to start.
 
-use super::{Kind, Options, Profiler, Target, Yield, ncu};
-use crate::error::{Error, Result};
-use crate::harness::protocol::Counted;
-use crate::process::Job;
-use crate::{files, machine};
+use super::{Kind, Profiler, Target, Yield};
+use harness::protocol::Counted;
+use model::error::{Error, Result};
 use std::collections::BTreeSet;
 use std::path::Path;
+use system::process::Job;
+use system::{files, machine};
 
 pub(super) const KIND: Kind = Kind {
     name: "cupti",
@@ -37,18 +37,6 @@ impl Profiler for Cupti {
     }
 }
 
-/// CUPTI, if that is what `auto` means for a harnessed client on an NVIDIA GPU.
-pub fn in_place_of_ncu(options: &Options, prefers_ncu: bool) -> Option<&'static Kind> {
-    let is_named = options
-        .profiler
-        .as_deref()
-        .and_then(super::called)
-        .is_some();
-    let needs_ncu = !options.demands().is_empty();
-    let keeps_ncu = prefers_ncu && ncu::KIND.locate(options).is_ok();
-    (!is_named && !needs_ncu && !keeps_ncu).then_some(&KIND)
-}
-
 /// Stores the values in the layout of ncu's raw page, in nanoseconds and bytes, which `raw` reads.
 pub fn store(counted: &Counted, dir: &Path) -> Result<()> {
     let kernels = &counted.kernels;
@@ -64,7 +52,7 @@ pub fn store(counted: &Counted, dir: &Path) -> Result<()> {
         "CC",
         "device__attribute_display_name",
     ];
-    let mut rows = vec![crate::text::words(fixed)];
+    let mut rows = vec![model::text::words(fixed)];
     rows[0].extend(metrics.iter().copied().cloned());
     for (id, kernel) in kernels.iter().enumerate() {
         let [grid, block] = [kernel.grid, kernel.block].map(|[x, y, z]| format!("({x}, {y}, {z})"));

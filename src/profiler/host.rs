@@ -1,11 +1,11 @@
 //! For clients on the CPU: what the kernel knows of one more run of the process.
 
 use super::{Collected, Kind, Options, Profiler, Target, Yield};
-use crate::error::Result;
-use crate::files;
-use crate::metrics::Metrics;
-use crate::problem::Problem;
-use crate::process::Job;
+use model::error::Result;
+use model::metrics::Metrics;
+use model::problem::Problem;
+use system::files;
+use system::process::Job;
 
 pub(super) const KIND: Kind = Kind {
     name: "host",

@@ -2,7 +2,7 @@
 
 use super::tracer::{HONOURS, Tracer};
 use super::{Kind, Options, Yield};
-use crate::text;
+use model::text;
 
 pub(super) const KIND: Kind = Kind {
     name: "nsys",

@@ -1,6 +1,6 @@
 //! What the user may ask of a profiler, and which profilers can honour it.
 
-use crate::metrics::Depth;
+use model::metrics::Depth;
 use serde::Serialize;
 use std::path::PathBuf;
 
@@ -50,7 +50,7 @@ pub(super) enum Flag {
 #[group(skip)]
 pub struct Options {
     /// Which profiler [default: auto, which picks by the client]
-    #[arg(long, value_name = "NAME", value_parser = super::names(), ignore_case = true)]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
     pub profiler: Option<String>,
     /// The profiler's executable, or its directory
     #[arg(long, value_name = "PATH")]

@@ -2,11 +2,12 @@
 
 use super::counters::{self, Counters};
 use super::{Flag, Kind, Options, Profiler, Target, Yield};
-use crate::error::Result;
-use crate::process::Job;
-use crate::record::Step;
-use crate::{files, text};
+use model::error::Result;
+use model::record::Step;
+use model::text;
 use std::path::PathBuf;
+use system::files;
+use system::process::Job;
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprof",
@@ -35,7 +36,7 @@ struct Rocprof {
 fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     Counters::new(options)?;
     let named = std::env::var_os("ROCPROF_PATH")
-        .map(|name| crate::process::which(&name.to_string_lossy()).unwrap_or(PathBuf::from(name)));
+        .map(|name| system::process::which(&name.to_string_lossy()).unwrap_or(PathBuf::from(name)));
     Ok(Box::new(Rocprof {
         program: kind.locate_at(options.profiler_path.as_deref().or(named.as_deref()))?,
         arguments: options.profiler_arg.clone(),

@@ -2,10 +2,11 @@
 
 use super::counters::{self, Counters, Layout};
 use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
-use crate::error::Result;
-use crate::process::Job;
-use crate::{files, text};
+use model::error::Result;
+use model::text;
 use std::path::Path;
+use system::files;
+use system::process::Job;
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprofv3",

@@ -1,11 +1,12 @@
 //! Takes one profile with any tool: a safe place to write, a wrapper if need be, then each pass.
 
 use super::{Target, Tool, Yield};
-use crate::error::{Error, Result};
-use crate::process::{self, Capture, End, Job, Outcome, Scratch};
-use crate::record::{Failure, Halt, Status, Step};
-use crate::{files, text};
+use model::error::{Error, Result};
+use model::record::{Failure, Halt, Status, Step};
+use model::text;
 use std::path::{Path, PathBuf};
+use system::files;
+use system::process::{self, Capture, End, Job, Outcome, Scratch};
 
 const WRAPPER: &str = "profiled.sh";
 const STATUSES: &str = "profiled.status";
@@ -99,19 +100,21 @@ impl<'a> Session<'a> {
                 }
                 _ => {}
             }
-            Failure::check(tool.kind.name, &outcome)?;
+            outcome.check(tool.kind.name)?;
             last = Some(outcome);
         }
         let outcome = last.expect("every profiler has a pass");
         let explained = |halt| match halt {
-            Halt::Item(failure) if failure.tail.is_empty() => failure.with_tail(&outcome).into(),
+            Halt::Item(failure) if failure.tail.is_empty() => {
+                failure.with_tail(outcome.tail()).into()
+            }
             other => other,
         };
         tool.profiler.finish(target, &outcome).map_err(explained)?;
         if tool.kind.yields == Yield::Files && files::below(&target.dir)?.is_empty() {
             return Err(
                 Failure::new(Status::Failed, format!("{} wrote no file", tool.kind.name))
-                    .with_tail(&outcome)
+                    .with_tail(outcome.tail())
                     .into(),
             );
         }

@@ -1,9 +1,10 @@
 //! What hipprof and nsys share: a trace of the whole command, or of each worker of a launcher.
 
 use super::{Flag, Kind, Options, Profiler, Target};
-use crate::error::Result;
-use crate::process::Job;
-use crate::{files, text};
+use model::error::Result;
+use model::text;
+use system::files;
+use system::process::Job;
 
 pub(super) const HONOURS: &[Flag] = &[
     Flag::ProfilerPath,

@@ -1,11 +1,12 @@
 //! `analyze --baseline`: what differs between two profiles, or two builds.
 
 use super::{Reader, kernels};
-use crate::error::{Error, Result};
-use crate::metrics::causes::{self, Cause, Difference, Side};
-use crate::metrics::{Hardware, code};
 use crate::profiler::Evidence;
-use crate::store;
+use formats::code;
+use model::error::{Error, Result};
+use model::metrics::CompiledKernel;
+use model::metrics::Hardware;
+use model::metrics::causes::{self, Cause, Difference, Side};
 use std::path::Path;
 
 /// Two profiles of one build differ by about this much.
@@ -46,7 +47,7 @@ pub(super) fn difference(baseline: &Path, candidate: &Path, reader: &Reader) -> 
 fn between_builds(baseline: &Path, candidate: &Path, reader: &Reader) -> Result<Difference> {
     let (before, after) = (reader.code(baseline)?, reader.code(candidate)?);
     let shares_arch =
-        |kernel: &code::Kernel| before.kernels.iter().any(|own| own.arch == kernel.arch);
+        |kernel: &CompiledKernel| before.kernels.iter().any(|own| own.arch == kernel.arch);
     if !after.kernels.iter().any(shares_arch) {
         let (ours, theirs) = (&after.kernels[0].arch, &before.kernels[0].arch);
         let flaw = format!(
@@ -140,7 +141,7 @@ fn profiled(path: &Path, reader: &Reader) -> Result<Profiled> {
         warnings.push(format!(
             "{} has several candidates for the GEMM, of which {} was taken; choose with --kernel and --dispatch",
             path.display(),
-            crate::text::clip(&found.kernels[0], 60)
+            model::text::clip(&found.kernels[0], 60)
         ));
     }
     Ok(Profiled {

@@ -1,16 +1,19 @@
 //! The metrics of every kernel in a run, a profile or compiled code.
 
 use super::Reader;
-use crate::error::Result;
-use crate::metrics::{Dispatch, Hardware, Metrics, Reading, code};
-use crate::profiler::raw::Profile;
 use crate::profiler::{self, Evidence, Yield};
-use crate::record::{Measurement, Row};
-use crate::report::{Analysis, Kernel};
-use crate::{files, store, text};
+use formats::code;
+use formats::raw::Profile;
+use model::error::Result;
+use model::metrics::CompiledKernel;
+use model::metrics::{Dispatch, Hardware, Metrics, Reading};
+use model::record::{Measurement, Row};
+use model::text;
 use rayon::prelude::*;
+use report::{Analysis, Kernel};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use system::files;
 
 /// Launches of one shape whose times differ by more than this factor are probably of different problems.
 const UNEVEN: f64 = 3.0;
@@ -30,7 +33,7 @@ pub(super) fn of(path: &Path, reader: &Reader) -> Result<Analysis> {
 }
 
 fn of_code(contents: code::Contents) -> Analysis {
-    let shown = |kernel: code::Kernel| Kernel {
+    let shown = |kernel: CompiledKernel| Kernel {
         name: kernel.name,
         arch: Some(kernel.arch),
         metrics: kernel.metrics.into(),

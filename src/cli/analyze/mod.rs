@@ -5,11 +5,12 @@ mod kernels;
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::error::{Error, Result};
-use crate::metrics::{Hardware, code};
 use crate::profiler::Choice;
-use crate::profiler::raw::{self, Profile};
-use crate::report::Format;
+use formats::code;
+use formats::raw::{self, Profile};
+use model::error::{Error, Result};
+use model::metrics::Hardware;
+use report::Format;
 use std::path::{Path, PathBuf};
 
 /// Compute metrics from profiler output or compiled GPU code, with no GPU and no profiler

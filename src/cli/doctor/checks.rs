@@ -1,11 +1,15 @@
 //! What the machine has, without running a GEMM.
 
 use crate::client::{self, Setup};
-use crate::machine::{self, Device, Machine, Vendor};
-use crate::{files, process, profiler, rrperf, text};
+use crate::profiler;
+use formats::rrperf;
+use model::device::{Device, Vendor};
+use model::text;
 use rustix::fs::Access;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
+use system::machine::{self, Machine};
+use system::{files, process};
 
 /// Without it no program reaches an AMD GPU.
 pub const AMD_DRIVER: &str = "/dev/kfd";

@@ -7,15 +7,16 @@ mod verdict;
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::batch::{Inputs, Options, Side};
-use crate::error::Result;
-use crate::machine::{Device, Machine, Vendor};
-use crate::report::page::{Cell, Line, Page, Section, Tone};
-use crate::report::{Format, Listing};
+use crate::plan::{Inputs, Options, Side};
 use checks::{Check, Group};
+use model::device::{Device, Vendor};
+use model::error::Result;
+use report::page::{Cell, Line, Page, Section, Tone};
+use report::{Format, Listing};
 use self_test::SelfTest;
 use serde_json::json;
 use std::path::PathBuf;
+use system::machine::Machine;
 
 /// Show what this machine has, what is missing, and how to get it
 #[derive(clap::Args)]

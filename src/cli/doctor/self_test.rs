@@ -4,14 +4,17 @@ use super::trial::{self, Trial};
 use super::verdict::Verdict;
 use crate::cli::output;
 use crate::client::Setup;
-use crate::error::{Error, Result};
-use crate::machine::{Device, Machine, Provenance, Vendor};
-use crate::process::{self, Scratch, secrets};
-use crate::record::Row;
-use crate::report::page::{Cell, Line, Section};
-use crate::{files, report, text};
+use model::device::{Device, Vendor};
+use model::error::{Error, Result};
+use model::record::Row;
+use model::secrets;
+use model::text;
+use report::page::{Cell, Line, Section};
 use serde_json::{Value, json};
 use std::path::Path;
+use system::files;
+use system::machine::Machine;
+use system::process::{self, Scratch};
 
 pub struct SelfTest {
     findings: Vec<Finding>,
@@ -91,7 +94,9 @@ impl SelfTest {
 
     /// Adds its results, and the versions that they depend on, to `doctor`'s other findings.
     pub fn add_to(&self, findings: &mut Value, devices: &[Device]) {
-        findings["tools"] = json!(Provenance::gather(Path::new("/"), devices.to_vec()).tools);
+        findings["tools"] = json!(
+            system::machine::provenance(crate::VERSION, Path::new("/"), devices.to_vec()).tools
+        );
         findings["passed"] = self.passed().into();
         findings["self_test"] = self.findings.iter().map(Finding::json).collect();
     }

@@ -2,15 +2,18 @@
 
 use super::checks;
 use crate::client::{self, Setup};
-use crate::error::Result;
 use crate::kernel_file::Template;
-use crate::machine::{Device, Machine, Vendor};
-use crate::process::{self, Job};
-use crate::record::Row;
-use crate::tensile::Flavour;
-use crate::{files, profiler, store, text};
+use crate::profiler;
+use formats::tensile::Flavour;
+use model::device::{Device, Vendor};
+use model::error::Result;
+use model::record::Row;
+use model::text;
 use std::path::Path;
 use std::time::Duration;
+use system::files;
+use system::machine::Machine;
+use system::process::{self, Job};
 
 /// Long enough on a GPU to dwarf a launch, and short enough to be checked on the CPU.
 const GPU_SIZE: u64 = 2048;

@@ -1,10 +1,10 @@
 //! What a known GEMM's numbers must be.
 
 use super::trial::Trial;
-use crate::machine::Vendor;
-use crate::metrics::Formulas;
-use crate::record::{Measurement, Status};
-use crate::text::{duration, number};
+use model::device::Vendor;
+use model::metrics::Formulas;
+use model::record::{Measurement, Status};
+use model::text::{duration, number};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 

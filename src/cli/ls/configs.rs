@@ -1,13 +1,14 @@
 //! `ls --config`: the groups of Tensile configs.
 
 use super::Found;
-use crate::batch::Inputs;
-use crate::error::Result;
-use crate::report::page::{Cell, Line, Section};
-use crate::tensile::{Config, Group};
-use crate::{files, text};
+use crate::plan::Inputs;
+use formats::tensile::{Config, Group};
+use model::error::Result;
+use model::text;
+use report::page::{Cell, Line, Section};
 use serde_json::{Value, json};
 use std::path::Path;
+use system::files;
 
 const SIZES_SHOWN: usize = 6;
 /// In JSON; `sizes` has the full count.

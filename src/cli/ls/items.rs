@@ -1,18 +1,18 @@
 //! `ls --suite`: each item with its command.
 
 use super::Found;
-use crate::batch::Agenda;
-use crate::report::page::{Cell, Line, Section};
-use crate::suite::Item;
-use crate::text;
+use crate::plan::ItemList;
+use formats::suite::Item;
+use model::text;
+use report::page::{Cell, Line, Section};
 use serde_json::json;
 
 /// The summary counts the heaviest problems until they make up this share of an application's GEMM time.
 const MOST_OF_THE_TIME: f64 = 0.7;
 
-pub(super) fn as_data(agenda: &Agenda, found: &mut Found) {
-    let items = agenda.topics.iter().enumerate().map(|(position, topic)| {
-        let (item, argv) = (&topic.item, topic.listed_argv(position));
+pub(super) fn as_data(list: &ItemList, found: &mut Found) {
+    let items = list.items.iter().enumerate().map(|(position, admitted)| {
+        let (item, argv) = (&admitted.item, admitted.listed_argv(position));
         json!({
             "name": item.subject.name,
             "client": item.subject.client,
@@ -26,23 +26,21 @@ pub(super) fn as_data(agenda: &Agenda, found: &mut Found) {
         })
     });
     found.data.insert("items".into(), items.collect());
-    found
-        .data
-        .insert("notes".into(), agenda.notes.clone().into());
+    found.data.insert("notes".into(), list.notes.clone().into());
 }
 
 /// In the suite's order; but where an application's times are known, the heaviest first.
-pub(super) fn as_table(agenda: &Agenda, found: &mut Found) {
-    let mut topics: Vec<_> = agenda.topics.iter().enumerate().collect();
-    topics.sort_by(|(_, a), (_, b)| {
+pub(super) fn as_table(list: &ItemList, found: &mut Found) {
+    let mut listed: Vec<_> = list.items.iter().enumerate().collect();
+    listed.sort_by(|(_, a), (_, b)| {
         time_in_application(&b.item).total_cmp(&time_in_application(&a.item))
     });
     // Several clients each list the same calls.
-    let client = agenda
-        .topics
+    let client = list
+        .items
         .first()
-        .map(|topic| &topic.item.subject.client);
-    let items = topics.iter().map(|(_, topic)| &topic.item);
+        .map(|admitted| &admitted.item.subject.client);
+    let items = listed.iter().map(|(_, admitted)| &admitted.item);
     let on_one_client = items.filter(|item| Some(&item.subject.client) == client);
     let times: Vec<f64> = on_one_client.map(time_in_application).collect();
     let total: f64 = times.iter().sum();
@@ -52,8 +50,8 @@ pub(super) fn as_table(agenda: &Agenda, found: &mut Found) {
         columns.extend(["a call in the app", "share"]);
     }
     columns.push("command");
-    let lines = topics.into_iter().map(|(position, topic)| {
-        let item = &topic.item;
+    let lines = listed.into_iter().map(|(position, admitted)| {
+        let item = &admitted.item;
         let mut cells = vec![
             Cell::of(&item.subject.name),
             Cell::of(&item.subject.client),
@@ -68,7 +66,7 @@ pub(super) fn as_table(agenda: &Agenda, found: &mut Found) {
                 format!("{:.1}%", 100.0 * share)
             }));
         }
-        let command = topic.listed_argv(position);
+        let command = admitted.listed_argv(position);
         cells.push(Cell::of(
             command.map_or_else(|reason| format!("({reason})"), text::shell_join),
         ));
@@ -77,13 +75,13 @@ pub(super) fn as_table(agenda: &Agenda, found: &mut Found) {
     found.sections.push(Section::table("", columns, lines));
     found
         .remarks
-        .push(format!("{}.", text::count(agenda.topics.len(), "item")));
+        .push(format!("{}.", text::count(list.items.len(), "item")));
     if total > 0.0 {
         found.remarks.push(heaviest(&times, total));
     }
     found
         .remarks
-        .extend(agenda.notes.iter().map(|note| format!("{note}.")));
+        .extend(list.notes.iter().map(|note| format!("{note}.")));
 }
 
 fn time_in_application(item: &Item) -> f64 {

@@ -5,13 +5,14 @@ mod items;
 
 use super::exit::Exit;
 use super::output;
-use crate::batch::{Agenda, Inputs, Options, Side};
-use crate::error::{Error, Result};
-use crate::machine::Machine;
-use crate::report::page::{Cell, Line, Page, Section, Tone};
-use crate::report::{Format, Listing};
-use crate::suite::{self, Filter};
+use crate::plan::{Inputs, ItemList, Options, Side};
+use crate::shipped;
+use formats::suite::{self, Filter};
+use model::error::{Error, Result};
+use report::page::{Cell, Line, Page, Section, Tone};
+use report::{Format, Listing};
 use serde_json::{Map, Value, json};
+use system::machine::Machine;
 
 /// List the suites, or what a suite or a Tensile config holds
 #[derive(clap::Args)]
@@ -46,15 +47,15 @@ impl Ls {
             configs::list(inputs, &mut found)?;
         }
         if !inputs.suite.is_empty() || !inputs.command.is_empty() {
-            let agenda = self.agenda()?;
+            let list = self.list()?;
             if format == Format::Json {
-                items::as_data(&agenda, &mut found);
+                items::as_data(&list, &mut found);
             } else {
-                items::as_table(&agenda, &mut found);
+                items::as_table(&list, &mut found);
             }
             // A CSV holds only the table.
             if format == Format::Csv {
-                agenda.notes.iter().for_each(|note| output::say(note));
+                list.notes.iter().for_each(|note| output::say(note));
             }
         } else if inputs.config.is_empty() {
             self.suites(&mut found)?;
@@ -77,8 +78,8 @@ impl Ls {
             .setup(&Options::default(), &Side::default(), true)?;
         let finder = self.inputs.finder(&setup)?;
         let names = finder.names()?;
-        let (shipped, own) = names.split_at(suite::SHIPPED.len());
-        let describe = |name: &String| json!({"name": name, "from": "gemmprof", "description": suite::description(name)});
+        let (shipped, own) = names.split_at(shipped::SHIPPED.len());
+        let describe = |name: &String| json!({"name": name, "from": "gemmprof", "description": shipped::description(name)});
         let shipped = shipped
             .iter()
             .filter(|name| !own.contains(name))
@@ -105,13 +106,13 @@ impl Ls {
     }
 
     /// The items of the suites and the command; a config is listed by its groups instead.
-    fn agenda(&self) -> Result<Agenda> {
+    fn list(&self) -> Result<ItemList> {
         let inputs = Inputs {
             config: Vec::new(),
             ..self.inputs.clone()
         };
         let setup = inputs.setup(&Options::default(), &Side::default(), true)?;
-        Agenda::gather(&inputs, &setup, &Machine::default(), None)
+        ItemList::gather(&inputs, &setup, &Machine::default(), None)
     }
 
     fn write_suite(&self) -> Result<()> {
@@ -120,9 +121,9 @@ impl Ls {
                 "--format yaml writes the problems of a --suite; give one, and no --config",
             ));
         }
-        let agenda = self.agenda()?;
-        agenda.notes.iter().for_each(|note| output::say(note));
-        let items = agenda.topics.iter().map(|topic| &topic.item);
-        output::print(suite::to_yaml(&agenda.name, items)?)
+        let list = self.list()?;
+        list.notes.iter().for_each(|note| output::say(note));
+        let items = list.items.iter().map(|admitted| &admitted.item);
+        output::print(suite::to_yaml(&list.name, items)?)
     }
 }

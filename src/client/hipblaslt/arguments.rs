@@ -1,9 +1,9 @@
 //! The options of a `hipblaslt-bench` command.
 
 use crate::client::unsupported;
-use crate::problem::{DataType, Extra, Problem, Scale};
-use crate::record::Failure;
-use crate::suite::bench::{self, PROGRAM};
+use formats::suite::bench::{self, PROGRAM};
+use model::problem::{DataType, Extra, Problem, Scale};
+use model::record::Failure;
 
 /// In order. A grouped GEMM repeats its sizes, once for each member.
 #[derive(Clone, Default)]

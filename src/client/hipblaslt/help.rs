@@ -2,8 +2,8 @@
 
 use super::arguments::{Argument, Arguments, is_flag};
 use crate::client::unsupported;
-use crate::record::Failure;
-use crate::suite::bench::PROGRAM;
+use formats::suite::bench::PROGRAM;
+use model::record::Failure;
 use std::collections::HashSet;
 
 /// Options that make it another computation unless they are off. Any other can be left out.

@@ -5,26 +5,24 @@ mod help;
 mod output;
 
 use super::{Admission, Client, Kind, Order, Program, Setup, Site, job_in, unsupported};
-use crate::abilities::Abilities;
-use crate::error::{Error, Result};
-use crate::harness::Mode;
-use crate::machine::{Machine, Vendor};
-use crate::problem::DataType;
-use crate::process::{self, Capture, End, Job, Outcome};
-use crate::record::{Failure, Measurement, Status, Step, Timing};
-use crate::suite::bench::{self, PROGRAM};
-use crate::suite::{Item, Recipe};
-use crate::text;
 use arguments::Arguments;
+use formats::suite::bench::PROGRAM;
+use formats::suite::{Item, Recipe};
 use help::Help;
+use model::abilities;
+use model::device::Vendor;
+use model::error::{Error, Result};
+use model::problem::DataType;
+use model::record::{Failure, Measurement, Status, Step, Timing};
+use model::text;
+use model::timing::Mode;
 use output::Output;
 use std::path::{Path, PathBuf};
+use system::machine::Machine;
+use system::process::{self, Capture, End, Job, Outcome};
 
 pub(super) const KIND: Kind = Kind {
-    abilities: Abilities {
-        timings: &[Mode::Cold, Mode::Warm, Mode::Queued],
-        ..Abilities::plain(bench::CLIENT)
-    },
+    abilities: &abilities::HIPBLASLT,
     open,
 };
 
@@ -204,14 +202,14 @@ impl Program for Hipblaslt {
             && matches!(outcome.end, End::Exited(0 | 1))
         {
             let refusal = unsupported("hipBLASLt has no solution for this problem");
-            return Err(refusal.with_tail(outcome).into());
+            return Err(refusal.with_tail(outcome.tail()).into());
         }
         if let Some(reason) = output.wrong_answer(order.item) {
             return Err(Failure::new(Status::Incorrect, reason)
-                .with_tail(outcome)
+                .with_tail(outcome.tail())
                 .into());
         }
-        Ok(Failure::check(PROGRAM, outcome)?)
+        Ok(outcome.check(PROGRAM)?)
     }
 
     fn read(
@@ -222,7 +220,7 @@ impl Program for Hipblaslt {
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
         let invalid = |message: &str| {
-            Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome)
+            Failure::new(Status::Invalid, format!("{PROGRAM} {message}")).with_tail(outcome.tail())
         };
         let output = Output::parse(&outcome.stdout);
         let row = output.best().ok_or_else(|| invalid("printed no result"))?;

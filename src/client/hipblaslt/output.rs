@@ -1,8 +1,8 @@
 //! What the bench prints: a header and a row for each solution that it tried.
 
-use crate::problem::{DataType, Problem};
-use crate::suite::Item;
-use crate::text::number;
+use formats::suite::Item;
+use model::problem::{DataType, Problem};
+use model::text::number;
 use std::collections::BTreeMap;
 
 /// Older versions add a number to this name.

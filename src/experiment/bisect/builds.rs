@@ -1,13 +1,13 @@
 //! The commits that a bisection has built. Builds take long, so those that a later trial may need are kept.
 
 use super::Bisection;
-use crate::batch::{Intent, Options, Side, Work};
-use crate::compare;
-use crate::error::{Error, Result};
 use crate::experiment::revision::Checkout;
 use crate::experiment::search::{Mark, Search};
 use crate::experiment::short;
-use crate::process::Env;
+use crate::plan::{Intent, Options, Side, Work};
+use model::environment::Env;
+use model::error::{Error, Result};
+use report::compare;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Builds<'a> {
@@ -51,7 +51,7 @@ impl<'a> Builds<'a> {
         let planned = Work::plan(self.bisection.inputs, &options, &side, Intent::default());
         let mut work = planned.map_err(|error| blame(error, commit, search))?;
         // A sweep's problems cannot be measured apart.
-        let has_sweep = work.tasks.iter().any(|task| task.topic.abilities.sweeps);
+        let has_sweep = work.tasks.iter().any(|task| task.admitted.abilities.sweeps);
         if !search.slowdowns.is_empty() && !has_sweep {
             let pairs = compare::pair(&work.subjects(), &search.slow_subjects());
             let slow: Vec<_> = pairs.into_iter().map(|(task, _)| task).collect();

@@ -1,7 +1,7 @@
 //! From the verdicts of one trial to its commit's mark.
 
-use crate::compare::{self, Judgement, Pair, Verdict};
 use crate::experiment::search::{Mark, Search, Slowdown};
+use report::compare::{self, Judgement, Pair, Verdict};
 
 pub(super) struct Ruling {
     pub mark: Mark,

@@ -6,14 +6,16 @@ mod judge;
 use super::search::{Mark, Search, Trial};
 use super::sides::{self, Both};
 use super::{Repository, ab, short};
-use crate::batch::{Event, Events, Inputs, Options, Outline, Side};
-use crate::compare::{self, Criteria, SIDES, Verdict};
-use crate::error::{Error, Result};
-use crate::process::secrets;
-use crate::record::FORMAT;
-use crate::{files, text};
+use crate::measure::{Event, Events};
+use crate::plan::{Inputs, Options, Outline, Side};
 use builds::Builds;
+use model::error::{Error, Result};
+use model::record::FORMAT;
+use model::secrets;
+use model::text;
+use report::compare::{self, Criteria, SIDES, Verdict};
 use std::path::Path;
+use system::files;
 
 pub struct Bisection<'a> {
     pub repository: &'a Repository,

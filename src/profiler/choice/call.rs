@@ -1,7 +1,7 @@
 //! One GEMM call in a profile, and its metrics.
 
-use crate::metrics::causes::{Part, Side};
-use crate::metrics::{Dispatch, Hardware, Metrics, Rival};
+use model::metrics::causes::{Part, Side};
+use model::metrics::{Dispatch, Hardware, Metrics, Rival};
 
 /// Each number is a position among the profile's dispatches.
 #[derive(Debug, Default)]

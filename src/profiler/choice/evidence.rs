@@ -1,10 +1,10 @@
 //! Which of a program's kernels is the one that it timed.
 
 use super::{Call, by_shape, names, sequence};
-use crate::metrics::{Dispatch, Hardware, Metrics, STRAY_MATRIX_USE_PCT};
-use crate::problem::Problem;
-use crate::record::Measurement;
 use indexmap::IndexMap;
+use model::metrics::{Dispatch, Hardware, Metrics, STRAY_MATRIX_USE_PCT};
+use model::problem::Problem;
+use model::record::Measurement;
 
 /// A program's own timer may include this much of the host's launch cost.
 const LAUNCH_COST_NS: f64 = 15_000.0;

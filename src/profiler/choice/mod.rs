@@ -8,10 +8,10 @@ mod sequence;
 pub use call::Call;
 pub use evidence::Evidence;
 
-use crate::error::{Error, Result};
-use crate::metrics::{Dispatch, Shape};
 use evidence::Field;
 use indexmap::IndexMap;
+use model::error::{Error, Result};
+use model::metrics::{Dispatch, Shape};
 use regex::Regex;
 use std::collections::BTreeSet;
 
@@ -180,7 +180,7 @@ mod tests {
         };
         let dispatches: Vec<_> = kernels.split(' ').map(dispatch).collect();
         let choice =
-            Choice::parse(&crate::text::words(patterns), &crate::text::words(launches)).unwrap();
+            Choice::parse(&model::text::words(patterns), &model::text::words(launches)).unwrap();
         let accepted = choice.accepted(&dispatches, asked);
         choice
             .call(&dispatches, &accepted, Evidence::of(&Default::default()))

@@ -1,8 +1,8 @@
 //! Which kernels belong to one call, from the order in which they recur.
 
 use super::names;
-use crate::metrics::Dispatch;
-use crate::text;
+use model::metrics::Dispatch;
+use model::text;
 
 /// The launch at `main`, with the kernels that come with it every time. `work` holds the positions, in order, of all
 /// launches that may be part of a call, and `main` is one of them.

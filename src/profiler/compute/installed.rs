@@ -1,10 +1,10 @@
 //! Which version is installed, and what it can do.
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{self, Scratch};
 use crate::profiler::dotted_number;
+use model::error::{Error, Result};
 use regex::Regex;
+use system::files;
+use system::process::{self, Scratch};
 
 /// How the tool, or Python, says that a package is missing; a pattern for one line.
 pub const MISSING_PACKAGE: &str = "package was not found in the current execution environment";

@@ -6,16 +6,17 @@ mod selection;
 pub(super) use installed::Release;
 pub use installed::{MISSING_PACKAGE, NO_ANALYSIS_CURE};
 
-use super::raw::MAX_REPORT_BYTES;
 use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield, counters};
-use crate::error::{Error, Result};
-use crate::process::{self, Capture, Job, Outcome};
-use crate::record::{Failure, Halt, Status, Step};
-use crate::{files, text};
+use formats::raw::MAX_REPORT_BYTES;
 use installed::Installed;
+use model::error::{Error, Result};
+use model::record::{Failure, Halt, Status, Step};
+use model::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
+use system::files;
+use system::process::{self, Capture, Job, Outcome};
 
 pub(super) const OMNIPERF: Kind = Kind {
     name: "omniperf",
@@ -142,10 +143,10 @@ impl Compute {
         let written = files::read_text_within(&report, MAX_REPORT_BYTES).unwrap_or_default();
         let _ = std::fs::remove_file(&report);
         let who = format!("{} analyze", self.name);
-        Failure::check(&who, &outcome)?;
+        outcome.check(&who)?;
         if written.trim().is_empty() {
             let failure = Failure::new(Status::Failed, format!("{who} wrote no report"));
-            return Err(failure.with_tail(&outcome).into());
+            return Err(failure.with_tail(outcome.tail()).into());
         }
         Ok(written)
     }

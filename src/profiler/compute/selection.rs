@@ -2,7 +2,8 @@
 
 use super::installed::{Installed, Release};
 use crate::profiler::Choice;
-use crate::{process, text};
+use model::text;
+use system::process;
 
 /// The rows of section 2 that need our counters, by the start of their names. Their ids differ by version and GPU.
 const ROWS: [&str; 12] = [

@@ -4,8 +4,8 @@
 //! megabytes to be written back, and also comes between the kernels of one call. Only a fresh run of the program for each
 //! pass keeps the state that the program sets.
 
-use crate::metrics::Depth;
 use crate::profiler::{Cache, Options};
+use model::metrics::Depth;
 
 /// How ncu makes its passes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,15 +3,17 @@
 mod cache;
 mod portions;
 
-use super::{Flag, Kind, Options, Portion, Preset, Profiler, Target, Yield, raw};
-use crate::error::{Error, Result};
-use crate::metrics::{self, Hardware};
-use crate::process::{self, Capture, Job, Outcome};
-use crate::record::{Failure, Status, Step};
-use crate::{files, machine, text};
+use super::{Flag, Kind, Options, Portion, Preset, Profiler, Target, Yield};
 use cache::Replay;
+use formats::raw;
+use model::error::{Error, Result};
+use model::metrics::{self, Hardware};
+use model::record::{Failure, Status, Step};
+use model::text;
 use std::path::Path;
 use std::sync::OnceLock;
+use system::process::{self, Capture, Job, Outcome};
+use system::{files, machine};
 
 pub(super) const KIND: Kind = Kind {
     name: "ncu",
@@ -131,7 +133,7 @@ impl Ncu {
             capture: Capture::File(target.dir.join(file)),
             ..target.step(argv)
         }))?;
-        Ok(Failure::check("ncu --import", &outcome)?)
+        Ok(outcome.check("ncu --import")?)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Cuts the files of one ncu process into those of each item of its group.
 
 use super::{DETAILS, Portion, RAW, REPORT, raw};
-use crate::error::{Error, Result};
-use crate::files;
+use model::error::{Error, Result};
 use std::path::Path;
+use system::files;
 
 /// A file as what comes before its first launch, and the text of each launch.
 struct Listing {

@@ -1,11 +1,11 @@
 //! Attaching to a running process. The SDK has only a library for that, so gemmprof starts itself again to call it.
 
-use crate::error::{Error, Result};
-use crate::process;
 use libloading::Library;
+use model::error::{Error, Result};
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use system::process;
 
 /// Makes gemmprof the small program that attaches.
 pub const ATTACH_ARGUMENT: &str = "--attach-with-rocprofiler-sdk";

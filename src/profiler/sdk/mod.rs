@@ -7,10 +7,13 @@ pub use attach::{ATTACH_ARGUMENT, attach};
 use super::compute::Release;
 use super::counters::{self, Counters, Layout};
 use super::{Flag, Kind, Options, Preset, Profiler, Target, Trace, Yield};
-use crate::error::{Error, Result};
-use crate::process::{self, Env, Job};
-use crate::{files, text};
+use model::environment;
+use model::environment::Env;
+use model::error::{Error, Result};
+use model::text;
 use std::path::{Path, PathBuf};
+use system::files;
+use system::process::{self, Job};
 
 pub(super) const KIND: Kind = Kind {
     name: "rocprofiler-sdk",
@@ -56,7 +59,7 @@ fn open(kind: &'static Kind, options: &Options) -> Result<Box<dyn Profiler>> {
     let root = options
         .profiler_path
         .clone()
-        .unwrap_or_else(process::rocm_root);
+        .unwrap_or_else(environment::rocm_root);
     let places =
         ["", "rocprofiler-sdk", "lib/rocprofiler-sdk"].map(|dir| root.join(dir).join(TOOL));
     let Some(tool) = [&root]

@@ -1,0 +1,151 @@
+//! A rocpd database, rocprofv3's default output. It is read through its views, which outlast changes to its tables.
+
+use super::Recording;
+use super::agent::Agent;
+use super::launch::{self, AGPRS, GRID, LDS, Launch, SCRATCH, SGPRS, VGPRS, WORKGROUP};
+use indexmap::IndexSet;
+use model::error::{Error, Result};
+use model::metrics::Hardware;
+use rusqlite::{Connection, OpenFlags, Row};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::path::Path;
+use system::files;
+
+/// A row for each launch and counter, summed over the counter's instances.
+const COUNTED: &str = "counters_collection";
+/// A row for each launch.
+const TRACED: &str = "kernels";
+const AGENTS: &str = "rocpd_info_agent";
+
+/// Each fact, and the ways in which the two views give it: as a column, or as the product of three.
+const FACTS: [(&str, &[&str]); 7] = [
+    (GRID, &["grid_size", "grid_x*grid_y*grid_z"]),
+    (
+        WORKGROUP,
+        &["workgroup_size", "workgroup_x*workgroup_y*workgroup_z"],
+    ),
+    (LDS, &["lds_block_size", "lds_size"]),
+    (SCRATCH, &["scratch_size"]),
+    (VGPRS, &["vgpr_count"]),
+    (AGPRS, &["accum_vgpr_count"]),
+    (SGPRS, &["sgpr_count"]),
+];
+/// The other values that a query selects, each under a name of ours.
+const IDENTITY: [(&str, &[&str]); 8] = [
+    ("session", &["guid"]),
+    ("process", &["pid"]),
+    ("dispatch", &["dispatch_id"]),
+    ("agent", &["agent_abs_index"]),
+    ("kernel", &["kernel_name", "name"]),
+    ("nanoseconds", &["duration", "end-start"]),
+    ("counter", &["counter_name"]),
+    ("reading", &["value"]),
+];
+
+/// By its usual name, or by its views if it is a `.db` file or `is_given` by the user. The old rocprof leaves a `.db` too.
+pub fn is_database(path: &Path, is_given: bool) -> bool {
+    let name = files::name(path);
+    let has_views = |database: Connection| {
+        [COUNTED, TRACED]
+            .iter()
+            .any(|view| columns(&database, view).is_ok_and(|all| all.contains("dispatch_id")))
+    };
+    name.ends_with("_results.db")
+        || ((is_given || name.ends_with(".db")) && open(path).is_ok_and(has_views))
+}
+
+pub fn read(path: &Path) -> Result<Recording> {
+    open(path)
+        .and_then(|database| recording(&database))
+        .map_err(|cause| {
+            let cure = "if it was cut, profile again";
+            Error::in_file(path, format!("is not a rocpd database: {cause}; {cure}"))
+        })
+}
+
+fn open(path: &Path) -> rusqlite::Result<Connection> {
+    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+}
+
+/// None if there is no such view.
+fn columns(database: &Connection, view: &str) -> rusqlite::Result<IndexSet<String>> {
+    let mut query = database.prepare("SELECT lower(name) FROM pragma_table_info(?1)")?;
+    query.query_map([view], |row| row.get(0))?.collect()
+}
+
+/// The trace also lists the launches that a filter kept from being counted, so it is read only if none was.
+fn recording(database: &Connection) -> rusqlite::Result<Recording> {
+    let counted = read_view(database, COUNTED)?;
+    if counted.dispatches.is_empty() {
+        return read_view(database, TRACED);
+    }
+    Ok(counted)
+}
+
+fn read_view(database: &Connection, view: &str) -> rusqlite::Result<Recording> {
+    let present = columns(database, view)?;
+    if !present.contains("dispatch_id") {
+        return Ok(Recording::default());
+    }
+    let mut query = database.prepare(&select(view, &present))?;
+    let mut rows = query.query([])?;
+    // A merged database holds several processes, each of which numbers its launches from 1.
+    let mut processes: IndexSet<(Option<String>, Option<i64>)> = IndexSet::new();
+    let mut launches: BTreeMap<(usize, i64), Launch> = BTreeMap::new();
+    let mut agent: Option<i64> = None;
+    while let Some(row) = rows.next()? {
+        let (process, _) = processes.insert_full((row.get("session")?, row.get("process")?));
+        let id: i64 = row.get("dispatch")?;
+        let launch = match launches.entry((process, id)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(new_launch(row, id)?),
+        };
+        let counter: Option<String> = row.get("counter")?;
+        if let Some(name) = counter.filter(|name| launch::is_wanted_counter(name)) {
+            launch.note(&name, row.get("reading")?);
+        }
+        agent = agent.or(row.get("agent")?);
+    }
+    Ok(Recording {
+        dispatches: launches.into_values().map(Launch::finish).collect(),
+        gpu: gpu(database, agent).ok(),
+        ..Recording::default()
+    })
+}
+
+/// Selects each value in the first way that this view allows, and NULL for one that it lacks.
+fn select(view: &str, present: &IndexSet<String>) -> String {
+    let is_possible = |way: &&str| way.split(['*', '-']).all(|column| present.contains(column));
+    let values: Vec<String> = IDENTITY
+        .iter()
+        .chain(&FACTS)
+        .map(|(name, ways)| {
+            let way = ways.iter().copied().find(is_possible).unwrap_or("NULL");
+            format!("{way} AS {name}")
+        })
+        .collect();
+    format!("SELECT {} FROM {view}", values.join(", "))
+}
+
+fn new_launch(row: &Row, id: i64) -> rusqlite::Result<Launch> {
+    let kernel: String = row.get("kernel")?;
+    let mut launch = Launch::new(id.unsigned_abs(), &kernel);
+    for (fact, _) in FACTS {
+        launch.note(fact, row.get(fact)?);
+    }
+    launch.time(row.get("nanoseconds")?);
+    Ok(launch)
+}
+
+/// The agent with this index, or else the first GPU. All but its names are in a column of JSON.
+fn gpu(database: &Connection, index: Option<i64>) -> rusqlite::Result<Hardware> {
+    let query = format!(
+        "SELECT name, product_name, extdata FROM {AGENTS} WHERE type = 'GPU' ORDER BY absolute_index = ?1 DESC"
+    );
+    database.query_row(&query, [index], |row| {
+        let text = |column: usize| row.get::<_, String>(column).unwrap_or_default();
+        let mut agent: Agent = serde_json::from_str(&text(2)).unwrap_or_default();
+        (agent.name, agent.product_name) = (text(0), text(1));
+        Ok(agent.into())
+    })
+}

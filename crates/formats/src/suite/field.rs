@@ -1,0 +1,259 @@
+//! The fields of a problem: their names and values, however people spell them.
+
+use crate::rrperf;
+use clap::ValueEnum;
+use model::error::Mistake;
+use model::problem::{Activation, DataType, Groups, Problem, Scale, Transpose};
+use model::text;
+use model::timing::Mode;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+/// Fields that rrperf does not have. `type` sets A, B, C and D at once.
+const OWN: [&str; 4] = ["name", "batch", "type", "threads"];
+/// Fields that version 0.1 did not have. Where a suite's template uses one, it is the user's own, as it was then.
+const LATER: [&str; 14] = [
+    "scale",
+    "bias",
+    "activation",
+    "lda",
+    "ldb",
+    "ldc",
+    "ldd",
+    "groups",
+    "variant",
+    "layout",
+    "calls",
+    "app_time_ns",
+    "timing",
+    "tolerance",
+];
+const ALIASES: [(&str, &str); 11] = [
+    ("batchcount", "batch"),
+    ("batchsize", "batch"),
+    ("dtype", "type"),
+    ("datatype", "type"),
+    ("precision", "type"),
+    ("atype", "type_A"),
+    ("btype", "type_B"),
+    ("ctype", "type_C"),
+    ("computetype", "type_acc"),
+    ("transposea", "trans_A"),
+    ("transposeb", "trans_B"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Size,
+    /// A whole number that may be 0.
+    Count,
+    Real,
+    Type,
+    Transpose,
+    Switch,
+    Text,
+    Scale,
+    /// A switch, or the type of the bias.
+    Bias,
+    Activation,
+    Groups,
+    Layout,
+    Timing,
+    /// A number above 0.
+    Duration,
+    /// A number of 1 or more.
+    Factor,
+    /// Passed on for rocRoller's client to judge.
+    Solution,
+}
+
+/// Ignores letter case and separators.
+pub(super) fn fold(key: &str) -> String {
+    key.chars()
+        .filter(|c| !c.is_whitespace() && !"_-\u{feff}\u{200b}".contains(*c))
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+pub(super) fn names() -> Vec<&'static str> {
+    let common = [
+        "M", "N", "K", "trans_A", "trans_B", "type_A", "type_B", "type_C", "type_D", "type_acc",
+        "alpha", "beta",
+    ];
+    common
+        .into_iter()
+        .chain(OWN)
+        .chain(LATER)
+        .chain(rrperf::field_names())
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+pub(super) fn is_later(name: &str) -> bool {
+    LATER.contains(&name)
+}
+
+pub(super) fn known(key: &str) -> Option<&'static str> {
+    static FOLDED: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
+        let aliases = ALIASES
+            .into_iter()
+            .map(|(alias, name)| (alias.to_owned(), name));
+        aliases
+            .chain(names().into_iter().map(|name| (fold(name), name)))
+            .collect()
+    });
+    // Two pairs fold alike: rocRoller's own spellings of one field, and hipBLASLt's `d_type` with `dtype`.
+    match key.trim().to_lowercase().as_str() {
+        "match_memory_access" => Some("match_memory_access"),
+        "d_type" => Some("type_D"),
+        _ => FOLDED.get(&fold(key)).copied(),
+    }
+}
+
+pub(super) fn unknown(key: &str, line: usize) -> Mistake {
+    let cure = if key.len() == 3 && key.bytes().all(|byte| byte.is_ascii_digit()) {
+        "a comma ends a value, so write thousands without one".to_owned()
+    } else {
+        text::suggest(key, names().into_iter().chain(["args", "env"]))
+    };
+    Mistake::new(
+        line,
+        format!("unknown field `{}`; {cure}", text::clip(key, 60)),
+    )
+}
+
+pub(super) fn kind(name: &str) -> Kind {
+    match name {
+        "M" | "N" | "K" | "batch" | "threads" | "numOuter" | "numInner" => Kind::Size,
+        "lda" | "ldb" | "ldc" | "ldd" | "calls" => Kind::Size,
+        "numWarmUp" => Kind::Count,
+        "alpha" | "beta" => Kind::Real,
+        "type" | "type_A" | "type_B" | "type_C" | "type_D" | "type_acc" => Kind::Type,
+        "trans_A" | "trans_B" => Kind::Transpose,
+        "noCheck" => Kind::Switch,
+        "scale" => Kind::Scale,
+        "bias" => Kind::Bias,
+        "activation" => Kind::Activation,
+        "groups" => Kind::Groups,
+        "layout" => Kind::Layout,
+        "timing" => Kind::Timing,
+        "app_time_ns" => Kind::Duration,
+        "tolerance" => Kind::Factor,
+        "name" | "variant" => Kind::Text,
+        _ if known(name).is_none() => Kind::Text,
+        _ => Kind::Solution,
+    }
+}
+
+/// A value in its one spelling, or what is wrong with it.
+pub(super) fn value(name: &str, written: &str, line: usize) -> Result<String, Mistake> {
+    if written.contains('\0') {
+        return Err(Mistake::new(
+            line,
+            format!("`{name}` holds a NUL character; remove it"),
+        ));
+    }
+    let kind = kind(name);
+    kind.spell(name, written).ok_or_else(|| {
+        let message = format!(
+            "`{name}` cannot be `{}`; {}",
+            text::clip(written, 60),
+            kind.cure(written)
+        );
+        Mistake::new(line, message)
+    })
+}
+
+/// Whether a value says "off" or "none", however it is spelt.
+pub(super) fn is_neutral(written: &str) -> bool {
+    switch(written) == Some(false)
+        || matches!(
+            fold(written).as_str(),
+            "" | "0" | "0.0" | "none" | "null" | "n/a"
+        )
+}
+
+impl Kind {
+    fn spell(self, name: &str, written: &str) -> Option<String> {
+        let whole = |least: f64| {
+            let number = number(written)?;
+            (number.fract() == 0.0 && (least..=Problem::MAX_SIZE as f64).contains(&number))
+                .then(|| (number as u64).to_string())
+        };
+        Some(match self {
+            Self::Size => whole(1.0)?,
+            Self::Count => whole(0.0)?,
+            Self::Real => number(written)?.to_string(),
+            Self::Duration => number(written).filter(|&time| time > 0.0)?.to_string(),
+            Self::Factor => number(written).filter(|&factor| factor >= 1.0)?.to_string(),
+            Self::Type => DataType::known(written)?.into(),
+            Self::Transpose => Transpose::named(written)?.letter().into(),
+            Self::Switch => python_word(switch(written)?),
+            Self::Text => written.to_owned(),
+            Self::Scale if is_neutral(written) => "None".into(),
+            Self::Bias | Self::Activation | Self::Groups if is_neutral(written) => "none".into(),
+            Self::Scale => Scale::named(written)?.to_string(),
+            Self::Bias if switch(written) == Some(true) || number(written) == Some(1.0) => {
+                python_word(true)
+            }
+            Self::Bias => DataType::known(written)?.into(),
+            Self::Activation => written.trim().parse::<Activation>().ok()?.to_string(),
+            Self::Groups => Groups::named(written)?.to_string(),
+            Self::Timing => Mode::from_str(written.trim(), true).ok()?.to_string(),
+            Self::Layout => match fold(written).trim_end_matches("major") {
+                "row" => "row".into(),
+                "column" | "col" => "column".into(),
+                _ => return None,
+            },
+            Self::Solution => match (switch(written), number(written)) {
+                (Some(switch), _) => python_word(switch),
+                (_, Some(number)) if !name.starts_with("scaleValue") => number.to_string(),
+                _ => rrperf::spell(written.trim()).into(),
+            },
+        })
+    }
+
+    fn cure(self, written: &str) -> String {
+        let cure = match self {
+            Self::Type => return text::suggest(written, DataType::names()),
+            Self::Size => "write a whole number from 1 to 10^12, such as 4096",
+            Self::Count => "write a whole number from 0 to 10^12, such as 4096",
+            Self::Real => "write a number, such as 0.5",
+            Self::Duration => "write a number above 0",
+            Self::Factor => "write the factor, 1 or more, by which the check is to be widened",
+            Self::Transpose => "write N or T",
+            Self::Switch => "write true or false",
+            Self::Scale => "write none, tensor, row, or the size of a block, such as 1x32",
+            Self::Bias => "write true, false, or the type of the bias",
+            Self::Activation => "write none, relu or gelu",
+            Self::Groups => "write the members, as in '64x8x512,64x24x512', or a split, as in N/8",
+            Self::Layout => "write column or row",
+            Self::Timing => "write cold, warm, sustained or queued",
+            Self::Text | Self::Solution => "write any text",
+        };
+        cure.to_owned()
+    }
+}
+
+fn switch(written: &str) -> Option<bool> {
+    match written.trim().to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// As rocRoller's client takes a switch.
+fn python_word(switch: bool) -> String {
+    if switch { "True" } else { "False" }.into()
+}
+
+/// Decimal even with a leading zero: nobody means 64 by `0100` in a list of sizes.
+fn number(written: &str) -> Option<f64> {
+    let digits = written.trim().replace('_', "");
+    match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok().map(|n| n as f64),
+        None => digits.parse().ok().filter(|n: &f64| n.is_finite()),
+    }
+}

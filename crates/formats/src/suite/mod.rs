@@ -1,0 +1,40 @@
+//! From `--suite` and `--config` to items.
+
+mod application;
+mod document;
+mod export;
+mod field;
+mod filter;
+mod finder;
+mod formed;
+mod gemm;
+mod item;
+mod nodes;
+mod schema;
+mod source;
+mod sweep;
+mod table;
+mod target;
+mod template;
+mod written;
+
+pub use application::{Workload, bench};
+pub use export::to_yaml;
+pub use filter::{Filter, select};
+pub use finder::Finder;
+pub use formed::tensile_item;
+pub use item::{CheckPatterns, HipSource, Item, Recipe, TimePattern, identify};
+pub use schema::schema;
+pub use target::Target;
+
+pub const MAX_ITEMS: usize = 100_000;
+
+#[derive(Default)]
+pub struct Suite {
+    pub name: String,
+    /// The name or the absolute path that it was found by.
+    pub source: String,
+    pub items: Vec<Item>,
+    /// What the user should know of how it was read.
+    pub notes: Vec<String>,
+}

@@ -1,0 +1,257 @@
+//! Opens a file, and finds out from its contents which kind of suite it holds.
+
+use super::application::{Application, Format, trace};
+use super::item::Item;
+use super::written::Written;
+use super::{Finder, document, table};
+use flate2::read::MultiGzDecoder;
+use model::abilities::Needs;
+use model::error::{Error, Mistake, Result};
+use regex::Regex;
+use std::borrow::Cow;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use system::files;
+
+/// An application logs every call, so its log may be far larger than other inputs.
+const MAX_LOG_BYTES: u64 = 512 << 20;
+/// How much of a file decides whether it is a trace or a log.
+const START_BYTES: u64 = 1 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const KINDS: &str = "a suite is a YAML or CSV file, a PyTorch trace, a model's config.json, a TunableOp file, or a log of \
+    cuBLASLt (CUBLASLT_LOG_LEVEL=2), cuBLAS (CUBLAS_LOGINFO_DBG=1), hipBLASLt (HIPBLASLT_LOG_MASK=32) or rocBLAS (ROCBLAS_LAYER=2)";
+
+const PROFILE: &str =
+    "this is a profiler's output, which has no GEMM sizes; give it to `gemmprof analyze`";
+const ROCBLAS_TRACE: &str =
+    "this is rocBLAS's trace log; record it again with ROCBLAS_LAYER=2 or 4";
+/// Signs of files that people mistake for suites, and what to do with each.
+const MISFITS: [(&str, &str); 12] = [
+    (
+        "rocblas_common.yaml",
+        "this defines tests in rocBLAS's own language; run it under ROCBLAS_LAYER=2, and give that log",
+    ),
+    (
+        "hipblaslt_common.yaml",
+        "this defines tests in hipBLASLt's own language; run it under HIPBLASLT_LOG_MASK=32, and give that log",
+    ),
+    ("\"rocprofiler-sdk-tool\"", PROFILE),
+    ("\"Kernel Name\"", PROFILE),
+    ("Section: GPU Speed Of Light", PROFILE),
+    (
+        "PK\u{3}\u{4}",
+        "this is a zip file, such as a workbook; save the sheet as CSV, or unpack it",
+    ),
+    ("SQLite format 3\0", PROFILE),
+    ("==PROF==", PROFILE),
+    ("Kernel_Name", PROFILE),
+    ("rocblas_create_handle", ROCBLAS_TRACE),
+    ("rocblas_gemm_ex,", ROCBLAS_TRACE),
+    (
+        "\"process_medians_ns\"",
+        "this is a run's summary; give the run's directory to `gemmprof report` or `compare`",
+    ),
+];
+
+/// One file or named suite, read but not yet given to clients.
+pub(super) struct Source {
+    pub path: PathBuf,
+    pub contents: Contents,
+    /// What the user should know of how it was read.
+    pub notes: Vec<String>,
+    /// It is a model's config, which `--tokens` is for.
+    pub is_model: bool,
+}
+
+pub(super) enum Contents {
+    Written(Box<Written>),
+    /// Items for the client that the format is meant for.
+    Formed(Vec<Item>),
+}
+
+impl Source {
+    pub fn new(path: &Path, contents: Contents) -> Self {
+        Self {
+            path: path.into(),
+            contents,
+            notes: Vec::new(),
+            is_model: false,
+        }
+    }
+
+    fn of_application(path: &Path, application: Application) -> Self {
+        Self {
+            notes: application.notes,
+            ..Self::new(path, Contents::Formed(application.items))
+        }
+    }
+
+    pub fn name(&self) -> String {
+        if let Contents::Written(written) = &self.contents
+            && let Some(name) = &written.name
+        {
+            return name.clone();
+        }
+        let file = files::name(&self.path);
+        let unpacked = file.trim_end_matches(".gz");
+        files::stem(Path::new(unpacked))
+            .trim_end_matches(".pt.trace")
+            .to_owned()
+    }
+
+    /// The least number of items that it comes to.
+    pub fn entries(&self) -> usize {
+        match &self.contents {
+            Contents::Written(written) => written.problems.len(),
+            Contents::Formed(items) => items.len(),
+        }
+    }
+}
+
+/// Reads the file once, so it may be a pipe. A trace is streamed, and any other kind is read whole.
+pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
+    let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}"));
+    let mut file = open(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    // A stream that is cut short fails again below, where its kind is known.
+    let first_read = file.by_ref().take(START_BYTES).read_to_end(&mut bytes);
+    let start = String::from_utf8_lossy(&bytes);
+    if trace::is_trace(&start) {
+        return read_trace(bytes.as_slice().chain(file), path, finder);
+    }
+    first_read.map_err(unreadable)?;
+    let start = encoding_rs::UTF_8.decode(&bytes).0;
+    let limit = match application_format(&with_plain_line_ends(&start)) {
+        Some(Format::Model) | None => files::MAX_INPUT_BYTES,
+        Some(_) => MAX_LOG_BYTES,
+    };
+    let cure = misfit(&start);
+    let mut rest = file.take(limit + 1 - bytes.len() as u64);
+    rest.read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > limit {
+        let too_large = format!("is larger than the limit of {} MiB; split it", limit >> 20);
+        return Err(Error::in_file(path, cure.unwrap_or(&too_large)));
+    }
+    parse(&encoding_rs::UTF_8.decode(&bytes).0, path, finder)
+}
+
+/// The file's bytes, unpacked if they are gzipped, and without a UTF-8 byte-order mark.
+fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    let mut file = std::fs::File::open(path)?;
+    let mut first = Vec::new();
+    file.by_ref().take(3).read_to_end(&mut first)?;
+    Ok(if first.starts_with(&GZIP_MAGIC) {
+        Box::new(MultiGzDecoder::new(Cursor::new(first).chain(file)))
+    } else if first == "\u{feff}".as_bytes() {
+        Box::new(file)
+    } else {
+        Box::new(Cursor::new(first).chain(file))
+    })
+}
+
+fn read_trace(file: impl Read, path: &Path, finder: &Finder) -> Result<Source> {
+    match trace::read(file, finder.default_client(Needs::Problem).name) {
+        Ok(application) => Ok(Source::of_application(path, application)),
+        Err(mistake) => Err(mistake.in_file(path)),
+    }
+}
+
+fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
+    }
+}
+
+/// A log that was copied from a terminal or a web page has colour codes and no-break spaces.
+fn without_decoration(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("it is valid"));
+    let text = COLOUR.replace_all(text, "");
+    if text.contains('\u{a0}') {
+        text.replace('\u{a0}', " ").into()
+    } else {
+        text
+    }
+}
+
+/// A suite may well hold a bench command, so this is asked first.
+fn has_problems_key(text: &str) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?im)^ *problems *:|[{,]\s*["']?problems["']? *:"#).expect("it is valid")
+    });
+    KEY.is_match(text)
+}
+
+fn application_format(text: &str) -> Option<Format> {
+    if has_problems_key(text) {
+        None
+    } else {
+        Format::of(text)
+    }
+}
+
+pub(super) fn parse(text: &str, path: &Path, finder: &Finder) -> Result<Source> {
+    if trace::is_trace(text) {
+        return read_trace(text.as_bytes(), path, finder);
+    }
+    let text = with_plain_line_ends(text);
+    let in_file = |mistake: Mistake| mistake.in_file(path);
+    let log = without_decoration(&text);
+    if let Some(format) = application_format(&log) {
+        let client = finder.default_client(Needs::Problem).name;
+        let application = format
+            .read(&log, client, &finder.workload)
+            .map_err(in_file)?;
+        return Ok(Source {
+            is_model: format == Format::Model,
+            ..Source::of_application(path, application)
+        });
+    }
+    let mut written = by_hand(&text, path, finder).map_err(in_file)?;
+    written.dir = files::absolute(path).parent().map(Path::to_owned);
+    Ok(Source {
+        notes: std::mem::take(&mut written.notes),
+        ..Source::new(path, Contents::Written(Box::new(written)))
+    })
+}
+
+/// What to do with a file that is something else than a suite, if it shows what it is.
+fn misfit(text: &str) -> Option<&'static str> {
+    let (_, cure) = MISFITS.iter().find(|(sign, _)| text.contains(sign))?;
+    Some(cure)
+}
+
+/// YAML or CSV. Where the contents do not say which, the file's name decides whose refusal is given.
+fn by_hand(text: &str, path: &Path, finder: &Finder) -> Result<Written, Mistake> {
+    let name = files::name(path).to_lowercase();
+    let ends_in = |extensions: &[&str]| {
+        extensions
+            .iter()
+            .any(|extension| name.trim_end_matches(".gz").ends_with(extension))
+    };
+    let is_named_yaml = ends_in(&[".yaml", ".yml", ".json"]);
+    let has_header = !is_named_yaml && table::has_header(text);
+    if has_header && (ends_in(&[".csv", ".tsv", ".txt"]) || !has_problems_key(text)) {
+        return table::read(text);
+    }
+    if has_problems_key(text) {
+        return document::read(text, &finder.known);
+    }
+    if let Some(cure) = misfit(text) {
+        Err(Mistake::new(1, cure))
+    } else if text.trim().is_empty() {
+        Err(Mistake::new(1, format!("the file is empty; {KINDS}")))
+    } else if ends_in(&[".csv", ".tsv"]) || table::has_rows_of_numbers(text) {
+        table::read(text)
+    } else if is_named_yaml {
+        document::read(text, &finder.known)
+    } else {
+        Err(Mistake::new(
+            1,
+            format!("there is no GEMM in it that gemmprof can find; {KINDS}"),
+        ))
+    }
+}

@@ -1,0 +1,312 @@
+//! From a suite as a person wrote it, in YAML or CSV, to its items for one client.
+
+use super::gemm::{self, Scalars};
+use super::item::{CheckPatterns, HipSource, Item, KernelRecipe, Recipe, TimePattern};
+use super::sweep::{Point, Sweep};
+use super::template::{self, fill, fill_all};
+use super::{MAX_ITEMS, Target};
+use crate::rrperf;
+use clap::ValueEnum;
+use model::abilities::Needs;
+use model::environment::Env;
+use model::error::Mistake;
+use model::problem::{Fields, Problem};
+use model::record::Subject;
+use model::text;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use system::files;
+
+/// All the text of all items together, so that a long `args` list cannot be multiplied without bound.
+const MAX_EXPANDED_BYTES: usize = 256 << 20;
+
+#[derive(Default)]
+pub(super) struct Written {
+    pub name: Option<String>,
+    /// Where its file lies, if it has one.
+    pub dir: Option<PathBuf>,
+    pub clients: Vec<Target>,
+    pub command: Vec<String>,
+    pub command_line: usize,
+    pub time: Option<Arc<TimePattern>>,
+    pub check: Option<Arc<CheckPatterns>>,
+    pub source: Option<PathBuf>,
+    pub arch: Option<String>,
+    pub compile_args: Vec<String>,
+    pub depends: Arc<[String]>,
+    pub defaults: Sweep,
+    pub problems: Vec<Sweep>,
+    /// What the user should know of how it was read.
+    pub notes: Vec<String>,
+}
+
+/// The run that a suite's items are made for.
+#[derive(Clone, Copy)]
+pub(super) struct Occasion<'a> {
+    pub targets: &'a [Target],
+    pub unsaid: Scalars,
+    /// The suite may sweep fields that a client ignores, and those repeats are to be left out.
+    pub drops_repeats: bool,
+    /// `--timing` overrides the suite's.
+    pub is_timed_alike: bool,
+}
+
+/// One point of a sweep, read but not yet given to a client.
+struct Case {
+    problem: Option<Problem>,
+    /// The fields that are neither the problem's nor the item's own.
+    options: Fields,
+    /// What each `{FIELD}` stands for.
+    values: Fields,
+}
+
+impl Written {
+    /// What the client must take, if the suite names none.
+    pub fn gives(&self) -> Needs {
+        if self.source.is_some() {
+            Needs::Source
+        } else if !self.command.is_empty() {
+            Needs::Command
+        } else {
+            Needs::Problem
+        }
+    }
+
+    /// Client by client, so that one worker can take many items in a row.
+    pub fn items(&self, occasion: Occasion) -> Result<Vec<Item>, Mistake> {
+        let sweeps = self.sweeps(occasion.targets.len())?;
+        let mut items = Vec::new();
+        for target in occasion.targets {
+            self.check_needs(target)?;
+            for sweep in &sweeps {
+                let mut seen = HashSet::new();
+                for position in 0..sweep.count() {
+                    let item = self.item(sweep, sweep.point(position), target, occasion.unsaid)?;
+                    if !occasion.drops_repeats || seen.insert(item.digest()) {
+                        items.push(item);
+                    }
+                }
+            }
+        }
+        if !occasion.is_timed_alike {
+            tell_timings_apart(&mut items);
+        }
+        Ok(items)
+    }
+
+    /// The entries with their defaults, if they stay within the limits on this many clients.
+    fn sweeps(&self, clients: usize) -> Result<Vec<Sweep>, Mistake> {
+        let templates = [self.command.as_slice(), &self.compile_args].concat();
+        let (mut count, mut bytes, mut sweeps) = (0_usize, 0_usize, Vec::new());
+        for problem in &self.problems {
+            let sweep = problem.over(&self.defaults);
+            count = count.saturating_add(sweep.count().saturating_mul(clients));
+            bytes = bytes.saturating_add(sweep.bytes(&templates).saturating_mul(clients));
+            if count > MAX_ITEMS || bytes > MAX_EXPANDED_BYTES {
+                let limit = format!("{MAX_ITEMS} problems or {} MiB", MAX_EXPANDED_BYTES >> 20);
+                let message = format!(
+                    "the suite expands past the limit of {limit}; shorten its lists or split it"
+                );
+                return Err(Mistake::new(sweep.line, message));
+            }
+            sweeps.push(sweep);
+        }
+        Ok(sweeps)
+    }
+
+    fn check_needs(&self, target: &Target) -> Result<(), Mistake> {
+        let lacking = match target.needs() {
+            Needs::Command if self.command.is_empty() => {
+                r#"a program; add `command: [./my_gemm, "{M}", "{N}", "{K}"]`"#
+            }
+            Needs::Source if self.source.is_none() => {
+                "a file to compile; add `source: my_gemm.hip`"
+            }
+            _ => return Ok(()),
+        };
+        let message = format!("the {} client needs {lacking}", target.name());
+        Err(Mistake::new(self.command_line.max(1), message))
+    }
+
+    fn item(
+        &self,
+        sweep: &Sweep,
+        mut point: Point,
+        target: &Target,
+        unsaid: Scalars,
+    ) -> Result<Item, Mistake> {
+        let line = sweep.line;
+        let given = point.known.clone();
+        let mut take = |name| point.known.remove(name);
+        let name = take("name");
+        let calls = take("calls").and_then(|count| count.parse().ok());
+        let app_time_ns = take("app_time_ns").and_then(|time| time.parse().ok());
+        let timing = take("timing").and_then(|mode| ValueEnum::from_str(&mode, true).ok());
+        let tolerance = take("tolerance").and_then(|factor| factor.parse().ok());
+
+        let mut case =
+            Case::read(point, target, unsaid).map_err(|cause| Mistake::new(line, cause))?;
+        case.values = given.into_iter().chain(case.values).collect();
+        let name = name
+            .map(|name| fill(&name, &case.values, line))
+            .transpose()?;
+        let args = fill_all(&sweep.args, &case.values, line)?;
+        let mut env = Env::new();
+        for (variable, value) in &sweep.env {
+            env.insert(variable.clone(), fill(value, &case.values, line)?);
+        }
+
+        // An item is identified by the fields that its client acts on.
+        case.options
+            .retain(|name, _| self.acts_on(target, name) || rrperf::is_setting(name));
+        let mut fields = Fields::new();
+        for (name, value) in &case.options {
+            if !rrperf::is_setting(name) {
+                fields.insert(name.clone(), rrperf::canonical(value));
+            }
+        }
+        if let Some(name) = &name {
+            fields.insert("name".into(), name.clone());
+        }
+        if !args.is_empty() {
+            fields.insert("args".into(), text::shell_join(&args));
+        }
+        for (variable, value) in &env {
+            fields.insert(format!("env.{variable}"), value.clone());
+        }
+        let recipe = self.recipe(target, case.options, &case.values)?;
+        let program = program_name(&recipe);
+        let name = name
+            .or(case.problem.as_ref().map(Problem::label))
+            .or(program.as_ref().map(|program| text::clip(program, 80)));
+        fields.extend(program.map(|program| ("command".into(), program)));
+        let subject = Subject {
+            name: name.unwrap_or_default(),
+            client: target.name().into(),
+            problem: case.problem,
+            fields,
+        };
+        Ok(Item {
+            args,
+            env,
+            timing,
+            tolerance,
+            depends: self.depends.clone(),
+            suite_dir: self.dir.clone(),
+            calls,
+            app_time_ns,
+            ..Item::new(subject, recipe)
+        })
+    }
+
+    fn acts_on(&self, target: &Target, field: &str) -> bool {
+        match target {
+            Target::Client(client) => (client.acts_on)(field),
+            Target::Kernel(kernel) => {
+                field == "threads"
+                    || (kernel.is_compiled() && template::uses(&self.compile_args, field))
+            }
+        }
+    }
+
+    fn recipe(&self, target: &Target, options: Fields, values: &Fields) -> Result<Recipe, Mistake> {
+        let fill = |words| fill_all(words, values, self.command_line);
+        let program = |argv, source| Recipe::Program {
+            argv,
+            time: self.time.clone(),
+            source,
+            check: self.check.clone(),
+        };
+        Ok(match (target, target.needs()) {
+            (Target::Kernel(kernel), _) => {
+                let mut file = KernelRecipe::plain(kernel);
+                if kernel.is_compiled() {
+                    file.compile_args = fill(&self.compile_args)?;
+                }
+                Recipe::Kernel(KernelRecipe { options, ..file })
+            }
+            (_, Needs::Command) => program(fill(&self.command)?, None),
+            (_, Needs::Source) => {
+                let source = HipSource {
+                    path: self.source.clone().unwrap_or_default(),
+                    suite_dir: self.dir.clone().unwrap_or_default(),
+                    arch: self.arch.clone(),
+                    compile_args: fill(&self.compile_args)?,
+                };
+                program(Vec::new(), Some(Arc::new(source)))
+            }
+            _ => Recipe::Options(options),
+        })
+    }
+}
+
+impl Case {
+    fn read(point: Point, target: &Target, unsaid: Scalars) -> Result<Self, String> {
+        let Point { mut known, own } = point;
+        let is_row_major = known.remove("layout").is_some_and(|layout| layout == "row");
+        let missing: Vec<_> = ["M", "N", "K"]
+            .into_iter()
+            .filter(|name| !known.contains_key(*name))
+            .collect();
+        // Only a program of the user's own may go without sizes.
+        let problem = if missing.len() == 3 && target.needs() != Needs::Problem {
+            None
+        } else if !missing.is_empty() {
+            let missing = missing.join(" or ");
+            return Err(format!(
+                "this problem has no {missing}; add it here or under `defaults`"
+            ));
+        } else {
+            if is_row_major {
+                gemm::mirror(&mut known);
+            }
+            Some(gemm::take(&mut known, unsaid)?)
+        };
+        let mut values = problem.as_ref().map(Problem::fields).unwrap_or_default();
+        if is_row_major {
+            // Templates speak the suite's own layout.
+            gemm::mirror(&mut values);
+        }
+        if let Some(kind) = values.get("type_A") {
+            values.insert("type".into(), kind.clone());
+        }
+        values.extend(own.clone());
+        known.extend(own);
+        Ok(Self {
+            problem,
+            options: known,
+            values,
+        })
+    }
+}
+
+/// The user's own program as a line of shell, or the file that it is compiled from.
+fn program_name(recipe: &Recipe) -> Option<String> {
+    match recipe {
+        Recipe::Program {
+            source: Some(source),
+            ..
+        } => Some(files::word(&source.path)),
+        Recipe::Program { argv, .. } => Some(text::shell_join(argv)),
+        _ => None,
+    }
+}
+
+/// In a suite that times in several ways, the way becomes a field, or two ways of timing one problem
+/// would count as repeats. With one way it stays out, so that a change of it leaves items paired.
+fn tell_timings_apart(items: &mut [Item]) {
+    if items
+        .windows(2)
+        .all(|pair| pair[0].timing == pair[1].timing)
+    {
+        return;
+    }
+    for item in items {
+        if let Some(mode) = item.timing {
+            item.subject
+                .fields
+                .insert("timing".into(), mode.to_string());
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Compiling the harness's own kernels with hipRTC. AMD has no portable form of device code, as PTX is.
+
+use crate::gpu::driver::{Handle, driver, function};
+use crate::protocol::Refusal;
+use crate::{Result, loaded};
+use libloading::Library;
+use std::ffi::{c_char, c_int};
+use std::ptr;
+
+pub const HELPERS: &str = concat!(include_str!("../gpu/helpers.cu"), "\0");
+
+type Names = *const *const c_char;
+type Create =
+    unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Names, Names) -> c_int;
+type Compile = unsafe extern "C" fn(Handle, c_int, Names) -> c_int;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
+type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+
+/// A code object for the current device. `source` ends in NUL.
+pub fn compile(source: &str) -> Result<Vec<u8>> {
+    let is_runtime = |path: &std::path::Path| loaded::is_named(path, "libamdhip64");
+    let runtime = loaded::libraries()
+        .into_iter()
+        .find(|path| is_runtime(path));
+    let beside_runtime = runtime.unwrap_or_default().with_file_name("");
+    // Up to ROCm 6 the runtime holds hipRTC itself.
+    // SAFETY: the function is only looked for.
+    if unsafe { function::<Compile>(driver().library(), "hiprtcCompileProgram") }.is_ok() {
+        return compile_with(driver().library(), source);
+    }
+    let Some(library) = super::load("libhiprtc.so", beside_runtime) else {
+        return Err(Refusal::unavailable(
+            "libhiprtc cannot be loaded; it is a part of ROCm",
+        ));
+    };
+    // It stays loaded, since LLVM does not survive being unloaded.
+    compile_with(Box::leak(Box::new(library)), source)
+}
+
+fn compile_with(library: &Library, source: &str) -> Result<Vec<u8>> {
+    let options = [c"-O3", c"-std=c++17"].map(|option| option.as_ptr());
+    let mut program = ptr::null_mut();
+    // SAFETY: a test holds these signatures against HIP's headers, and the strings end in NUL.
+    unsafe {
+        let create = function::<Create>(library, "hiprtcCreateProgram")?;
+        let (source, name) = (source.as_ptr().cast(), c"helpers.hip".as_ptr());
+        check(create(
+            &mut program,
+            source,
+            name,
+            0,
+            ptr::null(),
+            ptr::null(),
+        ))?;
+        let compile = function::<Compile>(library, "hiprtcCompileProgram")?;
+        if compile(program, options.len() as c_int, options.as_ptr()) != 0 {
+            let log = fetch(library, program, "hiprtcGetProgramLog")?;
+            return Err(Refusal::unavailable(format!(
+                "hipRTC cannot compile the harness's own kernels:\n{}",
+                String::from_utf8_lossy(&log).trim_end_matches('\0')
+            )));
+        }
+        fetch(library, program, "hiprtcGetCode")
+    }
+}
+
+/// Reads what the function `getter` copies out, whose length another function, named after it, gives.
+///
+/// # Safety
+/// `program` must be one that this library made.
+unsafe fn fetch(library: &Library, program: Handle, getter: &str) -> Result<Vec<u8>> {
+    let mut length = 0;
+    // SAFETY: a test holds these signatures against HIP's headers, and the buffer has the stated length.
+    unsafe {
+        check(function::<GetSize>(library, &format!("{getter}Size"))?(
+            program,
+            &mut length,
+        ))?;
+        let mut bytes = vec![0; length + 1];
+        check(function::<GetBytes>(library, getter)?(
+            program,
+            bytes.as_mut_ptr(),
+        ))?;
+        Ok(bytes)
+    }
+}
+
+fn check(result: c_int) -> Result<()> {
+    match result {
+        0 => Ok(()),
+        code => Err(Refusal::unavailable(format!(
+            "hipRTC gave the error {code}"
+        ))),
+    }
+}

@@ -1,0 +1,34 @@
+//! Owns a problem's operands, checks a kernel's answer and times it, inside a worker or `gemmprof gemm`.
+//!
+//! A `Device` says where the operands live, and a `Kernel` what computes on them. Everything else is the
+//! same for all: `check/allowance.rs` holds the rules for error, and `timing/rules.rs` those for time.
+
+mod answer;
+mod c_kernel;
+mod check;
+mod cpu;
+mod cuda;
+mod device;
+mod element;
+mod gpu;
+mod hip;
+mod host;
+mod inputs;
+mod kernel;
+mod loaded;
+mod operands;
+mod pattern;
+pub mod protocol;
+mod python;
+mod session;
+mod timing;
+pub mod worker;
+
+pub use answer::Answer;
+pub use protocol::Backend;
+pub use session::Harness;
+
+type Result<T> = std::result::Result<T, protocol::Refusal>;
+
+/// `gemmprof.h`: how the harness calls a C, CUDA or HIP kernel.
+pub const HEADER: &str = include_str!("gemmprof.h");

@@ -1,0 +1,22 @@
+//! The shared libraries that this process has loaded.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub fn libraries() -> BTreeSet<PathBuf> {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let code = maps.lines().filter(|line| line.contains(" r-xp "));
+    code.filter_map(|line| Some(line[line.find('/')?..].into()))
+        .collect()
+}
+
+/// Whether the file is this library, of any version.
+pub fn is_named(path: &Path, library: &str) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(library.as_bytes()))
+}
+
+pub fn files_in(dir: &Path) -> BTreeSet<PathBuf> {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}

@@ -1,0 +1,302 @@
+//! What a parent and a worker say to each other: one line of JSON for each request, and one for its reply.
+
+use model::device::Vendor;
+use model::problem::Problem;
+use model::timing::{Method, Mode};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// Raised whenever a message changes its meaning. A worker refuses any other version.
+pub const PROTOCOL: u32 = 1;
+
+/// Where the operands live and the kernel runs.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Backend {
+    /// The CPU, where the built-in client is the `gemm` crate
+    Cpu,
+    /// An NVIDIA GPU, where the built-in client is cuBLAS; also written `cuda`
+    #[value(alias = "cuda")]
+    #[serde(alias = "cuda")]
+    Cublas,
+    /// An AMD GPU, for kernel files
+    Hip,
+}
+
+impl Backend {
+    pub fn default_mode(self) -> Mode {
+        match self {
+            Self::Cpu => Mode::Warm,
+            Self::Cublas | Self::Hip => Mode::Cold,
+        }
+    }
+
+    pub fn vendor(self) -> Vendor {
+        match self {
+            Self::Cpu => Vendor::Cpu,
+            Self::Cublas => Vendor::Nvidia,
+            Self::Hip => Vendor::Amd,
+        }
+    }
+}
+
+/// The code that a worker measures.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum KernelSource {
+    /// The backend's own library.
+    Builtin,
+    /// A function of a shared library, which takes a `gemmprof_call`.
+    Library { path: PathBuf, function: String },
+    Python {
+        path: PathBuf,
+        function: String,
+        interpreter: Interpreter,
+    },
+}
+
+/// The Python installation that a worker loads to run a `.py` kernel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Interpreter {
+    /// The worker poses as this file, from whose place Python finds its virtual environment.
+    pub executable: PathBuf,
+    /// Its `libpython3.N.so`.
+    pub library: PathBuf,
+    /// Its `sys.path`, to which a wrapper script may have added.
+    pub search_path: Vec<String>,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+pub enum Request {
+    /// Always the first. Answered by [`Reply::Opened`].
+    Open {
+        protocol: u32,
+        backend: Backend,
+        kernel: KernelSource,
+    },
+    /// Replaces the loaded problem, and makes one untimed call. Answered by [`Reply::Loaded`].
+    Load(Box<Load>),
+    /// Checks calls on inputs that the kernel has not seen. Answered by [`Reply::Checked`].
+    Check,
+    /// Takes one sample. Answered by [`Reply::Timed`].
+    Time,
+    /// Takes one short reading without resting, so that two workers can alternate. Answered by [`Reply::Timed`].
+    Turn,
+    /// Offers the operands that are timed to another worker. Answered by [`Reply::Lent`].
+    Lend,
+    /// Times the loaded problem on another worker's operands, unless they do not suit it. Answered by [`Reply::Loaded`].
+    /// They are given back at the next `Load`, which should come before the lender's.
+    Borrow(Box<Loan>),
+    /// Makes one call between a profiler's start and stop marks. Answered by [`Reply::Marked`].
+    Mark,
+    /// Collects these metrics, named as ncu names them, with CUPTI. Answered by [`Reply::Counted`].
+    /// The worker then holds the device's counters until it ends, so time nothing in it afterwards.
+    Count { metrics: Vec<String> },
+    /// Lists the modules and libraries that the kernel has loaded so far. Answered by [`Reply::Files`].
+    Files,
+}
+
+/// A problem, and how it is to be measured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub problem: Problem,
+    /// Decides the inputs.
+    pub seed: u64,
+    pub mode: Mode,
+    /// Untimed calls before a sample. Where a count is absent, the harness chooses it by time.
+    pub warmup: Option<u64>,
+    /// Timed calls in a sample.
+    pub launches: Option<u64>,
+    /// CPU threads; all of them if absent or 0.
+    pub threads: Option<usize>,
+    /// A factor of 1 or more, by which the check's allowance for error is widened.
+    pub tolerance: Option<f64>,
+}
+
+impl Load {
+    /// With every choice left to the harness.
+    pub fn new(problem: Problem, seed: u64, mode: Mode) -> Self {
+        Self {
+            problem,
+            seed,
+            mode,
+            warmup: None,
+            launches: None,
+            threads: None,
+            tolerance: None,
+        }
+    }
+}
+
+/// What a second worker needs to time a problem on the same memory as the first, and in rounds of the same length.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Loan {
+    pub load: Load,
+    /// Where the first set of operands starts.
+    pub memory: SharedAddress,
+    pub set_bytes: usize,
+    pub sets: usize,
+    pub calls_a_round: usize,
+}
+
+/// An address in a GPU's memory, in a form that another process can use.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SharedAddress {
+    /// The driver's name for the allocation.
+    pub handle: [u64; 8],
+    pub offset: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "reply", rename_all = "snake_case")]
+pub enum Reply {
+    Opened {
+        /// The kernel's library and its version, such as `cuBLAS 13.1.0`.
+        library: String,
+    },
+    Loaded,
+    Checked(Checked),
+    Timed(Timed),
+    Lent {
+        /// Absent where memory cannot be shared, as on the CPU.
+        loan: Option<Box<Loan>>,
+    },
+    Marked {
+        /// How many kernels the call launches; absent if the call cannot be captured to count them.
+        kernels: Option<usize>,
+    },
+    Counted(Counted),
+    Files {
+        paths: Vec<PathBuf>,
+    },
+    /// Any request can be refused.
+    Refused(Refusal),
+}
+
+/// A check that passed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    /// The worst element's error as a share of its allowance, from 0 to 1.
+    pub worst_share: f64,
+    pub worst_place: Place,
+    /// The root mean square of the errors, relative to that of the results.
+    pub relative_error: f64,
+}
+
+/// An element of the column-major D, counted from 0.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub row: u64,
+    pub column: u64,
+    /// Which product of a batch.
+    pub batch: u64,
+}
+
+/// One sample.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Timed {
+    /// Readings of the time of one call. A reading may be the mean of many calls.
+    pub times_ns: Vec<f64>,
+    pub mode: Mode,
+    pub method: Method,
+    /// How many calls were timed in all.
+    pub launches: u64,
+    /// How many sets of operands the calls rotated over.
+    pub operand_sets: usize,
+    /// The multiprocessors' clock while the calls ran, where the device can measure it.
+    pub clock_mhz: Option<f64>,
+    /// The board's power draw, under `sustained`.
+    pub watts: Option<f64>,
+    /// The energy of one call, under `sustained`.
+    pub joules: Option<f64>,
+}
+
+/// The counters of one call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Counted {
+    /// The device's name, which ncu calls `device__attribute_display_name`.
+    pub model: String,
+    /// The compute capability, such as `9.0`.
+    pub capability: String,
+    /// In the order of their launches.
+    pub kernels: Vec<CountedKernel>,
+    /// How many times the call was repeated to collect them.
+    pub passes: usize,
+    /// The metrics that were asked for, and that neither CUPTI nor this device offers.
+    pub missing: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CountedKernel {
+    /// Demangled.
+    pub name: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Under ncu's names, in nanoseconds, bytes and plain counts. Besides the metrics asked for, it holds
+    /// the `launch__*` values (registers, shared and local memory, sizes) and the `device__attribute_*` ones.
+    pub values: BTreeMap<String, f64>,
+}
+
+/// Why a request has no result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}")]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// For the user: what went wrong and where, with the likely reason or the cure.
+    pub reason: String,
+    /// The device is in error, or memory was overwritten. The worker exits after this reply.
+    pub spoiled: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefusalKind {
+    /// The kernel or the device does not take this problem.
+    Unsupported,
+    /// The kernel's answer is wrong.
+    Incorrect,
+    /// This problem met an error, which others may not.
+    Failed,
+    /// The machine's fault, which every problem would meet: a missing library, or counters that are not to be had.
+    Unavailable,
+}
+
+impl Refusal {
+    fn new(kind: RefusalKind, reason: impl Into<String>) -> Self {
+        Self {
+            kind,
+            reason: reason.into(),
+            spoiled: false,
+        }
+    }
+
+    pub fn unsupported(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Unsupported, reason)
+    }
+
+    pub fn incorrect(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Incorrect, reason)
+    }
+
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Failed, reason)
+    }
+
+    pub fn unavailable(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Unavailable, reason)
+    }
+
+    /// The same refusal, from a worker that must be replaced.
+    pub fn spoiling(self) -> Self {
+        Self {
+            spoiled: true,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,322 @@
+//! One kernel on one device, with at most one problem loaded.
+
+use super::c_kernel::CKernel;
+use super::check::Checker;
+use super::device::{Device, Repeatable};
+use super::inputs::Inputs;
+use super::kernel::{Call, Kernel};
+use super::operands::{self, Operands};
+use super::protocol::{Backend, Checked, Counted, KernelSource, Load, Loan, Refusal, Timed};
+use super::python::PythonKernel;
+use super::timing::{self, Rest, Timer};
+use super::{Result, cpu, cuda, hip, host};
+use model::problem::{DataType, Problem};
+use model::timing::Mode;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+pub struct Harness {
+    // Fields are dropped in this order: graphs before the kernel's library, and that before the device.
+    loaded: Option<Loaded>,
+    kernel: Box<dyn Kernel>,
+    device: Rc<dyn Device>,
+    rest: Rest,
+}
+
+/// A kernel together with the device that it runs on.
+pub(super) struct Bench<'a> {
+    pub device: &'a dyn Device,
+    pub kernel: &'a mut dyn Kernel,
+}
+
+struct Loaded {
+    load: Load,
+    operands: Operands,
+    checker: Checker,
+    /// Made when the problem is first timed.
+    timer: Option<Timer>,
+    /// A check overwrites the first set of operands with its own inputs.
+    holds_timing_inputs: bool,
+    /// Another kernel may have written anywhere in the operands.
+    was_lent: bool,
+}
+
+impl Harness {
+    pub fn open(backend: Backend, source: &KernelSource) -> Result<Self> {
+        if *source != KernelSource::Builtin {
+            let_faults_kill();
+        }
+        // A kernel file is loaded before the device is opened, so that the GPU libraries that it brings are used.
+        let kernel: Box<dyn Kernel> = match (source, backend) {
+            (KernelSource::Builtin, Backend::Cpu) => Box::new(cpu::Builtin::default()),
+            (KernelSource::Builtin, Backend::Cublas) => {
+                let (gpu, kernel) = cuda::open_with_cublas()?;
+                let mut harness = Self::new(gpu, Box::new(kernel))?;
+                harness.wake_library();
+                return Ok(harness);
+            }
+            (KernelSource::Builtin, Backend::Hip) => return Err(no_builtin_for_hip()),
+            (KernelSource::Library { path, function }, _) => {
+                Box::new(CKernel::open(path, function)?)
+            }
+            (
+                KernelSource::Python {
+                    path,
+                    function,
+                    interpreter,
+                },
+                _,
+            ) => Box::new(PythonKernel::open(interpreter, path, function, backend)?),
+        };
+        let device: Rc<dyn Device> = match backend {
+            Backend::Cpu => Rc::new(cpu::Cpu::default()),
+            Backend::Cublas => Rc::new(cuda::open()?),
+            Backend::Hip => Rc::new(hip::open()?),
+        };
+        Self::new(device, kernel)
+    }
+
+    pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
+        Ok(Self {
+            loaded: None,
+            kernel,
+            rest: Rest::new(&*device)?,
+            device,
+        })
+    }
+
+    /// The version of the backend's own library, found without starting the device.
+    pub fn probe(backend: Backend) -> Result<String> {
+        match backend {
+            Backend::Cpu => Ok(cpu::Builtin::default().library()),
+            Backend::Cublas => cuda::cublas_version(),
+            Backend::Hip => Err(no_builtin_for_hip()),
+        }
+    }
+
+    /// The bytes of the A, B and C that are timed with this seed, so that another library can be given the same.
+    pub fn timing_inputs(problem: &Problem, seed: u64) -> Result<[Vec<u8>; 3]> {
+        let call = operands::describe(problem)?;
+        let inputs = Inputs::uniform(&call, seed);
+        let operands = [(call.a, inputs.a), (call.b, inputs.b), (call.c, inputs.c)];
+        Ok(operands.map(|(matrix, pattern)| {
+            let mut bytes = vec![0; matrix.pitch() * (matrix.columns * matrix.batch) as usize];
+            host::fill(&mut bytes, &matrix, &pattern);
+            bytes
+        }))
+    }
+
+    /// cuBLAS's first call takes a seventh of a second. Made now, it overlaps with the starts of other workers.
+    fn wake_library(&mut self) {
+        let small = Problem {
+            type_a: DataType::Half,
+            type_b: DataType::Half,
+            type_c: DataType::Half,
+            type_d: DataType::Half,
+            ..Problem::new(128, 128, 128)
+        };
+        // If it fails, so will the real problem, which then says why.
+        let _ = self.load(Load::new(small, 0, Mode::Warm));
+        self.loaded = None;
+    }
+
+    pub fn library(&self) -> String {
+        self.kernel.library()
+    }
+
+    pub fn files(&mut self) -> Result<Vec<PathBuf>> {
+        self.kernel.files()
+    }
+
+    /// A kernel may report, as an error of its own, one that has left the GPU unusable.
+    pub fn has_lost_device(&self) -> bool {
+        self.device.queue().is_some() && self.device.settle().is_err()
+    }
+
+    pub fn load(&mut self, load: Load) -> Result<()> {
+        self.loaded = None;
+        if load.launches == Some(0) || load.tolerance.is_some_and(|factor| factor < 1.0) {
+            return Err(Refusal::unsupported(
+                "the count of launches and the tolerance must each be at least 1",
+            ));
+        }
+        let mut bench = Bench {
+            device: &*self.device,
+            kernel: &mut *self.kernel,
+        };
+        // The kernel may ask how much memory is free.
+        bench.device.vacate()?;
+        let output = bench.kernel.prepare(&load)?;
+        let sets = |set_bytes| timing::most_sets(&load, bench.device, set_bytes);
+        let operands = Operands::reserve(bench.device, &load.problem, output, sets)?;
+        let checker = Checker::new(&mut bench, &load, operands.call(0))?;
+        self.loaded = Some(Loaded {
+            load,
+            operands,
+            checker,
+            timer: None,
+            holds_timing_inputs: false,
+            was_lent: false,
+        });
+        Ok(())
+    }
+
+    pub fn check(&mut self) -> Result<Checked> {
+        let (mut bench, loaded, _) = self.parts()?;
+        loaded.holds_timing_inputs = false;
+        if std::mem::take(&mut loaded.was_lent) {
+            loaded.operands.blank(bench.device)?;
+        }
+        loaded.checker.check(&mut bench, &loaded.operands)
+    }
+
+    /// One sample.
+    pub fn time(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, rest) = self.parts()?;
+        loaded.timer(&mut bench)?.sample(&mut bench, rest, false)
+    }
+
+    /// One sample, whose timed calls an outside profiler is told to record.
+    pub fn time_marked(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, rest) = self.parts()?;
+        loaded.timer(&mut bench)?.sample(&mut bench, rest, true)
+    }
+
+    /// One short reading.
+    pub fn turn(&mut self) -> Result<Timed> {
+        let (mut bench, loaded, _) = self.parts()?;
+        loaded.timer(&mut bench)?.turn(&mut bench)
+    }
+
+    /// The operands that are timed, for another worker to time its kernel on.
+    pub fn lend(&mut self) -> Result<Option<Loan>> {
+        let (mut bench, loaded, _) = self.parts()?;
+        let Some(memory) = bench.device.share(loaded.operands.first) else {
+            return Ok(None);
+        };
+        let calls_a_round = loaded.timer(&mut bench)?.calls_a_round();
+        bench.device.settle()?;
+        loaded.was_lent = true;
+        Ok(Some(Loan {
+            load: loaded.load.clone(),
+            memory,
+            set_bytes: loaded.operands.set_bytes,
+            sets: loaded.operands.capacity,
+            calls_a_round,
+        }))
+    }
+
+    /// Times on another worker's operands from now on, if they are like its own. Checks still use its own.
+    pub fn borrow(&mut self, loan: &Loan) -> Result<()> {
+        let (mut bench, loaded, _) = self.parts()?;
+        // Sets of one problem differ in size if only one of the kernels keeps C apart from D.
+        let is_alike = loan.load == loaded.load && loan.set_bytes == loaded.operands.set_bytes;
+        if is_alike && let Some(first) = bench.device.borrow(&loan.memory) {
+            let operands = loaded.operands.moved_to(first, loan.sets);
+            let timer = Timer::new(
+                &mut bench,
+                &loaded.load,
+                &operands,
+                Some(loan.calls_a_round),
+            )?;
+            bench.device.settle()?;
+            loaded.timer = Some(timer);
+        }
+        Ok(())
+    }
+
+    /// Makes one call between a profiler's marks, and returns how many kernels it launches, if that is known.
+    pub fn mark(&mut self) -> Result<Option<usize>> {
+        let mut profiled = self.profiled()?;
+        let device = profiled.bench.device;
+        let graph = match device.queue() {
+            Some(queue) => profiled.bench.kernel.capture(queue, &[profiled.call])?,
+            None => None,
+        };
+        profiled.prepare()?;
+        device.marked(&mut || profiled.launch())?;
+        Ok(graph.map(|graph| graph.kernels()))
+    }
+
+    pub fn count(&mut self, metrics: &[String]) -> Result<Counted> {
+        let mut profiled = self.profiled()?;
+        let device = profiled.bench.device;
+        device.count(metrics, &mut profiled)
+    }
+
+    fn profiled(&mut self) -> Result<Profiled<'_>> {
+        let (bench, loaded, _) = self.parts()?;
+        loaded.write_timing_inputs(bench.device)?;
+        Ok(Profiled {
+            bench,
+            call: loaded.operands.call(0),
+            mode: loaded.load.mode,
+        })
+    }
+
+    fn parts(&mut self) -> Result<(Bench<'_>, &mut Loaded, &mut Rest)> {
+        let Some(loaded) = &mut self.loaded else {
+            return Err(Refusal::failed("no problem is loaded"));
+        };
+        let bench = Bench {
+            device: &*self.device,
+            kernel: &mut *self.kernel,
+        };
+        Ok((bench, loaded, &mut self.rest))
+    }
+}
+
+/// Rust's own handler, which is there to report stack overflows, ignores a fault that a kernel raises on purpose.
+fn let_faults_kill() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+fn no_builtin_for_hip() -> Refusal {
+    Refusal::unsupported(
+        "the built-in client has no library for --backend hip; name a kernel file, or use --client hipblaslt",
+    )
+}
+
+impl Loaded {
+    fn write_timing_inputs(&mut self, device: &dyn Device) -> Result<()> {
+        if !self.holds_timing_inputs {
+            let call = self.operands.call(0);
+            Inputs::uniform(&call, self.load.seed).write(device, &call)?;
+            self.holds_timing_inputs = true;
+        }
+        Ok(())
+    }
+
+    fn timer(&mut self, bench: &mut Bench) -> Result<&mut Timer> {
+        self.write_timing_inputs(bench.device)?;
+        let timer = match self.timer.take() {
+            Some(timer) => timer,
+            None => Timer::new(bench, &self.load, &self.operands, None)?,
+        };
+        Ok(self.timer.insert(timer))
+    }
+}
+
+/// The call that is timed, for a profiler.
+struct Profiled<'a> {
+    bench: Bench<'a>,
+    call: Call,
+    mode: Mode,
+}
+
+impl Repeatable for Profiled<'_> {
+    fn prepare(&mut self) -> Result<()> {
+        match self.mode {
+            Mode::Cold | Mode::Sustained => self.bench.device.evict(),
+            // The cache settles into its steady state only after a few calls.
+            Mode::Warm | Mode::Queued => (0..3).try_for_each(|_| self.launch()),
+        }
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        self.bench.kernel.launch(&self.call)
+    }
+}

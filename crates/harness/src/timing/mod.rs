@@ -1,0 +1,141 @@
+//! Timing a call in each mode. `docs/timing.md` says what the modes mean.
+
+mod gpu;
+mod host;
+mod queued;
+mod rest;
+mod rules;
+mod sustained;
+
+pub use rest::Rest;
+pub use rules::most_sets;
+
+use super::Result;
+use super::operands::Operands;
+use super::protocol::{Load, Timed};
+use super::session::Bench;
+use model::stats;
+use model::timing::{Method, Mode};
+
+/// Times of one call, with the clocks at which they were read.
+#[derive(Default)]
+struct Readings {
+    times_ns: Vec<f64>,
+    clocks_mhz: Vec<f64>,
+    /// How many calls they cover.
+    launches: u64,
+}
+
+impl Readings {
+    fn append(&mut self, other: Self) {
+        self.times_ns.extend(other.times_ns);
+        self.clocks_mhz.extend(other.clocks_mhz);
+        self.launches += other.launches;
+    }
+
+    fn median_ns(&self) -> f64 {
+        stats::median(&self.times_ns).unwrap_or(f64::NAN)
+    }
+}
+
+/// One way to read times. Where a count of calls is absent, it chooses one by time.
+trait Stopwatch {
+    fn method(&self) -> Method;
+
+    fn operand_sets(&self) -> usize;
+
+    /// How many calls one reading is the mean of.
+    fn calls_a_round(&self) -> usize {
+        1
+    }
+
+    fn warm_up(&mut self, bench: &mut Bench, calls: Option<u64>) -> Result<()>;
+
+    /// Times at least this many calls.
+    fn read(&mut self, bench: &mut Bench, calls: Option<u64>) -> Result<Readings>;
+
+    /// Runs for about half a millisecond twice, and gives one reading of the second time.
+    fn turn(&mut self, bench: &mut Bench) -> Result<Readings>;
+}
+
+pub struct Timer {
+    stopwatch: Box<dyn Stopwatch>,
+    mode: Mode,
+    warmup: Option<u64>,
+    launches: Option<u64>,
+}
+
+impl Timer {
+    /// The first set of operands must hold the inputs to time. `rivals_calls` is the length of another worker's rounds.
+    pub fn new(
+        bench: &mut Bench,
+        load: &Load,
+        operands: &Operands,
+        rivals_calls: Option<usize>,
+    ) -> Result<Self> {
+        let stopwatch: Box<dyn Stopwatch> = match (bench.device.queue(), load.mode) {
+            (None, _) => Box::new(host::HostClock::new(bench, load, operands)?),
+            (Some(_), Mode::Queued) => Box::new(queued::Queued::new(operands.call(0))),
+            (Some(_), Mode::Cold | Mode::Warm | Mode::Sustained) => {
+                Box::new(gpu::Rounds::new(bench, load.mode, operands, rivals_calls)?)
+            }
+        };
+        Ok(Self {
+            stopwatch,
+            mode: load.mode,
+            warmup: load.warmup,
+            launches: load.launches,
+        })
+    }
+
+    /// With `is_marked`, an outside profiler is told to record the timed calls.
+    pub fn sample(&mut self, bench: &mut Bench, rest: &mut Rest, is_marked: bool) -> Result<Timed> {
+        let device = bench.device;
+        if matches!(self.mode, Mode::Cold | Mode::Warm) {
+            rest.until_cool(device)?;
+        }
+        self.stopwatch.warm_up(bench, self.warmup)?;
+        if self.mode == Mode::Sustained {
+            let steady = sustained::sample(&mut *self.stopwatch, bench, self.launches)?;
+            let seconds = steady.readings.median_ns() / 1e9;
+            return Ok(Timed {
+                watts: steady.watts,
+                joules: steady.watts.map(|watts| watts * seconds),
+                ..self.timed(steady.readings)
+            });
+        }
+        let mut readings = Readings::default();
+        let mut read = || {
+            readings = self.stopwatch.read(bench, self.launches)?;
+            Ok(())
+        };
+        if is_marked {
+            device.marked(&mut read)?;
+        } else {
+            read()?;
+        }
+        Ok(self.timed(readings))
+    }
+
+    pub fn calls_a_round(&self) -> usize {
+        self.stopwatch.calls_a_round()
+    }
+
+    pub fn turn(&mut self, bench: &mut Bench) -> Result<Timed> {
+        let readings = self.stopwatch.turn(bench)?;
+        Ok(self.timed(readings))
+    }
+
+    fn timed(&self, readings: Readings) -> Timed {
+        Timed {
+            mode: self.mode,
+            method: self.stopwatch.method(),
+            launches: readings.launches,
+            operand_sets: self.stopwatch.operand_sets(),
+            clock_mhz: stats::median(&readings.clocks_mhz).map(f64::round),
+            times_ns: readings.times_ns,
+            watts: None,
+            joules: None,
+        }
+    }
+}

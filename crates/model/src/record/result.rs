@@ -1,0 +1,247 @@
+//! What one attempt at an item found: `data_NN/result.json`.
+
+use super::{Failure, Files, Status, Subject, Time};
+use crate::device::Device;
+use crate::metrics::CompiledKernel;
+use crate::metrics::causes::{self, Part, Side};
+use crate::metrics::{Hardware, Metrics, Peaks, Reading, Values};
+use crate::record::Telemetry;
+use crate::stats;
+use crate::timing::Method;
+use crate::timing::Mode;
+use serde::{Deserialize, Serialize};
+
+/// More launches than this are thinned evenly; the client's own output has them all.
+const LAUNCHES_KEPT: usize = 64;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ItemResult {
+    pub format: u32,
+    pub key: String,
+    pub fingerprint: String,
+    pub name: String,
+    /// The worst of its measurements'.
+    pub status: Status,
+    /// Counts from 1; higher after `--retries`.
+    pub attempt: u32,
+    pub started: Time,
+    pub seconds: f64,
+    pub device: Device,
+    /// The timed command, as a line of shell.
+    pub command: String,
+    /// The end of its output.
+    pub log_tail: String,
+    pub profiler: Option<String>,
+    pub telemetry: Telemetry,
+    /// Why earlier timings in this directory were thrown away.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measured_again: Vec<String>,
+    pub measurements: Vec<Measurement>,
+    #[serde(skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
+}
+
+/// One problem of an item.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measurement {
+    pub subject: Subject,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub timing: Timing,
+    pub processes: Vec<Process>,
+    /// Whether the answer was compared with a reference.
+    pub checked: bool,
+    /// The root mean square of its errors, as a multiple of that of the exact answer rounded once to D's type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_multiple: Option<f64>,
+    /// The factor by which its suite widened the check's allowance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+    /// The kernels of one call, the longest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<String>,
+    pub profile: Metrics,
+    /// Each kernel's own metrics, where the profile has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    /// What the compiled code says of its kernels, where the client has built it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<CompiledKernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peaks: Option<Peaks>,
+}
+
+/// How times were taken. Times that were taken differently cannot be compared.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timing {
+    /// `gpu_events`, `host_clock`, `reported` or `wall`.
+    pub source: String,
+    /// How the inputs were filled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init: Option<String>,
+    /// Absent where an outside client timed in its own way, and in results of gemmprof 0.1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// How the harness read its times. Two methods of one mode measure the same thing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+}
+
+/// One run of the client: one sample.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub median_ns: f64,
+    pub launches: usize,
+    pub launches_ns: Vec<f64>,
+    /// In `ab`: its round, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<usize>,
+    /// The client's own result file, in the item's directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The clock at which it ran, where the device can measure that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<f64>,
+    /// The board's draw, under `sustained` timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_w: Option<f64>,
+    /// The energy of one call, under `sustained` timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy_j: Option<f64>,
+}
+
+impl Process {
+    pub fn new(launches_ns: &[f64]) -> Result<Self, Failure> {
+        let invalid = |message: String| Failure::new(Status::Invalid, message);
+        if let Some(time) = launches_ns
+            .iter()
+            .find(|time| !(time.is_finite() && **time > 0.0))
+        {
+            return Err(invalid(format!("the client reported a time of {time}")));
+        }
+        let median_ns = stats::median(launches_ns)
+            .ok_or_else(|| invalid("the client reported no time".into()))?;
+        let kept = launches_ns
+            .iter()
+            .step_by(launches_ns.len().div_ceil(LAUNCHES_KEPT));
+        Ok(Self {
+            median_ns,
+            launches: launches_ns.len(),
+            launches_ns: kept.copied().collect(),
+            ..Self::default()
+        })
+    }
+}
+
+impl From<&Device> for Hardware {
+    fn from(device: &Device) -> Self {
+        let Device {
+            model,
+            arch,
+            units,
+            waves_per_unit,
+            clock_mhz,
+            bandwidth_gbps,
+            ..
+        } = device.clone();
+        Self {
+            model,
+            arch,
+            units,
+            waves_per_unit,
+            clock_mhz,
+            bandwidth_gbps,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<&Measurement> for Side {
+    fn from(measurement: &Measurement) -> Self {
+        let mut metrics = measurement.main_code().cloned().unwrap_or_default();
+        // The profile has what was really launched, such as shared memory whose size is given only then.
+        metrics.extend(measurement.profile.values.clone());
+        Self {
+            metrics,
+            kernels: measurement.kernels.clone(),
+            parts: measurement.parts.clone(),
+        }
+    }
+}
+
+impl Timing {
+    pub fn new(source: &str, init: Option<&str>) -> Self {
+        Self {
+            source: source.into(),
+            init: init.map(str::to_lowercase),
+            ..Self::default()
+        }
+    }
+}
+
+impl Measurement {
+    /// A successful process.
+    pub fn timed(subject: Subject, timing: Timing, launches_ns: &[f64]) -> Result<Self, Failure> {
+        Ok(Self {
+            subject,
+            status: Status::Ok,
+            timing,
+            processes: vec![Process::new(launches_ns)?],
+            ..Self::default()
+        })
+    }
+
+    pub fn failed(subject: Subject, failure: &Failure) -> Self {
+        Self {
+            subject,
+            status: failure.status,
+            error: Some(failure.message.clone()),
+            ..Self::default()
+        }
+    }
+
+    /// The compiled figures of the main kernel. If no profile names it, it is taken to have the most registers.
+    pub fn main_code(&self) -> Option<&Values> {
+        let main = self.kernels.first().map(|name| causes::bare_name(name));
+        let rank = |kernel: &&CompiledKernel| {
+            let registers = kernel.metrics.get("registers").map(|&count| count as u64);
+            (main == Some(causes::bare_name(&kernel.name)), registers)
+        };
+        Some(&self.code.iter().max_by_key(rank)?.metrics)
+    }
+
+    pub fn medians(&self) -> Vec<f64> {
+        self.processes
+            .iter()
+            .map(|process| process.median_ns)
+            .collect()
+    }
+
+    /// The median over processes of each one's median launch.
+    pub fn time_ns(&self) -> Option<f64> {
+        stats::median(&self.medians())
+    }
+
+    /// The time, unless something went wrong that makes it unfit to compare.
+    pub fn trusted_time_ns(&self) -> Option<f64> {
+        self.time_ns()
+            .filter(|_| matches!(self.status, Status::Ok | Status::Partial))
+    }
+
+    pub fn tflops(&self) -> Option<f64> {
+        Some(self.subject.problem.as_ref()?.tflops(self.time_ns()?))
+    }
+
+    pub fn roofline_share(&self) -> Option<f64> {
+        self.peaks
+            .as_ref()?
+            .share(self.subject.problem.as_ref()?, self.trusted_time_ns()?)
+    }
+}

@@ -1,0 +1,225 @@
+//! One GEMM on several clients, side by side.
+
+use indexmap::{IndexMap, IndexSet};
+use model::abilities;
+use model::metrics::vocabulary::{self, Metric, Unit};
+use model::problem::Problem;
+use model::record::Row;
+use model::stats;
+
+/// Counters vary from one profile to the next by a few percent.
+const LEAST_DIFFERENCE: f64 = 0.1;
+
+pub struct Guideposts<'a> {
+    /// Each client, or its library if it has one, with its device where there are several.
+    pub columns: Vec<String>,
+    /// The same for people, who know a client by the name that they typed.
+    pub titles: Vec<String>,
+    /// The column that the others are held against: the vendor's library if it ran, else the first.
+    pub baseline: usize,
+    /// The GEMMs that were asked of several clients come first.
+    pub gemms: Vec<Guidepost<'a>>,
+}
+
+pub struct Guidepost<'a> {
+    pub problem: &'a Problem,
+    /// For each column its fastest solution, or if none has a time its worst. Absent if the client was not asked.
+    pub rows: Vec<Option<&'a Row>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Column<'a> {
+    client: &'a str,
+    library: Option<&'static str>,
+    device: &'a str,
+}
+
+/// A row of a GEMM, and the position of its column.
+type Placed<'a> = (usize, &'a Row);
+
+impl<'a> Column<'a> {
+    fn of(row: &'a Row) -> Self {
+        let kind = abilities::of(row.client());
+        Self {
+            client: row.client(),
+            library: kind.and_then(|kind| (kind.library)(row.device().vendor)),
+            device: row.device().name(),
+        }
+    }
+
+    fn name(self) -> &'a str {
+        self.library.unwrap_or(self.client)
+    }
+
+    fn title(self) -> String {
+        match self.library {
+            Some(library) => format!("{} ({library})", self.client),
+            None => self.client.into(),
+        }
+    }
+}
+
+fn time_of(row: &Row) -> Option<f64> {
+    row.measurement.trusted_time_ns()
+}
+
+impl<'a> Guideposts<'a> {
+    /// `None` unless several clients were given GEMMs, and some GEMM has a time.
+    pub fn of(rows: impl Iterator<Item = &'a Row>) -> Option<Self> {
+        let rows: Vec<_> = rows
+            .filter(|row| row.measurement.subject.problem.is_some())
+            .collect();
+        // A row that never finished knows no device, and joins its client's column.
+        let finished = rows.iter().filter(|row| row.dir.is_some());
+        let columns: IndexSet<_> = finished.map(|row| Column::of(row)).collect();
+        let has_one_client = columns
+            .iter()
+            .all(|column| column.name() == columns[0].name());
+        if has_one_client || rows.iter().all(|row| time_of(row).is_none()) {
+            return None;
+        }
+        let column_of = |row: &'a Row| match row.dir {
+            Some(_) => columns.get_index_of(&Column::of(row)),
+            None => columns
+                .iter()
+                .position(|column| column.client == row.client()),
+        };
+        let placed = rows.iter().filter_map(|&row| Some((column_of(row)?, row)));
+        let mut gemms: Vec<_> = group(placed, Problem::shape_identity)
+            .into_iter()
+            .flat_map(split_by_scalars)
+            .filter_map(|rows| Guidepost::of(&rows, columns.len()))
+            .filter(|gemm| gemm.is_shared() || !gemm.times_ns().is_empty())
+            .collect();
+        let baseline = columns.iter().position(|column| column.library.is_some());
+        let baseline = baseline.unwrap_or_default();
+        let weight = |gemm: &Guidepost| gemm.total_ns(baseline).unwrap_or_default();
+        gemms.sort_by(|a, b| {
+            let by_company = b.is_shared().cmp(&a.is_shared());
+            by_company.then(weight(b).total_cmp(&weight(a)))
+        });
+        let has_one_device = columns
+            .iter()
+            .all(|column| column.device == columns[0].device);
+        let placed_name = |name: String, column: &Column| match has_one_device {
+            true => name,
+            false => format!("{name} on {}", column.device),
+        };
+        Some(Self {
+            columns: columns
+                .iter()
+                .map(|column| placed_name(column.name().into(), column))
+                .collect(),
+            titles: columns
+                .iter()
+                .map(|column| placed_name(column.title(), column))
+                .collect(),
+            baseline,
+            gemms,
+        })
+    }
+}
+
+fn group<'a>(
+    rows: impl IntoIterator<Item = Placed<'a>>,
+    identity: fn(&Problem) -> String,
+) -> Vec<Vec<Placed<'a>>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (column, row) in rows {
+        let gemm = row.measurement.subject.problem.as_ref().map(identity);
+        groups.entry(gemm).or_default().push((column, row));
+    }
+    groups.into_values().collect()
+}
+
+/// Alpha and beta part the rows of a shape only if that leaves no client alone, since Tensile picks its own.
+fn split_by_scalars(shape: Vec<Placed<'_>>) -> Vec<Vec<Placed<'_>>> {
+    let parts = group(shape.iter().copied(), Problem::identity);
+    let has_company = |part: &Vec<Placed>| part.iter().any(|(column, _)| *column != part[0].0);
+    if parts.iter().all(has_company) {
+        parts
+    } else {
+        vec![shape]
+    }
+}
+
+impl<'a> Guidepost<'a> {
+    fn of(placed: &[Placed<'a>], columns: usize) -> Option<Self> {
+        let mut rows: Vec<Option<&Row>> = vec![None; columns];
+        for &(column, row) in placed {
+            let is_better = |known: &Row| match (time_of(row), time_of(known)) {
+                (Some(new), Some(known)) => new < known,
+                (None, None) => row.status() > known.status(),
+                (new, _) => new.is_some(),
+            };
+            if rows[column].is_none_or(is_better) {
+                rows[column] = Some(row);
+            }
+        }
+        let problem = placed.first()?.1.measurement.subject.problem.as_ref()?;
+        Some(Self { problem, rows })
+    }
+
+    pub fn time_ns(&self, column: usize) -> Option<f64> {
+        time_of(self.rows[column]?)
+    }
+
+    fn total_ns(&self, column: usize) -> Option<f64> {
+        Some(self.rows[column]?.weight.calls? as f64 * self.time_ns(column)?)
+    }
+
+    fn times_ns(&self) -> Vec<f64> {
+        (0..self.rows.len())
+            .filter_map(|column| self.time_ns(column))
+            .collect()
+    }
+
+    /// Whether it was asked of several clients.
+    pub fn is_shared(&self) -> bool {
+        self.rows.iter().flatten().count() > 1
+    }
+
+    /// Whether several clients have a time for it.
+    pub fn is_matched(&self) -> bool {
+        self.times_ns().len() > 1
+    }
+
+    /// The fastest client's time over this one's; absent where there is nobody to compare with.
+    pub fn share_of_best(&self, column: usize) -> Option<f64> {
+        if !self.is_matched() {
+            return None;
+        }
+        Some(stats::least(&self.times_ns()) / self.time_ns(column)?)
+    }
+
+    pub fn speed_up(&self, column: usize, over: usize) -> Option<f64> {
+        Some(self.time_ns(over)? / self.time_ns(column)?)
+    }
+
+    /// A metric's value in each column.
+    pub fn values(&self, metric: &Metric) -> Vec<Option<f64>> {
+        let value = |row: &Option<&Row>| (*row)?.measurement.profile.get(metric.key);
+        self.rows.iter().map(value).collect()
+    }
+
+    /// The metrics in which the clients differ, the most telling first.
+    pub fn differences(&self) -> Vec<&'static Metric> {
+        let mut found = Vec::new();
+        for metric in vocabulary::all().filter(|metric| metric.lead > 0.0) {
+            let values: Vec<f64> = self.values(metric).into_iter().flatten().collect();
+            let (low, high) = (stats::least(&values), stats::greatest(&values));
+            // A share that stays near nothing does not differ, whatever its ratio.
+            let floor = if metric.unit == Unit::Percent {
+                20.0
+            } else {
+                1.0
+            };
+            let difference = (high - low) / high.max(floor);
+            if difference >= LEAST_DIFFERENCE {
+                found.push((metric.lead * difference, metric));
+            }
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found.into_iter().map(|(_, metric)| metric).collect()
+    }
+}

@@ -1,0 +1,239 @@
+//! Problems weighted by how often an application calls them. In a suite that counts calls, a problem without a count is
+//! called once.
+
+use super::{Comparison, Pair};
+use indexmap::IndexMap;
+use model::abilities;
+use model::problem::Problem;
+use model::record::{Row, Run, Status};
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// Beyond these, our time and the application's do not describe the same thing. A single problem is given more room,
+/// since the application's own time for it depends on what ran before.
+const GAP_IN_TOTAL: f64 = 0.1;
+const GAP_IN_ONE_PROBLEM: f64 = 0.2;
+
+/// Where an application's GEMM time goes.
+pub struct Workload<'a> {
+    /// The client whose times stand for the application's: the vendor's library if it ran, else the first.
+    pub client: &'a str,
+    /// That client's problems that have a time, the costliest first.
+    pub costs: Vec<Cost<'a>>,
+    pub totals: IndexMap<&'a str, Total>,
+}
+
+/// The time of all the calls of one client.
+#[derive(Default, Clone, Copy, serde::Serialize)]
+pub struct Total {
+    pub total_time_ns: f64,
+    /// How many problems have no time, and so are not in it.
+    pub left_out: usize,
+}
+
+/// What all the calls of one problem cost.
+pub struct Cost<'a> {
+    pub row: &'a Row,
+    pub calls: u64,
+    /// Of one call.
+    pub time_ns: f64,
+    /// The fastest result for the same problem, if that is another.
+    pub best: Option<&'a Row>,
+}
+
+/// The change in the time of all calls.
+pub struct WeightedChange {
+    pub baseline_ns: f64,
+    pub candidate_ns: f64,
+    /// The 90% interval of the ratio.
+    pub interval: [f64; 2],
+    /// How many pairs have no ratio, and so are not in it.
+    pub left_out: usize,
+}
+
+fn calls_of(row: &Row) -> u64 {
+    row.weight.calls.unwrap_or(1)
+}
+
+fn identity_of(row: &Row) -> Option<String> {
+    row.measurement
+        .subject
+        .problem
+        .as_ref()
+        .map(Problem::identity)
+}
+
+fn time_of(row: &Row) -> Option<f64> {
+    row.measurement.trusted_time_ns()
+}
+
+/// For each key its fastest row, or its first if none has a time.
+fn fastest_by<'a, K: Hash + Eq>(
+    rows: &[&'a Row],
+    key_of: impl Fn(&'a Row) -> Option<K>,
+) -> HashMap<K, &'a Row> {
+    let time = |row: &Row| time_of(row).unwrap_or(f64::INFINITY);
+    let mut fastest = HashMap::new();
+    for &row in rows {
+        if let Some(key) = key_of(row) {
+            let known = fastest.entry(key).or_insert(row);
+            if time(row) < time(known) {
+                *known = row;
+            }
+        }
+    }
+    fastest
+}
+
+/// A sweep over a kernel's settings gives each of its items all the problem's calls, but only one would serve them.
+fn without_lesser_solutions(run: &Run) -> Vec<&Row> {
+    fn task_of(row: &Row) -> Option<(&str, String, u64)> {
+        Some((row.client(), identity_of(row)?, calls_of(row)))
+    }
+    let mut rows: Vec<&Row> = run.rows.iter().filter(|row| !row.is_rest_of_plan).collect();
+    let fastest = fastest_by(&rows, task_of);
+    rows.retain(|row| match task_of(row) {
+        Some(task) => fastest[&task].measurement.subject.fields == row.measurement.subject.fields,
+        None => true,
+    });
+    rows
+}
+
+impl<'a> Workload<'a> {
+    /// `None` unless the run's suite counts calls.
+    pub fn of(run: &'a Run) -> Option<Self> {
+        let first = run.rows.iter().find(|row| row.weight.calls.is_some())?;
+        let is_library = |row: &&Row| {
+            let kind = abilities::of(row.client());
+            kind.is_some_and(|kind| (kind.library)(row.device().vendor).is_some())
+        };
+        let client = run.rows.iter().find(is_library).unwrap_or(first).client();
+        let rows = without_lesser_solutions(run);
+        let mut totals: IndexMap<&str, Total> = IndexMap::new();
+        let mut costs = Vec::new();
+        let fastest = fastest_by(&rows, identity_of);
+        for row in rows {
+            let total = totals.entry(row.client()).or_default();
+            let Some(time_ns) = time_of(row) else {
+                total.left_out += 1;
+                continue;
+            };
+            let calls = calls_of(row);
+            total.total_time_ns += calls as f64 * time_ns;
+            if row.client() == client {
+                let best = identity_of(row).map(|gemm| fastest[&gemm]);
+                let best = best.filter(|best| time_of(best) < Some(time_ns));
+                costs.push(Cost {
+                    row,
+                    calls,
+                    time_ns,
+                    best,
+                });
+            }
+        }
+        costs.sort_by(|a, b| b.total_ns().total_cmp(&a.total_ns()));
+        Some(Self {
+            client,
+            costs,
+            totals,
+        })
+    }
+
+    /// The sum of calls × time over every row. Absent if a problem failed, since a smaller sum would read as a gain.
+    pub fn sum_of_rows_ns(run: &Run) -> Option<f64> {
+        run.rows.iter().find_map(|row| row.weight.calls)?;
+        let taken = run
+            .rows
+            .iter()
+            .filter(|row| row.status() != Status::Unsupported);
+        let sum: f64 = taken
+            .map(|row| Some(calls_of(row) as f64 * time_of(row)?))
+            .sum::<Option<f64>>()?;
+        (sum > 0.0).then_some(sum)
+    }
+
+    pub fn total_ns(&self) -> f64 {
+        self.totals
+            .get(self.client)
+            .map_or(0.0, |total| total.total_time_ns)
+    }
+
+    /// Our total and the application's, over the problems for which it has a time.
+    pub fn beside_application(&self) -> Option<[f64; 2]> {
+        let (mut ours, mut theirs) = (0.0, 0.0);
+        for cost in &self.costs {
+            if let Some(app_time_ns) = cost.row.weight.app_time_ns {
+                ours += cost.total_ns();
+                theirs += cost.calls as f64 * app_time_ns;
+            }
+        }
+        (theirs > 0.0).then_some([ours, theirs])
+    }
+
+    pub fn has_gap(&self) -> bool {
+        let totals = self.beside_application();
+        totals.is_some_and(|[ours, theirs]| (ours / theirs - 1.0).abs() > GAP_IN_TOTAL)
+    }
+}
+
+impl Cost<'_> {
+    pub fn total_ns(&self) -> f64 {
+        self.calls as f64 * self.time_ns
+    }
+
+    pub fn saving_at_best_ns(&self) -> Option<f64> {
+        let best_ns = self.best?.measurement.trusted_time_ns()?;
+        Some(self.calls as f64 * (self.time_ns - best_ns))
+    }
+
+    pub fn saving_at_roofline_ns(&self) -> Option<f64> {
+        let share = self.row.measurement.roofline_share()?;
+        Some(self.total_ns() * (1.0 - share).max(0.0))
+    }
+
+    /// Our time over the application's.
+    pub fn over_application(&self) -> Option<f64> {
+        let ratio = self.time_ns / self.row.weight.app_time_ns?;
+        ratio.is_finite().then_some(ratio)
+    }
+
+    pub fn has_gap(&self) -> bool {
+        let ratio = self.over_application();
+        ratio.is_some_and(|ratio| (ratio - 1.0).abs() > GAP_IN_ONE_PROBLEM)
+    }
+}
+
+impl WeightedChange {
+    pub fn ratio(&self) -> f64 {
+        self.candidate_ns / self.baseline_ns
+    }
+}
+
+impl Comparison<'_> {
+    /// `None` unless a side counts calls. The bounds of the interval put every problem at its own bound, because
+    /// problems that share a process or an hour do not err independently.
+    pub fn weighted_change(&self) -> Option<WeightedChange> {
+        self.pairs.iter().find_map(Pair::calls)?;
+        let (mut baseline_ns, mut candidate_ns, mut left_out) = (0.0, 0.0, 0);
+        let (mut least_ns, mut most_ns) = (0.0, 0.0);
+        for pair in &self.pairs {
+            let (Some([before, after]), Some([low, high])) =
+                (pair.judgement.times_ns, pair.judgement.ci)
+            else {
+                left_out += 1;
+                continue;
+            };
+            let calls = pair.calls().unwrap_or(1) as f64;
+            baseline_ns += calls * before;
+            candidate_ns += calls * after;
+            least_ns += calls * before * low;
+            most_ns += calls * before * high;
+        }
+        (baseline_ns > 0.0).then(|| WeightedChange {
+            baseline_ns,
+            candidate_ns,
+            interval: [least_ns / baseline_ns, most_ns / baseline_ns],
+            left_out,
+        })
+    }
+}

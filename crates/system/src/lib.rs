@@ -1,0 +1,5 @@
+//! The machine that gemmprof runs on: its files, its processes and its devices.
+
+pub mod files;
+pub mod machine;
+pub mod process;

@@ -1,0 +1,18 @@
+//! Devices, their locks and sensors, and where a run came from.
+
+mod amd;
+mod clocks;
+mod cpu;
+mod lock;
+mod nvidia;
+mod provenance;
+mod select;
+mod telemetry;
+
+pub use amd::rocm_version;
+pub use clocks::pin_clocks;
+pub use lock::DeviceLock;
+pub use nvidia::{COUNTER_PERMISSION, counters_are_restricted};
+pub use provenance::{git, git_state, provenance, shaping_variables};
+pub use select::Machine;
+pub use telemetry::Watch;

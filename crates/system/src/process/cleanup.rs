@@ -1,0 +1,65 @@
+//! Things to undo on every way out, `kill -9` included.
+
+use super::job::Request;
+use super::link::{self, Link};
+use crate::files;
+use model::error::{Error, Result};
+use model::text;
+use std::path::{Path, PathBuf};
+
+/// Runs a command when dropped or when gemmprof dies. Each has a warden of its own, which waits for either.
+pub struct Cleanup(Link);
+
+impl Cleanup {
+    /// The commands run in order, whether or not the earlier ones succeed.
+    pub fn new(commands: Vec<Vec<String>>) -> Result<Self> {
+        let mut link = Link::open().map_err(link::lost)?;
+        link.send(&Request::OnExit(commands)).map_err(link::lost)?;
+        Ok(Self(link))
+    }
+
+    pub fn cancel(mut self) {
+        let _ = self.0.send(&Request::OnExit(Vec::new()));
+    }
+}
+
+/// A temporary directory whose path holds only plain characters.
+pub struct Scratch {
+    path: PathBuf,
+    removal: Cleanup,
+}
+
+impl Scratch {
+    pub fn new(purpose: &str) -> Result<Self> {
+        let preferred = files::absolute(&std::env::temp_dir());
+        let parent = if files::is_plain(&preferred) {
+            preferred
+        } else {
+            "/tmp".into()
+        };
+        let dir = tempfile::Builder::new()
+            .prefix(&format!("gemmprof-{purpose}-"))
+            .tempdir_in(&parent);
+        let dir = dir.map_err(|cause| Error::cannot_write(&parent, cause))?;
+        // A job that is being killed may still write into the tree, so a failed removal is tried again.
+        let script = r#"PATH=$PATH:/bin:/usr/bin; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }"#;
+        let removal = Cleanup::new(vec![text::words([
+            "/bin/sh",
+            "-c",
+            script,
+            &files::word(dir.path()),
+        ])])?;
+        Ok(Self {
+            path: dir.keep(),
+            removal,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn keep(self) {
+        self.removal.cancel();
+    }
+}

@@ -1,0 +1,18 @@
+//! Measures a group of tasks on one device: their samples, their profile and their files.
+
+mod attempt;
+mod event;
+mod fault;
+mod group;
+mod pool;
+mod profiling;
+mod reading;
+mod shared_profile;
+mod turns;
+
+pub use attempt::Attempt;
+pub use event::{Event, Events, Stage};
+pub use fault::{Suspicion, host_fault};
+pub use group::{Group, Recorded, Ticket};
+pub use pool::WorkerPool;
+pub use turns::take_turns;

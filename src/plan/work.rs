@@ -1,0 +1,53 @@
+//! What one invocation is to measure.
+
+use super::{Options, Side, Task};
+use indexmap::IndexSet;
+use model::record::{Plan, Subject};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub struct Work {
+    pub tasks: Vec<Task>,
+    pub options: Options,
+    pub side: Side,
+    /// What the user should know before the run.
+    pub notes: IndexSet<String>,
+    /// As it will be stored. It also lists the items that are left to other shards.
+    pub plan: Plan,
+    /// The latest run of these inputs. Finding it reads every plan in `--rundir`.
+    pub latest_dir: OnceLock<Option<PathBuf>>,
+}
+
+impl Work {
+    /// Drops every task but those at these positions, as if the inputs had held no others.
+    pub fn keep_only(&mut self, positions: &[usize]) {
+        let key_at = |&position: &usize| self.tasks[position].admitted.item.key.clone();
+        let kept: HashSet<String> = positions.iter().map(key_at).collect();
+        self.tasks
+            .retain(|task| kept.contains(&task.admitted.item.key));
+        self.plan.items.retain(|item| kept.contains(&item.key));
+    }
+
+    /// The keys of the items that this process measures.
+    pub fn keys(&self) -> HashSet<String> {
+        self.tasks
+            .iter()
+            .map(|task| task.admitted.item.key.clone())
+            .collect()
+    }
+
+    /// Whether two of its tasks may be in one group.
+    pub fn share_a_worker(&self, a: &Task, b: &Task) -> bool {
+        !self.options.isolate && a.shares_worker_with(b)
+    }
+
+    pub fn subjects(&self) -> Vec<&Subject> {
+        self.tasks.iter().map(Task::subject).collect()
+    }
+
+    /// How many devices work side by side.
+    pub fn slots(&self) -> usize {
+        self.options.devices.len().max(1)
+    }
+}

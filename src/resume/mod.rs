@@ -1,0 +1,7 @@
+//! Continuing a run: which directory it is in, which of its results still hold, and the command that goes on.
+
+mod destination;
+mod invocation;
+mod stored;
+
+pub use invocation::Invocation;

@@ -1,0 +1,30 @@
+//! The suites that come with gemmprof.
+
+use formats::yaml;
+
+macro_rules! suites {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../suites/", $name, ".yaml")))),*]
+    };
+}
+
+/// Each one's name and text.
+pub const SHIPPED: [(&str, &str); 10] = suites![
+    "smoke",
+    "squares",
+    "transformer_prefill",
+    "transformer_decode",
+    "skinny",
+    "split_k",
+    "odd_sizes",
+    "twenty",
+    "fp8",
+    "transposes"
+];
+
+/// What a shipped suite says of itself.
+pub fn description(name: &str) -> Option<String> {
+    let (_, text) = SHIPPED.iter().find(|(known, _)| *known == name)?;
+    let root = yaml::parse(text).ok()?;
+    Some(root.get("description")?.text()?.to_owned())
+}
