@@ -56,7 +56,7 @@ def compare(setup: Setup, backend: str, kind: str, size: int, rounds: int, targe
     gemm = f"gemm --backend {backend} -m {size} -n {size} -k {size} --type {kind} --threads {threads}".split()
     setup.json(*gemm, "--launches", 1, "--save_inputs", setup.scratch)
     # As the peers time themselves.
-    counts: list[str | int] = ["--timing", "queued", "--warmup", WARMUP, "--launches", LAUNCHES]
+    counts: list[str | int] = ["--timing", "warm", "--warmup", WARMUP, "--launches", LAUNCHES]
     peer = [sys.executable, __file__, backend, str(setup.scratch), str(size), kind]
     ours, theirs = in_turn(
         rounds,

@@ -24,11 +24,11 @@ defaults: {alpha: 1, beta: 0}
 problems:
   - {M: 4096, N: 4096, K: 4096, type: [tf32, half]}
 END
-gemm=("$gemmprof" gemm -m 16 -n 4096 -k 16384 --type half --timing queued)
+gemm=("$gemmprof" gemm -m 16 -n 4096 -k 16384 --type half --timing warm)
 
 expect 0 'NVIDIA GPU +ok' doctor
 expect 0 '5 ok, 1 unsupported' run --suite types.yaml --repeats 1
-expect 0 ' ok\.$' profile --suite split_k --filter type=half --filter K=16384 --repeats 1 --output_dir split_k
+expect 0 ' ok\.$' profile --suite split_k --filter type=half --filter K=16384 --profiler ncu --repeats 1 --output_dir split_k
 expect 0 'NVIDIA' analyze split_k/data_00/profile_00/details.txt
 if compgen -G 'split_k/*/*/raw.csv'; then echo 'FAILED: the printed report was not enough'; failed=1; fi
 expect 0 '6 ok' profile --suite smoke --profiler cupti --timing warm --repeats 1 --output_dir cupti

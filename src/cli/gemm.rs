@@ -131,9 +131,6 @@ pub struct Gemm {
     /// Allow this many times the error that the types explain
     #[arg(long, value_name = "FACTOR", value_parser = tolerance)]
     tolerance: Option<f64>,
-    /// Tell a CUDA profiler to capture only the timed launches, which are queued; with --timing, one call
-    #[arg(long)]
-    mark: bool,
     /// Afterwards, write the inputs into this directory as A.bin, B.bin and C.bin
     #[arg(long, value_name = "DIR")]
     save_inputs: Option<PathBuf>,
@@ -243,11 +240,7 @@ impl Gemm {
         source: &KernelSource,
         problem: &Problem,
     ) -> Result<Measured, Refusal> {
-        let mode = match self.timing {
-            Some(mode) => mode,
-            None if self.mark => Mode::Queued,
-            None => backend.default_mode(),
-        };
+        let mode = self.timing.unwrap_or(backend.default_mode());
         let mut harness = Harness::open(backend, source)?;
         harness.load(Load {
             warmup: self.warmup.map(u64::from),
@@ -259,14 +252,7 @@ impl Gemm {
         if !self.no_check {
             harness.check()?;
         }
-        let timed = match (self.mark, self.timing) {
-            (false, _) => harness.time()?,
-            (true, None) => harness.time_marked()?,
-            (true, Some(_)) => {
-                harness.mark()?;
-                harness.time()?
-            }
-        };
+        let timed = harness.time()?;
         let checked = if self.no_check {
             None
         } else {

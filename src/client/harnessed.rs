@@ -218,9 +218,6 @@ impl Client for Harnessed {
         if !purpose.checks() {
             argv.push("--no_check".into());
         }
-        if purpose.wants_one_call() && self.marks_its_call() {
-            argv.push("--mark".into());
-        }
         Ok(Job {
             capture: Capture::All,
             ..job_in(&self.dir, argv, item)
@@ -231,9 +228,8 @@ impl Client for Harnessed {
         self
     }
 
-    fn harness(&self, item: &Item) -> Option<&Harnessed> {
-        // A suite's `args` are flags of `gemmprof gemm`, which a worker does not have.
-        item.args.is_empty().then_some(self)
+    fn harness(&self, _: &Item) -> Option<&Harnessed> {
+        Some(self)
     }
 
     fn identity(&self, item: &Item) -> Option<String> {

@@ -80,8 +80,7 @@ impl<'a> Resources<'a> {
             let (vendor, devices) = (admitted.client.vendor(), self.devices(admitted)?);
             let mut kind = profiler::choose(asked, vendor, devices[0].arch.as_deref());
             if vendor == Vendor::Nvidia && admitted.abilities.harnessed {
-                kind = profiler::in_place_of_ncu(asked, admitted.abilities.prefers_ncu)
-                    .unwrap_or(kind);
+                kind = profiler::in_place_of_ncu(asked).unwrap_or(kind);
             }
             self.kinds.insert(client.clone(), kind);
         }
@@ -180,8 +179,6 @@ fn check_can_count(admitted: &Admitted, kind: &Kind) -> Result<()> {
         "is an outside program"
     } else if admitted.client.vendor() != Vendor::Nvidia {
         "does not run on an NVIDIA GPU"
-    } else if admitted.client.harness(&admitted.item).is_none() {
-        "has `args`, and so runs as a command"
     } else {
         return Ok(());
     };

@@ -61,12 +61,10 @@ pub fn choose(options: &Options, vendor: Vendor, arch: Option<&str>) -> &'static
         })
 }
 
-/// CUPTI, if that is what `auto` means for a harnessed client on an NVIDIA GPU.
-pub fn in_place_of_ncu(options: &Options, prefers_ncu: bool) -> Option<&'static Kind> {
-    let is_named = options.profiler.as_deref().and_then(called).is_some();
-    let needs_ncu = !options.demands().is_empty();
-    let keeps_ncu = prefers_ncu && ncu::KIND.locate(options).is_ok();
-    (!is_named && !needs_ncu && !keeps_ncu).then_some(&cupti::KIND)
+/// CUPTI is what `auto` means for a harnessed client on an NVIDIA GPU, unless a flag needs ncu.
+pub fn in_place_of_ncu(options: &Options) -> Option<&'static Kind> {
+    let named = options.profiler.as_deref().and_then(called);
+    (named.is_none() && options.demands().is_empty()).then_some(&cupti::KIND)
 }
 
 impl Kind {
@@ -102,5 +100,27 @@ impl Kind {
         let is_compute =
             [compute::ROCPROF_COMPUTE.name, compute::OMNIPERF.name].contains(&self.name);
         !is_compute || arch.is_none_or(|arch| compute::ARCHITECTURES.contains(&arch))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_counts_for_itself_unless_ncu_is_named_or_needed() {
+        let chosen = |profiler: &str, kernel: &[&str]| {
+            let options = Options {
+                profiler: Some(profiler.into()),
+                kernel: model::text::words(kernel),
+                ..Options::default()
+            };
+            in_place_of_ncu(&options).map(|kind| kind.name)
+        };
+        assert_eq!(chosen("auto", &[]), Some("cupti"));
+        assert_eq!(
+            [chosen("ncu", &[]), chosen("auto", &["nvjet"])],
+            [None, None]
+        );
     }
 }

@@ -89,7 +89,6 @@ fn every_mode_says_how_it_timed() {
         (&warm["timing"], &warm["operand_sets"]),
         (&json!("warm"), &json!(1))
     );
-    assert_eq!(timed("--timing queued --launches 2")["timing"], "queued");
     let cold = timed("--timing cold --launches 2");
     assert!(cold["operand_sets"].as_u64().unwrap() > 1);
     let sustained = timed("--timing sustained");

@@ -187,11 +187,11 @@ fn a_timing_that_the_flag_overrides_leaves_no_trace_in_a_name() {
         "s.yaml",
         "problems: [{M: 8, N: 8, K: 8, timing: [cold, warm]}]",
     );
-    sandbox.ok("run --suite s.yaml --repeats 1 --timing queued --output_dir out");
+    sandbox.ok("run --suite s.yaml --repeats 1 --timing warm --output_dir out");
     let items = sandbox.items("out");
     assert_eq!(items.len(), 2);
     for item in items {
-        assert_eq!(item["timing"]["mode"], "queued");
+        assert_eq!(item["timing"]["mode"], "warm");
         assert!(!item["name"].to_string().contains("timing"), "{item}");
     }
 }

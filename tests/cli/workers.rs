@@ -47,7 +47,7 @@ fn a_group_ends_at_another_mode_or_variable_and_at_its_size() {
         "s.yaml",
         format!(
             "defaults: {{N: 4, K: 4, numWarmUp: 0, numInner: 1, noCheck: true}}
-problems: [{{M: [100, 101], timing: queued}}, {{M: 102, env: {{X: 1}}}}, {{M: [{}]}}]",
+problems: [{{M: [100, 101], timing: cold}}, {{M: 102, env: {{X: 1}}}}, {{M: [{}]}}]",
             many.join(",")
         ),
     );
@@ -59,7 +59,7 @@ problems: [{{M: [100, 101], timing: queued}}, {{M: 102, env: {{X: 1}}}}, {{M: [{
 
 #[test]
 fn the_flag_chooses_the_mode_over_the_suite_and_a_client_without_it_refuses() {
-    let sandbox = with_problems("M: 8, timing: queued");
+    let sandbox = with_problems("M: 8, timing: cold");
     let mode = |dir: &str, flags: &str| {
         sandbox.ok(&format!(
             "run --suite s.yaml --output_dir {dir} --repeats 1 --no_guard {flags}"
@@ -68,10 +68,10 @@ fn the_flag_chooses_the_mode_over_the_suite_and_a_client_without_it_refuses() {
             .clone()
     };
     assert_eq!(
-        [mode("a", ""), mode("b", "--timing cold")],
-        ["queued", "cold"]
+        [mode("a", ""), mode("b", "--timing warm")],
+        ["cold", "warm"]
     );
-    contains(&sandbox.read("b/data_00/repeat.sh"), "--timing=cold");
+    contains(&sandbox.read("b/data_00/repeat.sh"), "--timing=warm");
     sandbox
         .run("run --timing warm -- touch ran")
         .exits(2)
@@ -80,11 +80,27 @@ fn the_flag_chooses_the_mode_over_the_suite_and_a_client_without_it_refuses() {
 }
 
 #[test]
-fn a_released_suite_s_args_still_reach_the_built_in_client() {
-    let sandbox = with_problems("M: 8, args: [--launches=3]");
+fn a_stored_suite_s_args_become_fields_of_an_item_like_any_other() {
+    let sandbox = with_problems(
+        "M: [8, 16], numOuter: 5, runs: 3, args: ['--launches={runs}', --warmup, 0, --no-check]",
+    );
     sandbox.ok(&format!("{RUN} --repeats 1"));
     let measurement = &sandbox.json("out/data_00/result.json")["measurements"][0];
     assert_eq!(column(&measurement["processes"], "launches"), "3");
+    assert_eq!(requests(&sandbox, "out", "check"), [0, 0]);
+    assert_eq!(requests(&sandbox, "out", "open"), [1, 0]);
+
+    let refused = with_problems("M: 8, args: [--mark]").run(RUN);
+    refused.exits(2).says("s.yaml:1").says("`--mark`");
+}
+
+#[test]
+fn a_stored_suite_that_is_queued_is_timed_warm_and_says_so() {
+    let sandbox = with_problems("M: 8, timing: Queued");
+    let ran = sandbox.ok(&format!("{RUN} --repeats 1"));
+    ran.says("`timing: queued` is taken as `warm`");
+    assert_eq!(sandbox.items("out")[0]["timing"]["mode"], "warm");
+    sandbox.run(&format!("{RUN} --timing queued")).exits(2);
 }
 
 #[test]

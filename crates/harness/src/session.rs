@@ -140,6 +140,9 @@ impl Harness {
                 "the count of launches and the tolerance must each be at least 1",
             ));
         }
+        if load.mode == Mode::Queued {
+            return Err(Refusal::unsupported("only stored runs are `queued`"));
+        }
         let mut bench = Bench {
             device: &*self.device,
             kernel: &mut *self.kernel,
@@ -173,13 +176,7 @@ impl Harness {
     /// One sample.
     pub fn time(&mut self) -> Result<Timed> {
         let (mut bench, loaded, rest) = self.parts()?;
-        loaded.timer(&mut bench)?.sample(&mut bench, rest, false)
-    }
-
-    /// One sample, whose timed calls an outside profiler is told to record.
-    pub fn time_marked(&mut self) -> Result<Timed> {
-        let (mut bench, loaded, rest) = self.parts()?;
-        loaded.timer(&mut bench)?.sample(&mut bench, rest, true)
+        loaded.timer(&mut bench)?.sample(&mut bench, rest)
     }
 
     /// One short reading.

@@ -16,7 +16,6 @@ pub const BUILTIN: Abilities = Abilities {
             "cublas"
         })
     },
-    prefers_ncu: true,
     ..Abilities::harnessed("builtin")
 };
 
@@ -27,7 +26,7 @@ pub const ROCROLLER: Abilities = Abilities {
 };
 
 pub const HIPBLASLT: Abilities = Abilities {
-    timings: &[Mode::Cold, Mode::Warm, Mode::Queued],
+    timings: &[Mode::Cold, Mode::Warm],
     ..Abilities::plain("hipblaslt")
 };
 
@@ -68,8 +67,6 @@ pub struct Abilities {
     pub harnessed: bool,
     /// The values of `--timing` that it can honour. With none asked for, it times in its own way.
     pub timings: &'static [Mode],
-    /// On NVIDIA, `--profiler auto` means ncu where that is installed, although a worker could count for itself.
-    pub prefers_ncu: bool,
     /// Its result files are those that rrperf reads.
     pub writes_rrperf_results: bool,
     /// What computes the product on this kind of device, where the client's name does not say.
@@ -99,7 +96,6 @@ impl Abilities {
             sweeps: false,
             harnessed: false,
             timings: &[],
-            prefers_ncu: false,
             writes_rrperf_results: false,
             library: |_| None,
         }
@@ -109,7 +105,7 @@ impl Abilities {
     const fn harnessed(name: &'static str) -> Self {
         Self {
             harnessed: true,
-            timings: &[Mode::Cold, Mode::Warm, Mode::Sustained, Mode::Queued],
+            timings: &[Mode::Cold, Mode::Warm, Mode::Sustained],
             ..Self::plain(name)
         }
     }

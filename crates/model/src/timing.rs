@@ -15,7 +15,8 @@ pub enum Mode {
     Warm,
     /// As cold, once the clock has settled under this problem's own load
     Sustained,
-    /// Launches between events, the host's cost included; for comparing with older runs
+    /// Launches between events, the host's cost included. Only stored runs were timed so.
+    #[value(skip)]
     Queued,
 }
 
@@ -28,7 +29,7 @@ pub enum Method {
     Graph,
     /// Calls queued between two events while the stream is held, for a kernel that cannot be captured.
     HeldEvents,
-    /// An event between one launch and the next. Stored runs know it by this name.
+    /// Events around calls that are queued as they run, the host's cost included. Stored runs know it by this name.
     #[serde(rename = "gpu_events")]
     #[strum(serialize = "gpu_events")]
     QueuedEvents,

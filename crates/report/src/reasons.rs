@@ -91,8 +91,8 @@ impl Display for Mismatch {
                 }
             }
             Self::Mode([Some(a), Some(b)]) => {
-                // A queued result may be one that was stored long ago, and cannot be measured again.
-                let matching = if *b == Mode::Queued { b } else { a };
+                // Nothing can be timed as `queued` again.
+                let matching = if *a == Mode::Queued { b } else { a };
                 write!(
                     f,
                     "timed as {a} and as {b}, so measure both with --timing {matching}"

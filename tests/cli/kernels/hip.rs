@@ -65,7 +65,6 @@ fn every_mode_times_the_kernel_and_nothing_of_the_harness() {
         ("", "cold"),
         ("--timing warm", "warm"),
         ("--timing sustained", "sustained"),
-        ("--timing queued", "queued"),
     ] {
         sandbox.ok(&format!("{RUN} --output_dir {mode} {flag}"));
         let item = &sandbox.items(mode)[0];

@@ -84,7 +84,7 @@ fn results_from_before_the_modes_pair_with_the_mode_that_times_alike() {
         sandbox
             .run(&format!("compare {sides}"))
             .exits(2)
-            .says("--timing queued");
+            .says("--timing cold");
     }
     sandbox.ok("report gpu/held").says("timed between events");
     let history = sandbox.ok("history gpu --format json").json();
@@ -96,10 +96,15 @@ fn results_from_before_the_modes_pair_with_the_mode_that_times_alike() {
         "old",
         json!({"source": "host_clock", "init": "uniform"}),
     );
-    for (mode, code) in [("warm", 0), ("queued", 0), ("cold", 2)] {
+    for (mode, code) in [("warm", 0), ("cold", 2)] {
         measure(&sandbox, mode, "", &format!("--timing {mode}"));
         sandbox.run(&format!("compare old {mode}")).exits(code);
     }
+    measure(&sandbox, "queued", "", "");
+    let queued = json!({"source": "host_clock", "init": "uniform", "mode": "queued", "method": "host_clock"});
+    timed_as(&sandbox, "queued", queued);
+    sandbox.ok("compare old queued");
+    sandbox.run("compare queued warm").exits(2);
 }
 
 #[test]

@@ -200,6 +200,7 @@ impl Kind {
             Self::Bias => DataType::known(written)?.into(),
             Self::Activation => written.trim().parse::<Activation>().ok()?.to_string(),
             Self::Groups => Groups::named(written)?.to_string(),
+            Self::Timing if fold(written) == Mode::Queued.to_string() => fold(written),
             Self::Timing => Mode::from_str(written.trim(), true).ok()?.to_string(),
             Self::Layout => match fold(written).trim_end_matches("major") {
                 "row" => "row".into(),
@@ -229,7 +230,7 @@ impl Kind {
             Self::Activation => "write none, relu or gelu",
             Self::Groups => "write the members, as in '64x8x512,64x24x512', or a split, as in N/8",
             Self::Layout => "write column or row",
-            Self::Timing => "write cold, warm, sustained or queued",
+            Self::Timing => "write cold, warm or sustained",
             Self::Text | Self::Solution => "write any text",
         };
         cure.to_owned()

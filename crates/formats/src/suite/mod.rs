@@ -12,6 +12,7 @@ mod item;
 mod nodes;
 mod schema;
 mod source;
+mod stored;
 mod sweep;
 mod table;
 mod target;

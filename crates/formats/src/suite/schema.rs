@@ -111,7 +111,7 @@ fn definition(kind: Kind) -> (&'static str, Value) {
         Kind::Activation => ("activation", offer(vec!["none", "relu", "gelu"])),
         Kind::Groups => ("groups", json!({"type": "string"})),
         Kind::Layout => ("layout", offer(vec!["column", "row"])),
-        Kind::Timing => ("timing", offer(vec!["cold", "warm", "sustained", "queued"])),
+        Kind::Timing => ("timing", offer(vec!["cold", "warm", "sustained"])),
         Kind::Duration => ("duration", json!({"type": "number", "exclusiveMinimum": 0})),
         Kind::Factor => ("factor", json!({"type": "number", "minimum": 1})),
         Kind::Solution => (

@@ -3,7 +3,7 @@
 use super::application::{Application, Format, trace};
 use super::item::Item;
 use super::written::Written;
-use super::{Finder, document, table};
+use super::{Finder, document, stored, table};
 use flate2::read::MultiGzDecoder;
 use model::abilities::Needs;
 use model::error::{Error, Mistake, Result};
@@ -211,6 +211,8 @@ pub(super) fn parse(text: &str, path: &Path, finder: &Finder) -> Result<Source> 
         });
     }
     let mut written = by_hand(&text, path, finder).map_err(in_file)?;
+    let sweeps = written.problems.iter_mut().chain([&mut written.defaults]);
+    written.notes.extend(stored::replace_queued(sweeps));
     written.dir = files::absolute(path).parent().map(Path::to_owned);
     Ok(Source {
         notes: std::mem::take(&mut written.notes),

@@ -60,6 +60,13 @@ impl Target {
         matches!(self, Self::Kernel(_))
     }
 
+    pub(super) fn is_harnessed(&self) -> bool {
+        match self {
+            Self::Client(client) => client.harnessed,
+            Self::Kernel(_) => true,
+        }
+    }
+
     pub(super) fn needs(&self) -> Needs {
         match self {
             Self::Client(client) => client.needs,

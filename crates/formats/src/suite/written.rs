@@ -4,7 +4,7 @@ use super::gemm::{self, Scalars};
 use super::item::{CheckPatterns, HipSource, Item, KernelRecipe, Recipe, TimePattern};
 use super::sweep::{Point, Sweep};
 use super::template::{self, fill, fill_all};
-use super::{MAX_ITEMS, Target};
+use super::{MAX_ITEMS, Target, stored};
 use crate::rrperf;
 use clap::ValueEnum;
 use model::abilities::Needs;
@@ -137,6 +137,12 @@ impl Written {
         unsaid: Scalars,
     ) -> Result<Item, Mistake> {
         let line = sweep.line;
+        let mut args = sweep.args.as_slice();
+        if target.is_harnessed() {
+            let values = point.known.clone().into_iter().chain(point.own.clone());
+            let words = fill_all(std::mem::take(&mut args), &values.collect(), line)?;
+            point.known.extend(stored::args_as_fields(&words, line)?);
+        }
         let given = point.known.clone();
         let mut take = |name| point.known.remove(name);
         let name = take("name");
@@ -151,7 +157,7 @@ impl Written {
         let name = name
             .map(|name| fill(&name, &case.values, line))
             .transpose()?;
-        let args = fill_all(&sweep.args, &case.values, line)?;
+        let args = fill_all(args, &case.values, line)?;
         let mut env = Env::new();
         for (variable, value) in &sweep.env {
             env.insert(variable.clone(), fill(value, &case.values, line)?);

@@ -29,7 +29,7 @@ pub struct Rounds {
     round_ns: f64,
 }
 
-pub fn queue_of(device: &dyn Device) -> &dyn Queue {
+fn queue_of(device: &dyn Device) -> &dyn Queue {
     device.queue().expect("only a GPU is timed with events")
 }
 

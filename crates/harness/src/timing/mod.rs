@@ -2,7 +2,6 @@
 
 mod gpu;
 mod host;
-mod queued;
 mod rest;
 mod rules;
 mod sustained;
@@ -73,12 +72,9 @@ impl Timer {
         operands: &Operands,
         rivals_calls: Option<usize>,
     ) -> Result<Self> {
-        let stopwatch: Box<dyn Stopwatch> = match (bench.device.queue(), load.mode) {
-            (None, _) => Box::new(host::HostClock::new(bench, load, operands)?),
-            (Some(_), Mode::Queued) => Box::new(queued::Queued::new(operands.call(0))),
-            (Some(_), Mode::Cold | Mode::Warm | Mode::Sustained) => {
-                Box::new(gpu::Rounds::new(bench, load.mode, operands, rivals_calls)?)
-            }
+        let stopwatch: Box<dyn Stopwatch> = match bench.device.queue() {
+            None => Box::new(host::HostClock::new(bench, load, operands)?),
+            Some(_) => Box::new(gpu::Rounds::new(bench, load.mode, operands, rivals_calls)?),
         };
         Ok(Self {
             stopwatch,
@@ -88,11 +84,9 @@ impl Timer {
         })
     }
 
-    /// With `is_marked`, an outside profiler is told to record the timed calls.
-    pub fn sample(&mut self, bench: &mut Bench, rest: &mut Rest, is_marked: bool) -> Result<Timed> {
-        let device = bench.device;
+    pub fn sample(&mut self, bench: &mut Bench, rest: &mut Rest) -> Result<Timed> {
         if matches!(self.mode, Mode::Cold | Mode::Warm) {
-            rest.until_cool(device)?;
+            rest.until_cool(bench.device)?;
         }
         self.stopwatch.warm_up(bench, self.warmup)?;
         if self.mode == Mode::Sustained {
@@ -104,16 +98,7 @@ impl Timer {
                 ..self.timed(steady.readings)
             });
         }
-        let mut readings = Readings::default();
-        let mut read = || {
-            readings = self.stopwatch.read(bench, self.launches)?;
-            Ok(())
-        };
-        if is_marked {
-            device.marked(&mut read)?;
-        } else {
-            read()?;
-        }
+        let readings = self.stopwatch.read(bench, self.launches)?;
         Ok(self.timed(readings))
     }
 

@@ -43,10 +43,6 @@ pub const EVENTS_NS: f64 = 3000.0;
 /// Time enough to queue a held round. A kernel that outlasts it is waiting for the device.
 pub const HOLD: Duration = Duration::from_millis(50);
 
-/// The calls of `queued`, which are those of the release that it is there to match.
-pub const QUEUED_WARMUP: u64 = 10;
-pub const QUEUED_LAUNCHES: u64 = 20;
-
 /// Under `sustained`, the time has settled once two such windows in a row differ by less than this share.
 pub const SETTLING_WINDOW: Duration = Duration::from_millis(250);
 pub const SETTLED_WITHIN: f64 = 0.01;
