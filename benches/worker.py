@@ -14,7 +14,7 @@ from typing import Any
 from harness import Setup, UnavailableError
 
 Problem = dict[str, Any]
-OPEN = {"request": "open", "protocol": 1, "backend": "cublas", "kernel": {"kind": "builtin"}}
+OPEN = {"request": "open", "protocol": 1, "platform": "cuda", "kernel": {"kind": "builtin"}}
 
 
 class RefusedError(Exception):

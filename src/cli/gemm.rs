@@ -5,7 +5,7 @@ use super::output::{self, formats};
 use crate::client;
 use crate::kernel_file::Build;
 use harness::protocol::{Checked, KernelSource, Load, Refusal, RefusalKind, Timed};
-use harness::{Answer, Backend, Harness, worker};
+use harness::{Answer, Harness, Platform, worker};
 use model::error::{Error, Result};
 use model::kernel_name::KernelFile;
 use model::problem::{Activation, DataType, Problem, Scale, Transpose};
@@ -109,7 +109,7 @@ pub struct Gemm {
     python: Option<PathBuf>,
     /// Where it runs [default: a GPU, if there is one that the kernel can use, else cpu]
     #[arg(long, ignore_case = true)]
-    backend: Option<Backend>,
+    backend: Option<Platform>,
     /// What a call's time means [default: cold on a GPU, warm on the CPU]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     timing: Option<Mode>,
@@ -218,7 +218,7 @@ impl Gemm {
         Ok(problem)
     }
 
-    fn source(&self, backend: Backend, machine: &Machine) -> Result<KernelSource> {
+    fn source(&self, backend: Platform, machine: &Machine) -> Result<KernelSource> {
         let Some(file) = &self.kernel_file else {
             return Ok(KernelSource::Builtin);
         };
@@ -236,7 +236,7 @@ impl Gemm {
 
     fn measure(
         &self,
-        backend: Backend,
+        backend: Platform,
         source: &KernelSource,
         problem: &Problem,
     ) -> Result<Measured, Refusal> {
@@ -264,13 +264,14 @@ impl Gemm {
     pub fn run(&self) -> Result<Exit> {
         let machine = Machine::default();
         let backend = match &self.kernel_file {
-            Some(file) => crate::kernel_file::backend(file.form, self.backend, &machine),
+            Some(file) => crate::kernel_file::platform(file.form, self.backend, &machine),
             None => self
                 .backend
-                .unwrap_or_else(|| client::choose_backend(&machine)),
+                .unwrap_or_else(|| client::choose_platform(&machine)),
         };
         if self.probe {
-            output::print(Harness::probe(backend).map_err(as_error)? + "\n")?;
+            let library = backend.library().map_err(Error::input)?;
+            output::print(library.version().map_err(as_error)? + "\n")?;
             return Ok(Exit::Success);
         }
         let problem = self.problem()?;
@@ -316,7 +317,7 @@ fn as_error(refusal: Refusal) -> Error {
 
 fn sentence(
     problem: &Problem,
-    backend: Backend,
+    backend: Platform,
     source: &KernelSource,
     measured: &Measured,
 ) -> String {
@@ -334,9 +335,9 @@ fn sentence(
         None => "not checked".into(),
     };
     let place = match backend {
-        Backend::Cpu => "on the CPU",
-        Backend::Cublas if *source == KernelSource::Builtin => "with cuBLAS",
-        Backend::Cublas | Backend::Hip => "on the GPU",
+        Platform::Cpu => "on the CPU",
+        Platform::Cuda if *source == KernelSource::Builtin => "with cuBLAS",
+        Platform::Cuda | Platform::Hip => "on the GPU",
     };
     format!(
         "{} {place}: {}, {} TFLOP/s (median of {}; {check}; {conditions})\n",

@@ -1,10 +1,10 @@
-//! The backend's own library under the harness: cuBLAS, or the `gemm` crate on the CPU.
+//! The platform's own library under the harness: cuBLAS, or the `gemm` crate on the CPU.
 
 use super::harnessed::{Harnessed, Provider};
 use super::{Client, Kind, Setup};
 use formats::suite::Item;
-use harness::Backend;
 use harness::protocol::KernelSource;
+use harness::{Library, Platform};
 use model::abilities;
 use model::environment::Env;
 use model::error::{Error, Result};
@@ -30,33 +30,27 @@ impl Provider for Builtin {
     }
 }
 
-/// cuBLAS wherever there is an NVIDIA GPU, even if it will not load: falling back would hide that.
-pub fn choose_backend(machine: &Machine) -> Backend {
+/// An NVIDIA GPU wherever there is one, even if cuBLAS will not load: falling back would hide that.
+pub fn choose_platform(machine: &Machine) -> Platform {
     if machine.has_cuda() {
-        Backend::Cublas
+        Platform::Cuda
     } else {
-        Backend::Cpu
+        Platform::Cpu
     }
 }
 
 fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let backend = setup.backend.unwrap_or_else(|| choose_backend(machine));
-    let version = match backend {
-        Backend::Cpu => None,
-        Backend::Hip => {
-            return Err(Error::input(
-                "the built-in client has no kernel for --backend hip; use --client hipblaslt, or a kernel file",
-            ));
-        }
-        Backend::Cublas if setup.listing => None,
-        Backend::Cublas => Some(library_version(setup, backend)?),
+    let platform = setup.platform.unwrap_or_else(|| choose_platform(machine));
+    let version = match platform.library().map_err(Error::input)? {
+        Library::Cublas if !setup.listing => Some(library_version(setup, platform)?),
+        Library::Cublas | Library::Gemm => None,
     };
-    Harnessed::open(setup, backend, version, Box::new(Builtin))
+    Harnessed::open(setup, platform, version, Box::new(Builtin))
 }
 
 /// Asked of a child, because the variables of a side may choose another library.
-fn library_version(setup: &Setup, backend: Backend) -> Result<String> {
-    let (gemmprof, backend) = (process::own_program()?, format!("--backend={backend}"));
+fn library_version(setup: &Setup, platform: Platform) -> Result<String> {
+    let (gemmprof, backend) = (process::own_program()?, format!("--backend={platform}"));
     let probe = process::question([&gemmprof, "gemm", &backend, "--probe"]);
     let outcome = process::run(&Job {
         env: setup.env.clone(),

@@ -5,7 +5,7 @@ use super::{Client, Order, Preparation, Program, Setup, Site, job_in, unsupporte
 use crate::kernel_file::Built;
 use formats::suite::Item;
 use harness::protocol::{KernelSource, Load, PROTOCOL, Refusal, Request, Timed};
-use harness::{Answer, Backend};
+use harness::{Answer, Platform};
 use model::device::Vendor;
 use model::environment::Env;
 use model::error::Result;
@@ -53,7 +53,7 @@ pub trait Provider: Send + Sync {
 pub struct Harnessed {
     gemmprof: String,
     dir: PathBuf,
-    backend: Backend,
+    platform: Platform,
     version: Option<String>,
     provider: Box<dyn Provider>,
 }
@@ -61,21 +61,21 @@ pub struct Harnessed {
 impl Harnessed {
     pub(super) fn open(
         setup: &Setup,
-        backend: Backend,
+        platform: Platform,
         version: Option<String>,
         provider: Box<dyn Provider>,
     ) -> Result<Box<dyn Client>> {
         Ok(Box::new(Self {
             gemmprof: process::own_program()?,
             dir: setup.dir(),
-            backend,
+            platform,
             version,
             provider,
         }))
     }
 
     pub fn mode(&self, item: &Item) -> Mode {
-        item.timing.unwrap_or(self.backend.default_mode())
+        item.timing.unwrap_or(self.platform.default_mode())
     }
 
     /// Whether short turns give the time that was asked for. A settled clock, a full queue and a suite's own counts
@@ -114,7 +114,7 @@ impl Harnessed {
     pub(super) fn opening(&self, item: &Item) -> Result<Request, Failure> {
         Ok(Request::Open {
             protocol: PROTOCOL,
-            backend: self.backend,
+            platform: self.platform,
             kernel: self.provider.source(item)?,
         })
     }
@@ -179,7 +179,7 @@ pub(super) fn sample_of(item: &Item, timed: &Timed, checked: bool) -> Result<Mea
 
 impl Client for Harnessed {
     fn vendor(&self) -> Vendor {
-        self.backend.vendor()
+        self.platform.vendor()
     }
 
     fn prepare(&self, item: &Item, how: &Preparation) -> Result<()> {
@@ -188,8 +188,8 @@ impl Client for Harnessed {
 
     fn show(&self, Order { item, purpose, .. }: Order) -> Result<Job, Failure> {
         let problem = problem_of(item)?;
-        let backend = format!("--backend={}", self.backend);
-        let mut argv = text::words([&self.gemmprof, "gemm", &backend, "--format=json"]);
+        let platform = format!("--backend={}", self.platform);
+        let mut argv = text::words([&self.gemmprof, "gemm", &platform, "--format=json"]);
         argv.extend(self.provider.flags(item));
         // Without the words in which another tool may have asked for a scale or an epilogue.
         let mut fields = problem.fields();
@@ -237,8 +237,12 @@ impl Client for Harnessed {
         let mut kernel = self.provider.flags(item);
         kernel.extend(self.built(item).map(|built| built.origin));
         let kernel = kernel.join(" ").replace(&own_dir, "");
-        let (backend, mode) = (self.backend, self.mode(item));
-        Some(format!("{backend} {mode} {PROTOCOL} {kernel}"))
+        let place = match self.platform.library() {
+            Ok(library) if kernel.is_empty() => library.to_string(),
+            _ => self.platform.to_string(),
+        };
+        let mode = self.mode(item);
+        Some(format!("{place} {mode} {PROTOCOL} {kernel}"))
     }
 
     fn sources(&self, item: &Item) -> Vec<PathBuf> {
@@ -258,9 +262,9 @@ fn answer(outcome: &Outcome) -> Option<Answer> {
 
 impl Program for Harnessed {
     fn marks_its_call(&self) -> bool {
-        match self.backend {
-            Backend::Cpu | Backend::Hip => false,
-            Backend::Cublas => true,
+        match self.platform {
+            Platform::Cpu | Platform::Hip => false,
+            Platform::Cuda => true,
         }
     }
 

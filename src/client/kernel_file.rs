@@ -34,7 +34,7 @@ struct Kernel {
 }
 
 pub(super) fn open(file: KernelFile, setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let backend = crate::kernel_file::backend(file.form, setup.backend, machine);
+    let platform = crate::kernel_file::platform(file.form, setup.platform, machine);
     let kernel = Kernel {
         file,
         setup: setup.clone(),
@@ -47,7 +47,7 @@ pub(super) fn open(file: KernelFile, setup: &Setup, machine: &Machine) -> Result
     } else {
         kernel.plain_build(kernel.file.clone()).tool_version()
     };
-    Harnessed::open(setup, backend, version, Box::new(kernel))
+    Harnessed::open(setup, platform, version, Box::new(kernel))
 }
 
 impl Kernel {

@@ -1,7 +1,7 @@
 //! Where clients are found, and how they are built.
 
 use formats::rrperf;
-use harness::Backend;
+use harness::Platform;
 use model::environment::Env;
 use model::timing::Mode;
 use std::ffi::OsString;
@@ -16,7 +16,8 @@ pub struct Setup {
     pub checkout: Option<PathBuf>,
     /// Set for every process; they win over an item's own.
     pub env: Env,
-    pub backend: Option<Backend>,
+    /// `--backend`.
+    pub platform: Option<Platform>,
     /// `--python`: a name to look for on `PATH`, or an absolute path.
     pub python: Option<PathBuf>,
     /// `--timing`, which wins over a suite's.

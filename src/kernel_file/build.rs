@@ -103,7 +103,7 @@ impl Build {
     fn of_library(&self, library: &Path, device: &Device) -> Result<Built> {
         check_export(library, &self.file.function, &self.file.path)?;
         Ok(Built {
-            source: KernelSource::Library {
+            source: KernelSource::Compiled {
                 path: library.into(),
                 function: self.file.function.clone(),
             },

@@ -11,7 +11,7 @@ mod template;
 pub use build::{Build, Built};
 pub use template::Template;
 
-use harness::{Backend, HEADER};
+use harness::{HEADER, Platform};
 use model::device::Vendor;
 use model::error::{Error, Result};
 use model::kernel_name::{Form, KernelFile, Language};
@@ -34,14 +34,14 @@ pub fn found_in(file: &KernelFile, dirs: &[PathBuf]) -> Result<KernelFile> {
 }
 
 /// A source's language says where it runs. Any other file runs where it is asked to, or on the machine's GPU.
-pub fn backend(form: Form, asked: Option<Backend>, machine: &Machine) -> Backend {
+pub fn platform(form: Form, asked: Option<Platform>, machine: &Machine) -> Platform {
     match (form, asked) {
-        (Form::Source(Language::C | Language::Cpp), _) => Backend::Cpu,
-        (Form::Source(Language::Cuda), _) => Backend::Cublas,
-        (Form::Source(Language::Hip), _) => Backend::Hip,
+        (Form::Source(Language::C | Language::Cpp), _) => Platform::Cpu,
+        (Form::Source(Language::Cuda), _) => Platform::Cuda,
+        (Form::Source(Language::Hip), _) => Platform::Hip,
         (Form::Library | Form::Python, Some(asked)) => asked,
-        _ if machine.has_cuda() => Backend::Cublas,
-        _ if machine.main_vendor() == Vendor::Amd => Backend::Hip,
-        _ => Backend::Cpu,
+        _ if machine.has_cuda() => Platform::Cuda,
+        _ if machine.main_vendor() == Vendor::Amd => Platform::Hip,
+        _ => Platform::Cpu,
     }
 }

@@ -84,7 +84,7 @@ impl Inputs {
             build_dir: side.build_dir.clone().or(self.build_dir.clone()),
             checkout: side.checkout.clone(),
             env: side.env.clone(),
-            backend: options.backend,
+            platform: options.backend,
             python: options.python.as_deref().map(anchored),
             timing: options.timing,
             pin_clocks: options.pin_clocks,

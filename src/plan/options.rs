@@ -1,7 +1,7 @@
 //! The flags of the measuring commands.
 
 use super::shard::Shard;
-use harness::Backend;
+use harness::Platform;
 use model::abilities::Abilities;
 use model::error::Error;
 use model::timing::Mode;
@@ -64,7 +64,7 @@ pub struct Options {
     pub devices: Vec<usize>,
     /// Where the built-in client, and a .so or .py kernel file, run [default: a GPU that they can use, else cpu]
     #[arg(long, ignore_case = true)]
-    pub backend: Option<Backend>,
+    pub backend: Option<Platform>,
     /// The interpreter of a .py kernel file [default: python3]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,

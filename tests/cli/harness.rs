@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 const SMALL: &str = "gemm --backend cpu -m 37 -n 21 -k 70 --format json";
 
 fn open() -> Value {
-    json!({"request": "open", "protocol": 1, "backend": "cpu", "kernel": {"kind": "builtin"}})
+    json!({"request": "open", "protocol": 1, "platform": "cpu", "kernel": {"kind": "builtin"}})
 }
 
 fn load(kind: &str, mode: &str) -> Value {

@@ -1,6 +1,7 @@
 //! What `gemmprof gemm --format json` prints.
 
-use super::protocol::{Backend, Checked, Refusal, RefusalKind, Timed};
+use super::platform::Platform;
+use super::protocol::{Checked, Refusal, RefusalKind, Timed};
 use model::timing::{Method, Mode};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Answer {
     Ok {
-        backend: Backend,
+        backend: Platform,
         launches_ns: Vec<f64>,
         relative_error: Option<f64>,
         /// The worst element's error as a share of its allowance.
@@ -37,7 +38,7 @@ pub enum Answer {
 }
 
 impl Answer {
-    pub fn measured(backend: Backend, timed: &Timed, checked: Option<&Checked>) -> Self {
+    pub fn measured(backend: Platform, timed: &Timed, checked: Option<&Checked>) -> Self {
         Self::Ok {
             backend,
             launches_ns: timed.times_ns.clone(),

@@ -1,7 +1,7 @@
 //! What the harness asks of the code that it measures.
 
 use super::Result;
-use super::device::{Graph, Queue};
+use super::device::{Device, Graph, Queue};
 use super::pattern::Matrix;
 use super::protocol::Load;
 use model::problem::{Activation, Transpose};
@@ -93,6 +93,12 @@ pub trait Kernel {
     fn time_on_host(&mut self, calls: &[Call], count: usize) -> Result<Vec<f64>> {
         time_each(calls, count, |call| self.launch(call))
     }
+}
+
+/// A kernel together with the device that it runs on.
+pub struct Bench<'a> {
+    pub device: &'a dyn Device,
+    pub kernel: &'a mut dyn Kernel,
 }
 
 pub fn time_each(

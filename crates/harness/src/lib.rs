@@ -16,8 +16,10 @@ mod host;
 mod inputs;
 mod kernel;
 mod loaded;
+mod open;
 mod operands;
 mod pattern;
+mod platform;
 pub mod protocol;
 mod python;
 mod session;
@@ -25,7 +27,7 @@ mod timing;
 pub mod worker;
 
 pub use answer::Answer;
-pub use protocol::Backend;
+pub use platform::{Library, Platform};
 pub use session::Harness;
 
 type Result<T> = std::result::Result<T, protocol::Refusal>;

@@ -1,6 +1,6 @@
 //! What a parent and a worker say to each other: one line of JSON for each request, and one for its reply.
 
-use model::device::Vendor;
+use super::platform::Platform;
 use model::problem::Problem;
 use model::timing::{Method, Mode};
 use serde::{Deserialize, Serialize};
@@ -10,48 +10,14 @@ use std::path::PathBuf;
 /// Raised whenever a message changes its meaning. A worker refuses any other version.
 pub const PROTOCOL: u32 = 1;
 
-/// Where the operands live and the kernel runs.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Backend {
-    /// The CPU, where the built-in client is the `gemm` crate
-    Cpu,
-    /// An NVIDIA GPU, where the built-in client is cuBLAS; also written `cuda`
-    #[value(alias = "cuda")]
-    #[serde(alias = "cuda")]
-    Cublas,
-    /// An AMD GPU, for kernel files
-    Hip,
-}
-
-impl Backend {
-    pub fn default_mode(self) -> Mode {
-        match self {
-            Self::Cpu => Mode::Warm,
-            Self::Cublas | Self::Hip => Mode::Cold,
-        }
-    }
-
-    pub fn vendor(self) -> Vendor {
-        match self {
-            Self::Cpu => Vendor::Cpu,
-            Self::Cublas => Vendor::Nvidia,
-            Self::Hip => Vendor::Amd,
-        }
-    }
-}
-
 /// The code that a worker measures.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum KernelSource {
-    /// The backend's own library.
+    /// The platform's own library.
     Builtin,
     /// A function of a shared library, which takes a `gemmprof_call`.
-    Library { path: PathBuf, function: String },
+    Compiled { path: PathBuf, function: String },
     Python {
         path: PathBuf,
         function: String,
@@ -77,7 +43,7 @@ pub enum Request {
     /// Always the first. Answered by [`Reply::Opened`].
     Open {
         protocol: u32,
-        backend: Backend,
+        platform: Platform,
         kernel: KernelSource,
     },
     /// Replaces the loaded problem, and makes one untimed call. Answered by [`Reply::Loaded`].

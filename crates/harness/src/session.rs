@@ -1,15 +1,14 @@
 //! One kernel on one device, with at most one problem loaded.
 
-use super::c_kernel::CKernel;
 use super::check::Checker;
 use super::device::{Device, Repeatable};
 use super::inputs::Inputs;
-use super::kernel::{Call, Kernel};
+use super::kernel::{Bench, Call, Kernel};
 use super::operands::{self, Operands};
-use super::protocol::{Backend, Checked, Counted, KernelSource, Load, Loan, Refusal, Timed};
-use super::python::PythonKernel;
+use super::platform::Platform;
+use super::protocol::{Checked, Counted, KernelSource, Load, Loan, Refusal, Timed};
 use super::timing::{self, Rest, Timer};
-use super::{Result, cpu, cuda, hip, host};
+use super::{Result, host, open};
 use model::problem::{DataType, Problem};
 use model::timing::Mode;
 use std::path::PathBuf;
@@ -21,12 +20,6 @@ pub struct Harness {
     kernel: Box<dyn Kernel>,
     device: Rc<dyn Device>,
     rest: Rest,
-}
-
-/// A kernel together with the device that it runs on.
-pub(super) struct Bench<'a> {
-    pub device: &'a dyn Device,
-    pub kernel: &'a mut dyn Kernel,
 }
 
 struct Loaded {
@@ -42,38 +35,13 @@ struct Loaded {
 }
 
 impl Harness {
-    pub fn open(backend: Backend, source: &KernelSource) -> Result<Self> {
-        if *source != KernelSource::Builtin {
-            let_faults_kill();
+    pub fn open(platform: Platform, source: &KernelSource) -> Result<Self> {
+        let (device, kernel) = open::device_and_kernel(platform, source)?;
+        let mut harness = Self::new(device, kernel)?;
+        if *source == KernelSource::Builtin && platform != Platform::Cpu {
+            harness.wake_library();
         }
-        // A kernel file is loaded before the device is opened, so that the GPU libraries that it brings are used.
-        let kernel: Box<dyn Kernel> = match (source, backend) {
-            (KernelSource::Builtin, Backend::Cpu) => Box::new(cpu::Builtin::default()),
-            (KernelSource::Builtin, Backend::Cublas) => {
-                let (gpu, kernel) = cuda::open_with_cublas()?;
-                let mut harness = Self::new(gpu, Box::new(kernel))?;
-                harness.wake_library();
-                return Ok(harness);
-            }
-            (KernelSource::Builtin, Backend::Hip) => return Err(no_builtin_for_hip()),
-            (KernelSource::Library { path, function }, _) => {
-                Box::new(CKernel::open(path, function)?)
-            }
-            (
-                KernelSource::Python {
-                    path,
-                    function,
-                    interpreter,
-                },
-                _,
-            ) => Box::new(PythonKernel::open(interpreter, path, function, backend)?),
-        };
-        let device: Rc<dyn Device> = match backend {
-            Backend::Cpu => Rc::new(cpu::Cpu::default()),
-            Backend::Cublas => Rc::new(cuda::open()?),
-            Backend::Hip => Rc::new(hip::open()?),
-        };
-        Self::new(device, kernel)
+        Ok(harness)
     }
 
     pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
@@ -83,15 +51,6 @@ impl Harness {
             rest: Rest::new(&*device)?,
             device,
         })
-    }
-
-    /// The version of the backend's own library, found without starting the device.
-    pub fn probe(backend: Backend) -> Result<String> {
-        match backend {
-            Backend::Cpu => Ok(cpu::Builtin::default().library()),
-            Backend::Cublas => cuda::cublas_version(),
-            Backend::Hip => Err(no_builtin_for_hip()),
-        }
     }
 
     /// The bytes of the A, B and C that are timed with this seed, so that another library can be given the same.
@@ -261,20 +220,6 @@ impl Harness {
         };
         Ok((bench, loaded, &mut self.rest))
     }
-}
-
-/// Rust's own handler, which is there to report stack overflows, ignores a fault that a kernel raises on purpose.
-fn let_faults_kill() {
-    for signal in [libc::SIGSEGV, libc::SIGBUS] {
-        // SAFETY: the default action runs no code of ours.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
-    }
-}
-
-fn no_builtin_for_hip() -> Refusal {
-    Refusal::unsupported(
-        "the built-in client has no library for --backend hip; name a kernel file, or use --client hipblaslt",
-    )
 }
 
 impl Loaded {

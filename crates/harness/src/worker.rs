@@ -110,7 +110,7 @@ fn answer(harness: &mut Option<Harness>, line: &str) -> Result<Reply> {
 fn open(request: Request) -> Result<Harness> {
     let Request::Open {
         protocol,
-        backend,
+        platform,
         kernel,
     } = request
     else {
@@ -121,5 +121,5 @@ fn open(request: Request) -> Result<Harness> {
             "the worker speaks protocol {PROTOCOL}, not {protocol}; gemmprof was replaced while it ran, so start it again"
         )));
     }
-    Harness::open(backend, &kernel)
+    Harness::open(platform, &kernel)
 }

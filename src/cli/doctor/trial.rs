@@ -98,7 +98,7 @@ fn clients_on(device: &Device, setup: &Setup) -> Vec<Trial> {
     match device.vendor {
         Vendor::Nvidia => {
             clients
-                .push(Trial::of_suite("builtin", device, "type: half").with("--backend", "cublas"));
+                .push(Trial::of_suite("builtin", device, "type: half").with("--backend", "cuda"));
             if has("nvcc") {
                 clients.push(Trial::of_template(Template::Cuda, device));
             }

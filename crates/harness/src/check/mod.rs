@@ -16,10 +16,9 @@ pub use expected::Expected;
 pub use findings::Findings;
 
 use super::Result;
-use super::kernel::Call;
+use super::kernel::{Bench, Call};
 use super::operands::Operands;
 use super::protocol::{Checked, Load, Refusal};
-use super::session::Bench;
 use allowance::{Allowance, Trial};
 use diagnosis::{Clue, WrongAnswer};
 use expected::Question;

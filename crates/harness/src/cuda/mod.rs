@@ -10,7 +10,7 @@ pub use cublas::{Cublas, version as cublas_version};
 use super::Result;
 use super::device::{Device, Repeatable, Work};
 use super::gpu::driver::{self, Dialect, Status};
-use super::gpu::{Allocation, Gpu, Platform};
+use super::gpu::{Allocation, Gpu, GpuPlatform};
 use super::protocol::{Counted, Refusal};
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
@@ -68,7 +68,7 @@ pub fn open_with_cublas() -> Result<(Rc<Gpu>, Cublas)> {
     Ok((gpu, kernel))
 }
 
-impl Platform for Cuda {
+impl GpuPlatform for Cuda {
     fn units(&self) -> Result<u32> {
         Ok(self
             .context

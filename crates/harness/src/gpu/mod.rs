@@ -31,7 +31,7 @@ const PAGE: usize = 4096;
 const BALLAST_CACHES: usize = 3;
 
 /// One make of GPU, whose driver has been installed and whose device is the current one.
-pub trait Platform {
+pub trait GpuPlatform {
     /// The multiprocessors, or compute units.
     fn units(&self) -> Result<u32>;
 
@@ -67,11 +67,11 @@ pub struct Gpu {
     stream: Stream,
     helpers: Rc<Helpers>,
     /// Last, since all the rest lives in its context.
-    platform: Box<dyn Platform>,
+    platform: Box<dyn GpuPlatform>,
 }
 
 impl Gpu {
-    pub fn start(platform: Box<dyn Platform>) -> Result<Self> {
+    pub fn start(platform: Box<dyn GpuPlatform>) -> Result<Self> {
         let handle = stream::create()?;
         let helpers = Rc::new(Helpers::load(
             &platform.helper_code()?,

@@ -6,7 +6,7 @@ mod tests;
 
 use super::device::{Device, Work};
 use super::gpu::driver::{self, Dialect, Status, driver, function};
-use super::gpu::{self, Gpu, Platform};
+use super::gpu::{self, Gpu, GpuPlatform};
 use super::protocol::Refusal;
 use super::{Result, loaded};
 use libloading::Library;
@@ -61,7 +61,7 @@ fn load(name: &str, dir: PathBuf) -> Option<Library> {
         .find_map(|path| unsafe { Library::new(path) }.ok())
 }
 
-impl Platform for Hip {
+impl GpuPlatform for Hip {
     fn units(&self) -> Result<u32> {
         let mut units = 0;
         // SAFETY: a test holds this signature against HIP's headers.

@@ -8,7 +8,8 @@ mod embedded;
 
 use super::device::{Graph, Queue};
 use super::kernel::{self, Call, Kernel, Output, View};
-use super::protocol::{Backend, Load, Refusal};
+use super::platform::Platform;
+use super::protocol::{Load, Refusal};
 use super::{Result, operands};
 use crate::protocol::Interpreter;
 use arguments::Arguments;
@@ -36,13 +37,13 @@ impl PythonKernel {
         interpreter: &Interpreter,
         path: &Path,
         name: &str,
-        backend: Backend,
+        platform: Platform,
     ) -> Result<Self> {
         let python = Python::start(interpreter)?;
         // The file comes first, since it may set variables that numpy or PyTorch read as they are imported.
         let file = json!({"file": path, "name": name, "search_path": interpreter.search_path});
         let parameters = python.ask(c"import_function", &file);
-        let arrays = json!({"on_gpu": backend != Backend::Cpu});
+        let arrays = json!({"on_gpu": platform != Platform::Cpu});
         let arrays: String = python.ask(c"import_arrays", &arrays)?;
         Ok(Self {
             python,

@@ -3,9 +3,8 @@
 use super::{Readings, Stopwatch, rules};
 use crate::Result;
 use crate::device::{Device, Graph, Queue, SLOTS};
-use crate::kernel::Call;
+use crate::kernel::{Bench, Call};
 use crate::operands::Operands;
-use crate::session::Bench;
 use model::timing::{Method, Mode};
 use std::time::Instant;
 

@@ -3,10 +3,9 @@
 use super::rules::{self, Budget};
 use super::{Readings, Stopwatch};
 use crate::Result;
-use crate::kernel::Call;
+use crate::kernel::{Bench, Call};
 use crate::operands::Operands;
 use crate::protocol::Load;
-use crate::session::Bench;
 use model::timing::{Method, Mode};
 
 pub struct HostClock {

@@ -10,9 +10,9 @@ pub use rest::Rest;
 pub use rules::most_sets;
 
 use super::Result;
+use super::kernel::Bench;
 use super::operands::Operands;
 use super::protocol::{Load, Timed};
-use super::session::Bench;
 use model::stats;
 use model::timing::{Method, Mode};
 

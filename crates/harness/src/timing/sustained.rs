@@ -2,7 +2,7 @@
 
 use super::{Readings, Stopwatch, rules};
 use crate::Result;
-use crate::session::Bench;
+use crate::kernel::Bench;
 use std::time::{Duration, Instant};
 
 /// The calls are made in stretches of this length, each of which gives one reading.
