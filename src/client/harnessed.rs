@@ -1,11 +1,12 @@
-//! A client whose kernel runs under gemmprof's own harness: in a worker, or alone as `gemmprof gemm`.
+//! A client whose kernel runs under gemmprof's own harness: the requests for its items, and the samples in the replies.
 
+use super::script::{self, Script};
 use super::worker::halt_of;
-use super::{Client, Order, Preparation, Program, Setup, Site, job_in, unsupported};
+use super::{Client, Order, Preparation, Program, Purpose, Setup, Site, job_in, unsupported};
 use crate::kernel_file::Built;
 use formats::suite::Item;
-use harness::protocol::{KernelSource, Load, PROTOCOL, Refusal, Request, Timed};
-use harness::{Answer, Platform};
+use harness::Platform;
+use harness::protocol::{KernelSource, Load, Open, PROTOCOL, Request, Sampled, Timed};
 use model::device::Vendor;
 use model::environment::Env;
 use model::error::Result;
@@ -14,8 +15,8 @@ use model::record::{Failure, Measurement, Status, Step, Timing};
 use model::text;
 use model::timing::Method;
 use model::timing::Mode;
-use std::path::PathBuf;
-use system::process::{self, Capture, Job, Outcome};
+use std::path::{Path, PathBuf};
+use system::process::{self, Job, Outcome};
 
 /// Every sample has the same inputs, since their values change a GPU's power draw and so its speed.
 const SEED: u64 = 1;
@@ -112,21 +113,50 @@ impl Harnessed {
     }
 
     pub(super) fn opening(&self, item: &Item) -> Result<Request, Failure> {
-        Ok(Request::Open {
-            protocol: PROTOCOL,
-            platform: self.platform,
-            kernel: self.provider.source(item)?,
-        })
+        let kernel = self.provider.source(item)?;
+        Ok(Request::Open(Open::new(self.platform, kernel)))
     }
 
     pub(super) fn loading(&self, item: &Item) -> Result<Request, Failure> {
-        Ok(Request::Load(Box::new(Load {
+        Ok(Request::Load(Box::new(self.load_of(item)?)))
+    }
+
+    fn load_of(&self, item: &Item) -> Result<Load, Failure> {
+        Ok(Load {
             warmup: count(item, "numWarmUp"),
             launches: launches(item),
             threads: count(item, "threads").map(|threads| threads as usize),
             tolerance: item.tolerance,
             ..Load::new(problem_of(item)?.clone(), SEED, self.mode(item))
-        })))
+        })
+    }
+
+    /// The `gemmprof gemm` command that makes the same requests, for a person to run.
+    fn gemm_job(&self, item: &Item, checks: bool) -> Result<Job, Failure> {
+        let load = self.load_of(item)?;
+        let backend = format!("--backend={}", self.platform);
+        let mut argv = text::words([&self.gemmprof, "gemm", &backend, "--format=json"]);
+        argv.extend(self.provider.flags(item));
+        let mut fields = load.problem.own_fields();
+        let settings = [
+            ("timing", item.timing.map(|mode| mode.to_string())),
+            ("tolerance", load.tolerance.map(|factor| factor.to_string())),
+            ("warmup", load.warmup.map(|count| count.to_string())),
+            ("launches", load.launches.map(|count| count.to_string())),
+            ("threads", load.threads.map(|count| count.to_string())),
+        ];
+        for (flag, value) in settings {
+            fields.extend(value.map(|value| (flag.to_owned(), value)));
+        }
+        argv.extend(
+            fields
+                .iter()
+                .map(|(flag, value)| format!("--{flag}={value}")),
+        );
+        if !checks {
+            argv.push("--no_check".into());
+        }
+        Ok(job_in(&self.dir, argv, item))
     }
 }
 
@@ -186,41 +216,11 @@ impl Client for Harnessed {
         self.provider.prepare(item, how)
     }
 
-    fn show(&self, Order { item, purpose, .. }: Order) -> Result<Job, Failure> {
-        let problem = problem_of(item)?;
-        let platform = format!("--backend={}", self.platform);
-        let mut argv = text::words([&self.gemmprof, "gemm", &platform, "--format=json"]);
-        argv.extend(self.provider.flags(item));
-        // Without the words in which another tool may have asked for a scale or an epilogue.
-        let mut fields = problem.fields();
-        let plain = Problem::new(1, 1, 1).fields();
-        fields.retain(|name, _| plain.contains_key(name));
-        fields.extend(problem.extra_fields());
-        let mut add = |flag: &str, value: Option<String>| {
-            fields.extend(value.map(|value| (flag.to_owned(), value)))
-        };
-        add("timing", item.timing.map(|mode| mode.to_string()));
-        add("tolerance", item.tolerance.map(|factor| factor.to_string()));
-        add(
-            "warmup",
-            count(item, "numWarmUp").map(|count| count.to_string()),
-        );
-        add("launches", launches(item).map(|count| count.to_string()));
-        add(
-            "threads",
-            count(item, "threads").map(|count| count.to_string()),
-        );
-        argv.extend(
-            fields
-                .iter()
-                .map(|(flag, value)| format!("--{flag}={value}")),
-        );
-        if !purpose.checks() {
-            argv.push("--no_check".into());
-        }
-        Ok(Job {
-            capture: Capture::All,
-            ..job_in(&self.dir, argv, item)
+    fn show(&self, order: Order) -> Result<Job, Failure> {
+        let alone = self.gemm_job(order.item, order.purpose.checks())?;
+        Ok(match order.purpose {
+            Purpose::Time | Purpose::Check => alone,
+            Purpose::Profile { .. } => Script::job(self, dir_of(order), &Env::new()),
         })
     }
 
@@ -254,71 +254,46 @@ impl Client for Harnessed {
     }
 }
 
-/// A profiler's own lines may surround it.
-fn answer(outcome: &Outcome) -> Option<Answer> {
-    let mut lines = outcome.stdout.lines().rev();
-    lines.find_map(|line| serde_json::from_str(&line[line.find('{')?..]).ok())
+fn dir_of(order: Order<'_>) -> &Path {
+    order
+        .output
+        .parent()
+        .expect("it lies in the item's directory")
 }
 
+/// A profiler that records all of a program's launches is given a worker that takes one sample.
 impl Program for Harnessed {
     fn marks_its_call(&self) -> bool {
-        match self.platform {
-            Platform::Cpu | Platform::Hip => false,
-            Platform::Cuda => true,
-        }
+        self.platform == Platform::Cuda
     }
 
     fn command(&self, order: Order, _: &Site) -> Result<Job, Failure> {
+        if let Purpose::Profile { check, .. } = order.purpose {
+            let mut requests = vec![self.opening(order.item)?, self.loading(order.item)?];
+            requests.extend(Request::for_sample(check));
+            script::write(dir_of(order), &requests)
+                .map_err(|error| Failure::new(Status::Failed, error.to_string()))?;
+        }
         self.show(order)
     }
 
-    fn judge(&self, _: Order, outcome: &Outcome) -> Step<()> {
-        let refusal = match answer(outcome) {
-            Some(Answer::Incorrect { reason }) => Refusal::incorrect(reason),
-            Some(Answer::Unsupported { reason }) => Refusal::unsupported(reason),
-            Some(Answer::Failed { reason }) => Refusal::failed(reason),
-            Some(Answer::Unavailable { reason }) => Refusal::unavailable(reason),
-            Some(Answer::Ok { .. }) | None => return Ok(outcome.check("gemmprof gemm")?),
-        };
-        Err(halt_of(refusal, &outcome.tail()))
+    fn judge(&self, order: Order, outcome: &Outcome) -> Step<()> {
+        match script::refusal(dir_of(order)) {
+            Some(refusal) => Err(halt_of(refusal, &outcome.tail())),
+            None => Ok(outcome.check("the worker")?),
+        }
     }
 
     fn read(
         &self,
         order: Order,
         _: &Site,
-        outcome: &Outcome,
+        _: &Outcome,
         _: &[Measurement],
     ) -> Step<Vec<Measurement>> {
-        let Some(Answer::Ok {
-            launches_ns,
-            relative_error,
-            timing,
-            method,
-            launches,
-            operand_sets,
-            clock_mhz,
-            watts,
-            joules,
-            ..
-        }) = answer(outcome)
-        else {
-            return Err(Failure::new(Status::Invalid, "gemmprof gemm printed no result").into());
+        let Some(Sampled { timed, checked }) = Sampled::of(script::replies(dir_of(order))) else {
+            return Err(Failure::new(Status::Invalid, "the worker took no sample").into());
         };
-        let timed = Timed {
-            times_ns: launches_ns,
-            mode: timing,
-            method,
-            launches,
-            operand_sets,
-            clock_mhz,
-            watts,
-            joules,
-        };
-        Ok(vec![sample_of(
-            order.item,
-            &timed,
-            relative_error.is_some(),
-        )?])
+        Ok(vec![sample_of(order.item, &timed, checked.is_some())?])
     }
 }

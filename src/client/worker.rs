@@ -3,7 +3,7 @@
 use super::harnessed::{Harnessed, sample_of};
 use super::{CpuTime, Order, Runner, Sample, Site};
 use formats::suite::Item;
-use harness::protocol::{Counted, Loan, Refusal, RefusalKind, Reply, Request, Timed};
+use harness::protocol::{Counted, Loan, Refusal, RefusalKind, Reply, Request, Sampled, Timed};
 use model::environment::Env;
 use model::error::Error;
 use model::record::{Failure, Halt, Measurement, Status, Step};
@@ -188,14 +188,10 @@ impl Drop for Worker<'_> {
 impl Runner for Worker<'_> {
     fn measure(&mut self, order: Order, site: &Site, _: &[Measurement]) -> Step<Sample> {
         let mut loaded = self.load(order.item, site)?;
-        if order.purpose.checks() {
-            loaded.check()?;
-        }
-        let timed = loaded.time()?;
-        if order.purpose.checks() {
-            // A kernel may be right only at first, or may remember its answer.
-            loaded.check()?;
-        }
+        let requests = Request::for_sample(order.purpose.checks());
+        let replies: Step<Vec<_>> = requests.iter().map(|request| loaded.ask(request)).collect();
+        let Sampled { timed, checked } = Sampled::of(replies?).ok_or_else(out_of_turn)?;
+        loaded.is_checked = checked.is_some();
         loaded.into_sample(&timed)
     }
 }

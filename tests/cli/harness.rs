@@ -132,3 +132,59 @@ fn scales_epilogues_and_padding_are_right_in_every_type() {
         .exits(2)
         .says("overflow");
 }
+
+#[test]
+fn the_same_words_make_the_same_problem_in_a_suite_and_as_flags() {
+    let sandbox = Sandbox::new();
+    let problems = [
+        "type_A=half",
+        "type_B=bf16 trans_A=yes",
+        "type=half type_D=float",
+        "type=float type_C=half batch=2",
+        "type=int8",
+        "type=tf32",
+        "type=torch.float16 layout=row trans_B=T lda=32 scale_A=row bias=true",
+        "type=half scale=tensor activation=ReLU",
+    ];
+    for words in problems {
+        let words = format!("M=8 N=16 K=24 alpha=1 beta=0 {words}");
+        let fields = words.replace(' ', ", ").replace('=', ": ");
+        sandbox.write("s.yaml", format!("problems: [{{{fields}}}]"));
+        let listed = sandbox.ok("ls --suite s.yaml --format json").json();
+        let flags = words.replace(' ', " --");
+        let measured = sandbox.run(&format!("gemm --format json --launches 1 --{flags}"));
+        let measured = measured.json();
+        assert_eq!(
+            measured["problem"], listed["items"][0]["problem"],
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn a_profiler_of_whole_programs_is_given_a_worker_and_its_requests() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "problems: [{M: 8, N: 8, K: 8, type: float, type_acc: [float, int8]}]",
+    );
+    sandbox.ok("profile --suite s.yaml --no_timing --output_dir out");
+    assert_eq!(sandbox.statuses("out"), "ok unsupported");
+    assert_eq!(sandbox.items("out")[0]["checked"], true);
+    let requests = parse(&sandbox.read("out/data_00/profiled.requests"));
+    assert_eq!(column(&requests, "request"), "open load check time check");
+}
+
+#[test]
+fn the_inputs_that_are_saved_follow_from_the_seed() {
+    let sandbox = Sandbox::new();
+    let saved = |dir: &str, seed: u32| {
+        sandbox.ok(&format!(
+            "{SMALL} --launches 1 --seed {seed} --save_inputs {dir}"
+        ));
+        std::fs::read(sandbox.path(&format!("{dir}/A.bin"))).unwrap()
+    };
+    let first = saved("first", 1);
+    assert_eq!(first.len(), 37 * 70 * 4);
+    assert!(first == saved("again", 1) && first != saved("other", 2));
+}

@@ -1,9 +1,9 @@
-//! Owns a problem's operands, checks a kernel's answer and times it, inside a worker or `gemmprof gemm`.
+//! Owns a problem's operands, checks a kernel's answer and times it.
 //!
+//! The only way in is a request of `protocol.rs`, which `Harness::answer` takes from a worker or from `gemmprof gemm`.
 //! A `Device` says where the operands live, and a `Kernel` what computes on them. Everything else is the
 //! same for all: `check/allowance.rs` holds the rules for error, and `timing/rules.rs` those for time.
 
-mod answer;
 mod c_kernel;
 mod check;
 mod cpu;
@@ -26,7 +26,6 @@ mod session;
 mod timing;
 pub mod worker;
 
-pub use answer::Answer;
 pub use platform::{Library, Platform};
 pub use session::Harness;
 

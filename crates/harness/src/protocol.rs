@@ -1,4 +1,4 @@
-//! What a parent and a worker say to each other: one line of JSON for each request, and one for its reply.
+//! The one way into the harness: its requests, and its replies. Between processes each is one line of JSON.
 
 use super::platform::Platform;
 use model::problem::Problem;
@@ -41,11 +41,7 @@ pub struct Interpreter {
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
     /// Always the first. Answered by [`Reply::Opened`].
-    Open {
-        protocol: u32,
-        platform: Platform,
-        kernel: KernelSource,
-    },
+    Open(Open),
     /// Replaces the loaded problem, and makes one untimed call. Answered by [`Reply::Loaded`].
     Load(Box<Load>),
     /// Checks calls on inputs that the kernel has not seen. Answered by [`Reply::Checked`].
@@ -66,6 +62,38 @@ pub enum Request {
     Count { metrics: Vec<String> },
     /// Lists the modules and libraries that the kernel has loaded so far. Answered by [`Reply::Files`].
     Files,
+    /// Writes the A, B and C that are timed into this directory, as `A.bin` and so on. Answered by [`Reply::Loaded`].
+    SaveInputs { dir: PathBuf },
+}
+
+impl Request {
+    /// Those that take one sample of the loaded problem. [`Sampled::of`] reads their replies.
+    pub fn for_sample(checks: bool) -> Vec<Self> {
+        if checks {
+            // A kernel may be right only at first, or may remember its answer.
+            vec![Self::Check, Self::Time, Self::Check]
+        } else {
+            vec![Self::Time]
+        }
+    }
+}
+
+/// A kernel, and where it is to run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    pub protocol: u32,
+    pub platform: Platform,
+    pub kernel: KernelSource,
+}
+
+impl Open {
+    pub fn new(platform: Platform, kernel: KernelSource) -> Self {
+        Self {
+            protocol: PROTOCOL,
+            platform,
+            kernel,
+        }
+    }
 }
 
 /// A problem, and how it is to be measured.
@@ -143,6 +171,32 @@ pub enum Reply {
     },
     /// Any request can be refused.
     Refused(Refusal),
+}
+
+/// What the replies to [`Request::for_sample`] come to.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sampled {
+    pub timed: Timed,
+    /// The last check, if there was one.
+    pub checked: Option<Checked>,
+}
+
+impl Sampled {
+    /// `None` if no reply has a time.
+    pub fn of(replies: impl IntoIterator<Item = Reply>) -> Option<Self> {
+        let (mut timed, mut checked) = (None, None);
+        for reply in replies {
+            match reply {
+                Reply::Timed(sample) => timed = Some(sample),
+                Reply::Checked(check) => checked = Some(check),
+                _ => {}
+            }
+        }
+        Some(Self {
+            timed: timed?,
+            checked,
+        })
+    }
 }
 
 /// A check that passed.

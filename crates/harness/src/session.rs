@@ -4,14 +4,17 @@ use super::check::Checker;
 use super::device::{Device, Repeatable};
 use super::inputs::Inputs;
 use super::kernel::{Bench, Call, Kernel};
-use super::operands::{self, Operands};
+use super::operands::Operands;
 use super::platform::Platform;
-use super::protocol::{Checked, Counted, KernelSource, Load, Loan, Refusal, Timed};
+use super::protocol::{
+    Checked, Counted, KernelSource, Load, Loan, Open, PROTOCOL, Refusal, Reply, Request, Timed,
+};
 use super::timing::{self, Rest, Timer};
-use super::{Result, host, open};
+use super::{Result, open};
+use model::error::Error;
 use model::problem::{DataType, Problem};
 use model::timing::Mode;
-use std::path::PathBuf;
+use std::path::Path;
 use std::rc::Rc;
 
 pub struct Harness {
@@ -35,13 +38,49 @@ struct Loaded {
 }
 
 impl Harness {
-    pub fn open(platform: Platform, source: &KernelSource) -> Result<Self> {
-        let (device, kernel) = open::device_and_kernel(platform, source)?;
+    pub fn open(opening: &Open) -> Result<Self> {
+        if opening.protocol != PROTOCOL {
+            return Err(Refusal::unavailable(format!(
+                "the worker speaks protocol {PROTOCOL}, not {}; gemmprof was replaced while it ran, so start it again",
+                opening.protocol
+            )));
+        }
+        let (device, kernel) = open::device_and_kernel(opening.platform, &opening.kernel)?;
         let mut harness = Self::new(device, kernel)?;
-        if *source == KernelSource::Builtin && platform != Platform::Cpu {
+        if opening.kernel == KernelSource::Builtin && opening.platform != Platform::Cpu {
             harness.wake_library();
         }
         Ok(harness)
+    }
+
+    /// After a refusal that is `spoiled`, ask nothing more.
+    pub fn answer(&mut self, request: Request) -> Result<Reply> {
+        self.obey(request).map_err(|refusal| Refusal {
+            spoiled: refusal.spoiled || self.has_lost_device(),
+            ..refusal
+        })
+    }
+
+    fn obey(&mut self, request: Request) -> Result<Reply> {
+        Ok(match request {
+            Request::Open(_) => return Err(Refusal::failed("the worker is already open")),
+            Request::Load(load) => self.load(*load).map(|()| Reply::Loaded)?,
+            Request::Check => Reply::Checked(self.check()?),
+            Request::Time => Reply::Timed(self.time()?),
+            Request::Turn => Reply::Timed(self.turn()?),
+            Request::Lend => Reply::Lent {
+                loan: self.lend()?.map(Box::new),
+            },
+            Request::Borrow(loan) => self.borrow(&loan).map(|()| Reply::Loaded)?,
+            Request::Mark => Reply::Marked {
+                kernels: self.mark()?,
+            },
+            Request::Count { metrics } => Reply::Counted(self.count(&metrics)?),
+            Request::Files => Reply::Files {
+                paths: self.kernel.files()?,
+            },
+            Request::SaveInputs { dir } => self.save_inputs(&dir).map(|()| Reply::Loaded)?,
+        })
     }
 
     pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
@@ -51,18 +90,6 @@ impl Harness {
             rest: Rest::new(&*device)?,
             device,
         })
-    }
-
-    /// The bytes of the A, B and C that are timed with this seed, so that another library can be given the same.
-    pub fn timing_inputs(problem: &Problem, seed: u64) -> Result<[Vec<u8>; 3]> {
-        let call = operands::describe(problem)?;
-        let inputs = Inputs::uniform(&call, seed);
-        let operands = [(call.a, inputs.a), (call.b, inputs.b), (call.c, inputs.c)];
-        Ok(operands.map(|(matrix, pattern)| {
-            let mut bytes = vec![0; matrix.pitch() * (matrix.columns * matrix.batch) as usize];
-            host::fill(&mut bytes, &matrix, &pattern);
-            bytes
-        }))
     }
 
     /// cuBLAS's first call takes a seventh of a second. Made now, it overlaps with the starts of other workers.
@@ -79,20 +106,16 @@ impl Harness {
         self.loaded = None;
     }
 
-    pub fn library(&self) -> String {
+    pub(super) fn library(&self) -> String {
         self.kernel.library()
     }
 
-    pub fn files(&mut self) -> Result<Vec<PathBuf>> {
-        self.kernel.files()
-    }
-
     /// A kernel may report, as an error of its own, one that has left the GPU unusable.
-    pub fn has_lost_device(&self) -> bool {
+    fn has_lost_device(&self) -> bool {
         self.device.queue().is_some() && self.device.settle().is_err()
     }
 
-    pub fn load(&mut self, load: Load) -> Result<()> {
+    pub(super) fn load(&mut self, load: Load) -> Result<()> {
         self.loaded = None;
         if load.launches == Some(0) || load.tolerance.is_some_and(|factor| factor < 1.0) {
             return Err(Refusal::unsupported(
@@ -123,7 +146,7 @@ impl Harness {
         Ok(())
     }
 
-    pub fn check(&mut self) -> Result<Checked> {
+    pub(super) fn check(&mut self) -> Result<Checked> {
         let (mut bench, loaded, _) = self.parts()?;
         loaded.holds_timing_inputs = false;
         if std::mem::take(&mut loaded.was_lent) {
@@ -133,19 +156,19 @@ impl Harness {
     }
 
     /// One sample.
-    pub fn time(&mut self) -> Result<Timed> {
+    pub(super) fn time(&mut self) -> Result<Timed> {
         let (mut bench, loaded, rest) = self.parts()?;
         loaded.timer(&mut bench)?.sample(&mut bench, rest)
     }
 
     /// One short reading.
-    pub fn turn(&mut self) -> Result<Timed> {
+    fn turn(&mut self) -> Result<Timed> {
         let (mut bench, loaded, _) = self.parts()?;
         loaded.timer(&mut bench)?.turn(&mut bench)
     }
 
     /// The operands that are timed, for another worker to time its kernel on.
-    pub fn lend(&mut self) -> Result<Option<Loan>> {
+    fn lend(&mut self) -> Result<Option<Loan>> {
         let (mut bench, loaded, _) = self.parts()?;
         let Some(memory) = bench.device.share(loaded.operands.first) else {
             return Ok(None);
@@ -163,7 +186,7 @@ impl Harness {
     }
 
     /// Times on another worker's operands from now on, if they are like its own. Checks still use its own.
-    pub fn borrow(&mut self, loan: &Loan) -> Result<()> {
+    fn borrow(&mut self, loan: &Loan) -> Result<()> {
         let (mut bench, loaded, _) = self.parts()?;
         // Sets of one problem differ in size if only one of the kernels keeps C apart from D.
         let is_alike = loan.load == loaded.load && loan.set_bytes == loaded.operands.set_bytes;
@@ -182,7 +205,7 @@ impl Harness {
     }
 
     /// Makes one call between a profiler's marks, and returns how many kernels it launches, if that is known.
-    pub fn mark(&mut self) -> Result<Option<usize>> {
+    fn mark(&mut self) -> Result<Option<usize>> {
         let mut profiled = self.profiled()?;
         let device = profiled.bench.device;
         let graph = match device.queue() {
@@ -194,10 +217,25 @@ impl Harness {
         Ok(graph.map(|graph| graph.kernels()))
     }
 
-    pub fn count(&mut self, metrics: &[String]) -> Result<Counted> {
+    fn count(&mut self, metrics: &[String]) -> Result<Counted> {
         let mut profiled = self.profiled()?;
         let device = profiled.bench.device;
         device.count(metrics, &mut profiled)
+    }
+
+    fn save_inputs(&mut self, dir: &Path) -> Result<()> {
+        let Profiled { bench, call, .. } = self.profiled()?;
+        for (name, matrix) in [("A.bin", call.a), ("B.bin", call.b), ("C.bin", call.c)] {
+            let (path, mut written) = (dir.join(name), Ok(()));
+            let mut write = |bytes: &[u8]| written = std::fs::write(&path, bytes);
+            bench
+                .device
+                .read(matrix.address, matrix.span(), &mut write)?;
+            written.map_err(|cause| {
+                Refusal::unavailable(Error::cannot_write(&path, cause).to_string())
+            })?;
+        }
+        Ok(())
     }
 
     fn profiled(&mut self) -> Result<Profiled<'_>> {

@@ -1,6 +1,6 @@
-//! `gemmprof worker`: answers each request of the protocol with one reply.
+//! `gemmprof worker`: the harness's requests from a pipe or a file, and a reply to each.
 
-use super::protocol::{PROTOCOL, Refusal, Reply, Request};
+use super::protocol::{Refusal, Reply, Request};
 use super::{Harness, Result};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -30,11 +30,7 @@ pub fn serve(requests: Option<&Path>, replies: Option<&Path>) -> io::Result<Stop
     };
     let mut harness = None;
     for line in BufReader::new(requests).lines() {
-        let reply = answer(&mut harness, &line?).unwrap_or_else(|mut refusal| {
-            refusal.spoiled =
-                refusal.spoiled || harness.as_ref().is_some_and(Harness::has_lost_device);
-            Reply::Refused(refusal)
-        });
+        let reply = answer(&mut harness, &line?).unwrap_or_else(Reply::Refused);
         replies.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
         let is_spoiled = matches!(reply, Reply::Refused(Refusal { spoiled: true, .. }));
         if is_spoiled || harness.is_none() {
@@ -77,49 +73,11 @@ pub fn with_stdout_diverted<T>(work: impl FnOnce() -> T) -> io::Result<T> {
 fn answer(harness: &mut Option<Harness>, line: &str) -> Result<Reply> {
     let request = serde_json::from_str(line)
         .map_err(|cause| Refusal::failed(format!("the worker cannot read a request: {cause}")))?;
-    let Some(harness) = harness else {
-        let library = harness.insert(open(request)?).library();
-        return Ok(Reply::Opened { library });
-    };
-    Ok(match request {
-        Request::Open { .. } => return Err(Refusal::failed("the worker is already open")),
-        Request::Load(load) => {
-            harness.load(*load)?;
-            Reply::Loaded
-        }
-        Request::Check => Reply::Checked(harness.check()?),
-        Request::Time => Reply::Timed(harness.time()?),
-        Request::Turn => Reply::Timed(harness.turn()?),
-        Request::Lend => Reply::Lent {
-            loan: harness.lend()?.map(Box::new),
-        },
-        Request::Borrow(loan) => {
-            harness.borrow(&loan)?;
-            Reply::Loaded
-        }
-        Request::Mark => Reply::Marked {
-            kernels: harness.mark()?,
-        },
-        Request::Count { metrics } => Reply::Counted(harness.count(&metrics)?),
-        Request::Files => Reply::Files {
-            paths: harness.files()?,
-        },
-    })
-}
-
-fn open(request: Request) -> Result<Harness> {
-    let Request::Open {
-        protocol,
-        platform,
-        kernel,
-    } = request
-    else {
-        return Err(Refusal::failed("a worker's first request must be `open`"));
-    };
-    if protocol != PROTOCOL {
-        return Err(Refusal::unavailable(format!(
-            "the worker speaks protocol {PROTOCOL}, not {protocol}; gemmprof was replaced while it ran, so start it again"
-        )));
+    match (harness.as_mut(), request) {
+        (Some(harness), request) => harness.answer(request),
+        (None, Request::Open(opening)) => Ok(Reply::Opened {
+            library: harness.insert(Harness::open(&opening)?).library(),
+        }),
+        (None, _) => Err(Refusal::failed("a worker's first request must be `open`")),
     }
-    Harness::open(platform, &kernel)
 }

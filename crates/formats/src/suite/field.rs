@@ -9,8 +9,37 @@ use model::timing::Mode;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-/// Fields that rrperf does not have. `type` sets A, B, C and D at once.
-const OWN: [&str; 4] = ["name", "batch", "type", "threads"];
+/// The fields that say what is computed, with their meanings. Each is also a flag of `gemmprof gemm`.
+#[rustfmt::skip]
+pub const PROBLEM_FIELDS: &[(&str, &str)] = &[
+    ("M", "Rows of D"),
+    ("N", "Columns of D"),
+    ("K", "The summed size"),
+    ("batch", "Independent products"),
+    ("layout", "Whether sizes, operands and transposes are column-major (column) or as in PyTorch (row)"),
+    ("trans_A", "T if A is stored transposed, else N"),
+    ("trans_B", "The same for B"),
+    ("type", "The type of each matrix that has none of its own; C and D take it only if it has 16 bits or more"),
+    ("type_A", "The type of A"),
+    ("type_B", "The type of B"),
+    ("type_C", "The type of C"),
+    ("type_D", "The type of D"),
+    ("type_acc", "The type of the sums"),
+    ("alpha", "The factor of A times B"),
+    ("beta", "The factor of C"),
+    ("scale", "The scale of both A and B"),
+    ("scale_A", "What A is multiplied by: one factor (tensor), one for each row (row), or one for each block (1x128)"),
+    ("scale_B", "The same for B and its columns"),
+    ("bias", "Add a vector to every column: true, or its type"),
+    ("activation", "Applied last: relu or gelu"),
+    ("groups", "Several products in one call: a split, as in N/8, or their sizes"),
+    ("lda", "The leading dimension of A"),
+    ("ldb", "That of B"),
+    ("ldc", "That of C"),
+    ("ldd", "That of D"),
+];
+/// Other fields that rrperf does not have.
+const OWN: [&str; 2] = ["name", "threads"];
 /// Fields that version 0.1 did not have. Where a suite's template uses one, it is the user's own, as it was then.
 const LATER: [&str; 14] = [
     "scale",
@@ -76,12 +105,8 @@ pub(super) fn fold(key: &str) -> String {
 }
 
 pub(super) fn names() -> Vec<&'static str> {
-    let common = [
-        "M", "N", "K", "trans_A", "trans_B", "type_A", "type_B", "type_C", "type_D", "type_acc",
-        "alpha", "beta",
-    ];
-    common
-        .into_iter()
+    let problem = PROBLEM_FIELDS.iter().map(|(name, _)| *name);
+    problem
         .chain(OWN)
         .chain(LATER)
         .chain(rrperf::field_names())

@@ -1,5 +1,6 @@
 //! The problem that a suite's fields describe.
 
+use super::field;
 use super::sweep::OPERAND_TYPES;
 use crate::rrperf;
 use model::problem::{DataType, Fields, Groups, Problem, Transpose};
@@ -53,8 +54,24 @@ pub(super) fn mirror(fields: &mut Fields) {
     }
 }
 
+/// The problem that these of [`field::PROBLEM_FIELDS`] describe, as they would in a kernel file's suite.
+pub fn problem_of(written: &Fields) -> Result<Problem, String> {
+    let mut fields = Fields::new();
+    for (name, value) in written {
+        let value = field::value(name, value, 0).map_err(|mistake| mistake.message)?;
+        fields.insert(name.clone(), value);
+    }
+    take(&mut fields, Scalars::PRODUCT)
+}
+
 /// Takes the problem's own fields out of `fields`, whose values are in their one spelling.
 pub(super) fn take(fields: &mut Fields, unsaid: Scalars) -> Result<Problem, String> {
+    let is_row_major = fields
+        .remove("layout")
+        .is_some_and(|layout| layout == "row");
+    if is_row_major {
+        mirror(fields);
+    }
     let mut size = |name| fields.remove(name)?.parse::<u64>().ok();
     let mut problem = match (size("M"), size("N"), size("K")) {
         (Some(m), Some(n), Some(k)) => Problem::new(m, n, k),
@@ -69,7 +86,8 @@ pub(super) fn take(fields: &mut Fields, unsaid: Scalars) -> Result<Problem, Stri
     problem.beta = scalar("beta").or(Some(unsaid.beta));
     take_types(fields, &mut problem);
     take_extras(fields, &mut problem)?;
-    take_leading_dimensions(fields, &mut problem)?;
+    let lines = if is_row_major { "columns" } else { "rows" };
+    take_leading_dimensions(fields, &mut problem, lines)?;
     Ok(problem)
 }
 
@@ -115,7 +133,12 @@ fn take_extras(fields: &mut Fields, problem: &mut Problem) -> Result<(), String>
     Ok(())
 }
 
-fn take_leading_dimensions(fields: &mut Fields, problem: &mut Problem) -> Result<(), String> {
+/// `lines` is what a leading dimension counts, in the suite's layout.
+fn take_leading_dimensions(
+    fields: &mut Fields,
+    problem: &mut Problem,
+    lines: &str,
+) -> Result<(), String> {
     let mut lengths = problem.leading_dimensions();
     for (name, length) in LEADING.into_iter().zip(&mut lengths) {
         let Some(given) = fields.remove(name).and_then(|given| given.parse().ok()) else {
@@ -123,7 +146,7 @@ fn take_leading_dimensions(fields: &mut Fields, problem: &mut Problem) -> Result
         };
         if given < *length {
             return Err(format!(
-                "a leading dimension of {given} is too short for its matrix; give {length} or more, or leave it out"
+                "a leading dimension of {given} is too short for its matrix, which is stored with {length} {lines}; give {length} or more, or leave it out"
             ));
         }
         *length = given;

@@ -21,9 +21,11 @@ mod written;
 
 pub use application::{Workload, bench};
 pub use export::to_yaml;
+pub use field::PROBLEM_FIELDS;
 pub use filter::{Filter, select};
 pub use finder::Finder;
 pub use formed::tensile_item;
+pub use gemm::problem_of;
 pub use item::{CheckPatterns, HipSource, Item, Recipe, TimePattern, identify};
 pub use schema::schema;
 pub use target::Target;

@@ -250,13 +250,14 @@ impl Written {
 impl Case {
     fn read(point: Point, target: &Target, unsaid: Scalars) -> Result<Self, String> {
         let Point { mut known, own } = point;
-        let is_row_major = known.remove("layout").is_some_and(|layout| layout == "row");
+        let is_row_major = known.get("layout").is_some_and(|layout| layout == "row");
         let missing: Vec<_> = ["M", "N", "K"]
             .into_iter()
             .filter(|name| !known.contains_key(*name))
             .collect();
         // Only a program of the user's own may go without sizes.
         let problem = if missing.len() == 3 && target.needs() != Needs::Problem {
+            known.remove("layout");
             None
         } else if !missing.is_empty() {
             let missing = missing.join(" or ");
@@ -264,9 +265,6 @@ impl Case {
                 "this problem has no {missing}; add it here or under `defaults`"
             ));
         } else {
-            if is_row_major {
-                gemm::mirror(&mut known);
-            }
             Some(gemm::take(&mut known, unsaid)?)
         };
         let mut values = problem.as_ref().map(Problem::fields).unwrap_or_default();

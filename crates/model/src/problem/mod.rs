@@ -235,6 +235,15 @@ impl Problem {
 
     /// Every field under its name in a suite, but for extras that a vendor's words stand for.
     pub fn fields(&self) -> Fields {
+        self.fields_with(self.extras_as_text())
+    }
+
+    /// Every field under its name in a suite, whatever words its source used.
+    pub fn own_fields(&self) -> Fields {
+        self.fields_with(self.extra_fields())
+    }
+
+    fn fields_with(&self, mut fields: Fields) -> Fields {
         let sizes = [
             ("M", self.m),
             ("N", self.n),
@@ -250,7 +259,6 @@ impl Problem {
             ("type_D", self.type_d.name()),
             ("type_acc", self.type_acc.name()),
         ];
-        let mut fields = self.extras_as_text();
         fields.extend(sizes.map(|(name, size)| (name.into(), size.to_string())));
         fields.extend(names.map(|(name, value)| (name.into(), value.into())));
         for (name, scalar) in [("alpha", self.alpha), ("beta", self.beta)] {

@@ -1,0 +1,66 @@
+//! What `gemm` prints.
+
+use harness::protocol::{KernelSource, Open, Refusal, Sampled};
+use harness::{Library, Platform};
+use model::problem::Problem;
+use model::{stats, text};
+use serde_json::{Value, json};
+
+/// `None` for a kernel file.
+fn library(opening: &Open) -> Option<Library> {
+    let library = opening.platform.library().ok();
+    library.filter(|_| opening.kernel == KernelSource::Builtin)
+}
+
+pub fn as_json(opening: &Open, problem: &Problem, sampled: &Result<Sampled, Refusal>) -> Value {
+    let Sampled { timed, checked } = match sampled {
+        Ok(sampled) => sampled,
+        Err(refusal) => {
+            return json!({"status": refusal.kind, "reason": refusal.reason, "problem": problem});
+        }
+    };
+    let backend = library(opening).map_or(opening.platform.to_string(), |own| own.to_string());
+    json!({
+        "status": "ok",
+        "backend": backend,
+        "problem": problem,
+        "launches_ns": timed.times_ns,
+        "relative_error": checked.as_ref().map(|checked| checked.relative_error),
+        "worst_share": checked.as_ref().map(|checked| checked.worst_share),
+        "timing": timed.mode,
+        "method": timed.method,
+        "launches": timed.launches,
+        "operand_sets": timed.operand_sets,
+        "clock_mhz": timed.clock_mhz,
+        "watts": timed.watts,
+        "joules": timed.joules,
+    })
+}
+
+pub fn as_sentence(opening: &Open, problem: &Problem, sampled: &Sampled) -> String {
+    let Sampled { timed, checked } = sampled;
+    let time_ns = stats::median(&timed.times_ns).unwrap_or(f64::NAN);
+    let mut conditions = timed.mode.to_string();
+    if let Some(clock) = timed.clock_mhz {
+        conditions += &format!(" at {clock} MHz");
+    }
+    if let Some(watts) = timed.watts {
+        conditions += &format!(" and {watts:.0} W");
+    }
+    let check = match checked {
+        Some(checked) => format!("relative error {:.1e}", checked.relative_error),
+        None => "not checked".into(),
+    };
+    let place = match (opening.platform, library(opening)) {
+        (Platform::Cpu, _) => "on the CPU",
+        (_, Some(Library::Cublas)) => "with cuBLAS",
+        _ => "on the GPU",
+    };
+    format!(
+        "{} {place}: {}, {} TFLOP/s (median of {}; {check}; {conditions})\n",
+        problem.label(),
+        text::duration(time_ns),
+        text::number(problem.tflops(time_ns)),
+        timed.times_ns.len()
+    )
+}
