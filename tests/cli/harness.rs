@@ -1,6 +1,6 @@
 //! The harness on the CPU, through `gemm` and through the worker's protocol.
 
-use crate::support::{BINARY, Sandbox, column, contains};
+use crate::support::{BINARY, Sandbox, column, contains, installed, repository};
 use serde_json::{Value, json};
 
 const SMALL: &str = "gemm --backend cpu -m 37 -n 21 -k 70 --format json";
@@ -187,4 +187,20 @@ fn the_inputs_that_are_saved_follow_from_the_seed() {
     let first = saved("first", 1);
     assert_eq!(first.len(), 37 * 70 * 4);
     assert!(first == saved("again", 1) && first != saved("other", 2));
+}
+
+#[test]
+fn the_stored_ptx_is_what_the_helpers_compile_to() {
+    if !installed("clang-19") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let gpu = repository("crates/harness/src/gpu");
+    let compile = format!("'{}/compile' \"$PWD/helpers.ptx\"", gpu.display());
+    sandbox.shell(&compile);
+    let stored = std::fs::read_to_string(gpu.join("helpers.ptx")).unwrap();
+    assert!(
+        sandbox.read("helpers.ptx") == stored,
+        "helpers.ptx is stale; run crates/harness/src/gpu/compile"
+    );
 }
