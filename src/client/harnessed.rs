@@ -176,7 +176,7 @@ fn problem_of(item: &Item) -> Result<&Problem, Failure> {
     let Some(problem) = &item.subject.problem else {
         return Err(unsupported("the harness runs only GEMMs"));
     };
-    let is_beyond = |extra: &Extra| matches!(extra, Extra::Groups(..) | Extra::Unmodelled { .. });
+    let is_beyond = |extra: &Extra| matches!(extra, Extra::Unmodelled { .. });
     match problem.extras().into_iter().find(is_beyond) {
         Some(extra) => Err(unsupported(format!(
             "the harness cannot be asked for `{}`",

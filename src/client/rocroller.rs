@@ -125,13 +125,18 @@ fn shorten(argv: &mut Vec<String>, request: &Request) {
 
 /// Why the client cannot run an item whose command is ours to form.
 fn refusal(item: &Item) -> Option<String> {
-    use DataType::{Bf8Fnuz, Double, Fp8Fnuz, Int8, Int32, Tf32};
+    use DataType::{Bf8Fnuz, Double, Fp8Fnuz, Int4, Int8, Int32, Tf32, Uint4};
     let (Recipe::Options(_), Some(problem)) = (&item.recipe, &item.subject.problem) else {
         return None;
     };
     let lacking_type = [&problem.type_a, &problem.type_b, &problem.type_d]
         .into_iter()
-        .find(|kind| matches!(kind, Double | Tf32 | Int8 | Int32 | Fp8Fnuz | Bf8Fnuz));
+        .find(|kind| {
+            matches!(
+                kind,
+                Double | Tf32 | Int4 | Uint4 | Int8 | Int32 | Fp8Fnuz | Bf8Fnuz
+            )
+        });
     let lacking = if problem.batch > 1 {
         "batches".to_owned()
     } else if let Some(kind) = lacking_type {

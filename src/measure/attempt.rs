@@ -255,7 +255,7 @@ impl<'a> Attempt<'a> {
         let hardware = Hardware::from(self.device());
         for measurement in &mut self.result.measurements {
             if let (None, Some(problem)) = (&measurement.peaks, &measurement.subject.problem) {
-                let peaks = hardware.peaks(Some(&problem.type_a));
+                let peaks = hardware.peaks(Some(problem.multiplied()));
                 measurement.peaks = peaks.gflops.is_some().then_some(peaks);
             }
         }

@@ -147,7 +147,7 @@ impl Task {
     /// The type of its inputs, if the harness has made them and so vouches for it.
     pub fn known_input(&self) -> Option<DataType> {
         self.harness()?;
-        Some(self.subject().problem.as_ref()?.type_a.clone())
+        Some(self.subject().problem.as_ref()?.multiplied().clone())
     }
 
     /// Whether the profiler sees all of a worker's kernels, and the call is found between two that mark it.

@@ -14,6 +14,7 @@ mod harness;
 mod history;
 mod kernels;
 mod machine;
+mod numbers;
 mod omniperf;
 mod profilers;
 mod reports;

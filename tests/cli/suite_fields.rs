@@ -195,3 +195,78 @@ fn a_timing_that_the_flag_overrides_leaves_no_trace_in_a_name() {
         assert!(!item["name"].to_string().contains("timing"), "{item}");
     }
 }
+
+#[test]
+fn a_form_that_makes_no_sense_is_refused_with_its_line_and_its_cure() {
+    let senseless = [
+        (
+            "type_B: int4, scale_B: 1x33",
+            "straddle two blocks of `scale_B: 1x33`",
+        ),
+        ("type: fp4, K: 65", "K is 65; make it a multiple of 2"),
+        ("type: fp6, scale: 1x6", "a multiple of 4"),
+        ("type_B: uint4", "add `scale_B: 1x128`"),
+        ("type_D: int4", "only A and B can be int4"),
+        (
+            "groups: M/3, routing: '0,3,60'",
+            "add up to 63, and M is 64",
+        ),
+        ("groups: M/3, routing: '3,61'", "has counts for 2"),
+        ("groups: M/3, routing: [0, 3, 61]", "in quotes"),
+        ("groups: M/3, routing: lumpy", "write even, skewed"),
+        ("routing: skewed", "write `groups: M/8`"),
+        ("activation: swiglu, N: 33", "N is 33; make it even"),
+        ("quantize_A: fp8", "needs `scale_A`"),
+        ("quantize_A: half, scale_A: row", "not bf16 to half"),
+        ("type: fp8, quantize_A: fp4, scale: 1x32", "`type_A`"),
+        ("fast_accum: true", "these are of bf16"),
+        ("scale_A: 1x0", "such as 1x32"),
+    ];
+    let sandbox = Sandbox::new();
+    for (fields, cure) in senseless {
+        let defaults = "defaults: {M: 64, N: 32, K: 128, type: bf16}";
+        sandbox.write(
+            "s.yaml",
+            format!("layout: row\n{defaults}\nproblems:\n  - {{}}\n  - {{{fields}}}"),
+        );
+        let refused = sandbox.run("run --suite s.yaml --output_dir out");
+        refused.exits(2).says("s.yaml:5").says(cure);
+        assert!(!sandbox.has("out"));
+    }
+    let refused = sandbox.run("gemm -n 64 --groups N/2 --routing 1,2");
+    refused.exits(2).says("add up to 3, and N is 64");
+}
+
+#[test]
+fn quantised_and_routed_problems_are_written_as_they_were_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "layout: row
+defaults: {M: 64, N: 32, K: 128, type: bf16}
+problems:
+  - {type_B: uint4, scale_B: 1x64_bf16}
+  - {type_B: int8, scale_B: row, activation: silu}
+  - {type_B: fp8, quantize_A: fp8, scale_A: 1x128, scale_B: 128x128, fast_accum: no}
+  - {groups: M/3, routing: ['0, 3, 61', Skewed, even], activation: swiglu}",
+    );
+    let problems = |suite: &str| {
+        let listed = sandbox
+            .ok(&format!("ls --suite {suite} --format json"))
+            .json();
+        let items = listed["items"].as_array().unwrap().iter();
+        Vec::from_iter(items.map(|item| item["problem"].clone()))
+    };
+    let read = problems("s.yaml");
+    assert_eq!(
+        (&read[1]["type_A"], &read[1]["type_acc"]),
+        (&"int8".into(), &"float".into())
+    );
+    assert_eq!(read[2]["variant"]["quantize_B"], "fp8");
+    assert_eq!(read[2]["variant"]["fast_accum"], "false");
+    assert_eq!(read[3]["variant"]["routing"], "0,3,61");
+    assert!(read[5]["variant"]["routing"].is_null());
+    let written = sandbox.ok("ls --suite s.yaml --format yaml");
+    sandbox.write("again.yaml", &written.stdout);
+    assert_eq!(problems("again.yaml"), read);
+}

@@ -44,12 +44,24 @@ pub fn skip(reason: &str) {
 pub fn installed(program: &str) -> bool {
     let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
         .any(|dir| dir.join(program).is_file());
+    is_at_hand(found, &format!("{program} is not installed"))
+}
+
+/// The same for a module of `python3`.
+pub fn has_module(name: &str) -> bool {
+    let import = format!("import {name}");
+    let imported = Command::new("python3").args(["-c", &import]).output();
+    let found = imported.is_ok_and(|imported| imported.status.success());
+    is_at_hand(found, &format!("python3 has no {name}"))
+}
+
+fn is_at_hand(found: bool, otherwise: &str) -> bool {
     if !found {
         assert!(
             std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(),
-            "{program} is not installed"
+            "{otherwise}"
         );
-        skip(&format!("{program} is not installed"));
+        skip(otherwise);
     }
     found
 }

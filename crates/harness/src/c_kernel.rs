@@ -213,6 +213,7 @@ fn activation_code(activation: Option<Activation>) -> c_int {
         None => 0,
         Some(Activation::Relu) => 1,
         Some(Activation::Gelu) => 2,
+        Some(Activation::Silu | Activation::Swiglu) => unreachable!("the harness has refused it"),
     }
 }
 

@@ -9,7 +9,7 @@ use super::element::Element;
 use super::kernel::{Call, Output};
 use super::pattern::{BLANK, Matrix};
 use super::protocol::Refusal;
-use model::problem::{DataType, Extra, Problem, Scale, Transpose};
+use model::problem::{Activation, DataType, Extra, Problem, Scale, Transpose};
 use model::text;
 
 /// The least gap before an operand, and the alignment of each.
@@ -168,8 +168,9 @@ pub fn describe(problem: &Problem) -> Result<Call> {
     for extra in problem.extras() {
         let is_taken = match extra {
             Extra::ScaleA(scale) | Extra::ScaleB(scale) => !matches!(scale, Scale::Block(_)),
-            Extra::Bias(_) | Extra::Activation(_) | Extra::Leading { .. } => true,
-            Extra::Groups(_) | Extra::Unmodelled { .. } => false,
+            Extra::Activation(it) => matches!(it, Activation::Relu | Activation::Gelu),
+            Extra::Bias(_) | Extra::Leading { .. } => true,
+            _ => false,
         };
         if !is_taken {
             let (name, value) = (extra.name(), extra.value());

@@ -6,6 +6,7 @@ pub mod environment;
 pub mod error;
 pub mod kernel_name;
 pub mod metrics;
+pub mod number;
 pub mod pci;
 pub mod problem;
 pub mod record;

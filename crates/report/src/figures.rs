@@ -22,7 +22,7 @@ pub(super) fn of(run: &Run) -> [Section; 2] {
         let (Some(problem), Some(tflops)) = (&found.subject.problem, found.tflops()) else {
             continue;
         };
-        let kind = problem.type_a.name();
+        let kind = problem.multiplied().name();
         let point = |x| Point {
             series: match has_several_clients {
                 true => format!("{} {kind}", row.client()),

@@ -7,6 +7,7 @@ use formats::raw::Profile;
 use model::error::Result;
 use model::metrics::CompiledKernel;
 use model::metrics::{Dispatch, Hardware, Metrics, Reading};
+use model::problem::Problem;
 use model::record::{Measurement, Row};
 use model::text;
 use rayon::prelude::*;
@@ -83,7 +84,7 @@ fn of_profile(profile: Profile, reader: &Reader, measured: Option<&Measurement>)
             bound: reading.bound,
             reading: Some(reading.to_string()),
             peaks: hardware
-                .peaks_given(problem.map(|own| &own.type_a), &metrics)
+                .peaks_given(problem.map(Problem::multiplied), &metrics)
                 .sources,
             metrics,
             ..Kernel::default()

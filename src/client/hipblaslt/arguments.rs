@@ -2,7 +2,7 @@
 
 use crate::client::unsupported;
 use formats::suite::bench::{self, PROGRAM};
-use model::problem::{DataType, Extra, Problem, Scale};
+use model::problem::{Activation, DataType, Extra, Problem, Scale};
 use model::record::Failure;
 
 /// In order. A grouped GEMM repeats its sizes, once for each member.
@@ -73,7 +73,11 @@ impl Arguments {
                 self.switch_on("--bias_vector");
                 self.add("--bias_type", type_name(kind)?);
             }
-            Extra::Activation(activation) => self.add("--activation_type", activation),
+            Extra::Activation(activation @ (Activation::Relu | Activation::Gelu)) => {
+                self.add("--activation_type", activation)
+            }
+            // The members' sizes say the one, and AMD's matrix units have no short accumulator.
+            Extra::Routing(_) | Extra::FastAccum(_) => {}
             Extra::Leading { name, length } => self.add(&format!("--{name}"), length),
             Extra::Groups(_) => {
                 self.switch_on("--grouped_gemm");
@@ -89,7 +93,13 @@ impl Arguments {
                     _ => self.add(&flag, value),
                 }
             }
-            Extra::Unmodelled { name, .. } => {
+            Extra::Activation(activation) => {
+                return Err(unsupported(format!(
+                    "{PROGRAM} cannot be asked for {activation}"
+                )));
+            }
+            Extra::QuantizeA(_) | Extra::QuantizeB(_) | Extra::Unmodelled { .. } => {
+                let name = extra.name();
                 return Err(unsupported(format!(
                     "{PROGRAM} cannot be asked for `{name}`"
                 )));
@@ -149,7 +159,9 @@ fn type_name(kind: &DataType) -> Result<&'static str, Failure> {
         DataType::Fp4 => "f4_r",
         DataType::Int8 => "i8_r",
         DataType::Int32 => "i32_r",
-        DataType::Other(_) => return Err(unsupported(format!("{PROGRAM} has no type {kind}"))),
+        DataType::Int4 | DataType::Uint4 | DataType::Other(_) => {
+            return Err(unsupported(format!("{PROGRAM} has no type {kind}")));
+        }
     })
 }
 

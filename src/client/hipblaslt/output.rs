@@ -118,6 +118,8 @@ fn limit_of(kind: &DataType) -> f64 {
         | DataType::Fp6
         | DataType::Bf6
         | DataType::Fp4
+        | DataType::Int4
+        | DataType::Uint4
         | DataType::Other(_) => LOOSEST,
     }
 }

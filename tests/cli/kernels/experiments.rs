@@ -133,7 +133,7 @@ fn a_wrong_faster_kernel_is_broken_and_one_that_does_not_compile_stops_the_compa
 
 #[test]
 fn each_side_imports_its_own_module_also_from_a_subdirectory() {
-    if !has_numpy() {
+    if !has_module("numpy") {
         return;
     }
     let sandbox = with_kernels();

@@ -46,7 +46,7 @@ fn every_mistake_is_caught_in_c() {
 
 #[test]
 fn every_mistake_is_caught_in_python() {
-    if has_numpy() {
+    if has_module("numpy") {
         let errors = catches_every_mistake_in("mistakes.py");
         contains(&errors[0], "columns 32 to 36");
         contains(&errors[4], "a, first at row 0, column 3");

@@ -25,21 +25,6 @@ fn with_kernels() -> Sandbox {
     sandbox
 }
 
-fn has_numpy() -> bool {
-    let imported = Command::new("python3")
-        .args(["-c", "import numpy"])
-        .output();
-    let found = imported.is_ok_and(|imported| imported.status.success());
-    if !found {
-        assert!(
-            std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(),
-            "python3 has no numpy"
-        );
-        skip("python3 has no numpy");
-    }
-    found
-}
-
 /// `--client FILE::FUNCTION` for each function.
 fn clients<'a>(file: &str, functions: impl IntoIterator<Item = &'a str>) -> String {
     let flag = |function| format!(" --client {file}::{function}");

@@ -25,7 +25,7 @@ def widens(a, b): return (a @ b).astype(np.float64)
 ";
 
 fn with_python(source: &str) -> Option<Sandbox> {
-    if !has_numpy() {
+    if !has_module("numpy") {
         return None;
     }
     let sandbox = Sandbox::new();
@@ -36,7 +36,7 @@ fn with_python(source: &str) -> Option<Sandbox> {
 
 #[test]
 fn the_numpy_template_passes_its_suite_and_leaves_the_tree_clean() {
-    if !has_numpy() {
+    if !has_module("numpy") {
         return;
     }
     let sandbox = Sandbox::new();

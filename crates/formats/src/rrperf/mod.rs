@@ -11,4 +11,4 @@ pub use checkout::{Checkout, Listed, build_dir, default_suite};
 pub use dialect::{Dialect, field_names, spell};
 pub use request::{CLIENT, Request, TENSILE_CLIENT, canonical, is_setting, is_wildcard};
 pub use result::{Document, read_results};
-pub use scaling::{fields_for_extras, scaling};
+pub use scaling::{SCALE_MODES, fields_for_extras, scaling};

@@ -14,6 +14,9 @@ const FIELDS: [(&str, &str); 7] = [
     ("scaleValue_B", "1"),
 ];
 
+/// rrperf's values of `scale_A` and `scale_B`, in their canonical spelling.
+pub const SCALE_MODES: [&str; 3] = ["separate", "singlescale", "inline"];
+
 pub(super) fn is_scaling(name: &str) -> bool {
     FIELDS.iter().any(|(known, _)| *known == name)
 }
@@ -50,7 +53,7 @@ pub fn fields_for_extras(problem: &Problem) -> Result<Fields, String> {
                 rows: 1,
                 depth,
                 factor,
-            }) if factor != Factor::Float => {
+            }) if matches!(factor, Factor::E8m0 | Factor::E4m3) => {
                 // One block size serves both operands.
                 let other = fields.insert("scaleBlockSize".into(), depth.to_string());
                 if other.is_some_and(|other| other != depth.to_string()) {

@@ -3,7 +3,7 @@
 use crate::rrperf;
 use clap::ValueEnum;
 use model::error::Mistake;
-use model::problem::{Activation, DataType, Groups, Problem, Scale, Transpose};
+use model::problem::{Activation, DataType, Groups, Problem, Routing, Scale, Transpose};
 use model::text;
 use model::timing::Mode;
 use std::collections::HashMap;
@@ -30,9 +30,13 @@ pub const PROBLEM_FIELDS: &[(&str, &str)] = &[
     ("scale", "The scale of both A and B"),
     ("scale_A", "What A is multiplied by: one factor (tensor), one for each row (row), or one for each block (1x128)"),
     ("scale_B", "The same for B and its columns"),
+    ("quantize_A", "A arrives with no scales, and the kernel may round it to this type at the grain of scale_A"),
+    ("quantize_B", "The same for B"),
+    ("fast_accum", "Whether FP8 sums stay in the matrix units' short accumulator: true or false"),
     ("bias", "Add a vector to every column: true, or its type"),
-    ("activation", "Applied last: relu or gelu"),
+    ("activation", "Applied last: relu, gelu, silu or swiglu"),
     ("groups", "Several products in one call: a split, as in N/8, or their sizes"),
+    ("routing", "How a split shares tokens among experts: even, skewed, or each one's count, as in 0,3,61"),
     ("lda", "The leading dimension of A"),
     ("ldb", "That of B"),
     ("ldc", "That of C"),
@@ -41,7 +45,11 @@ pub const PROBLEM_FIELDS: &[(&str, &str)] = &[
 /// Other fields that rrperf does not have.
 const OWN: [&str; 2] = ["name", "threads"];
 /// Fields that version 0.1 did not have. Where a suite's template uses one, it is the user's own, as it was then.
-const LATER: [&str; 14] = [
+const LATER: [&str; 18] = [
+    "quantize_A",
+    "quantize_B",
+    "fast_accum",
+    "routing",
     "scale",
     "bias",
     "activation",
@@ -82,10 +90,13 @@ pub(super) enum Kind {
     Switch,
     Text,
     Scale,
+    /// A type, or none.
+    Quantize,
     /// A switch, or the type of the bias.
     Bias,
     Activation,
     Groups,
+    Routing,
     Layout,
     Timing,
     /// A number above 0.
@@ -156,7 +167,9 @@ pub(super) fn kind(name: &str) -> Kind {
         "alpha" | "beta" => Kind::Real,
         "type" | "type_A" | "type_B" | "type_C" | "type_D" | "type_acc" => Kind::Type,
         "trans_A" | "trans_B" => Kind::Transpose,
-        "noCheck" => Kind::Switch,
+        "noCheck" | "fast_accum" => Kind::Switch,
+        "quantize_A" | "quantize_B" => Kind::Quantize,
+        "routing" => Kind::Routing,
         "scale" => Kind::Scale,
         "bias" => Kind::Bias,
         "activation" => Kind::Activation,
@@ -217,14 +230,19 @@ impl Kind {
             Self::Switch => python_word(switch(written)?),
             Self::Text => written.to_owned(),
             Self::Scale if is_neutral(written) => "None".into(),
-            Self::Bias | Self::Activation | Self::Groups if is_neutral(written) => "none".into(),
+            Self::Bias | Self::Activation | Self::Groups | Self::Quantize
+                if is_neutral(written) =>
+            {
+                "none".into()
+            }
             Self::Scale => Scale::named(written)?.to_string(),
             Self::Bias if switch(written) == Some(true) || number(written) == Some(1.0) => {
                 python_word(true)
             }
-            Self::Bias => DataType::known(written)?.into(),
+            Self::Bias | Self::Quantize => DataType::known(written)?.into(),
             Self::Activation => written.trim().parse::<Activation>().ok()?.to_string(),
             Self::Groups => Groups::named(written)?.to_string(),
+            Self::Routing => Routing::named(written)?.to_string(),
             Self::Timing if fold(written) == Mode::Queued.to_string() => fold(written),
             Self::Timing => Mode::from_str(written.trim(), true).ok()?.to_string(),
             Self::Layout => match fold(written).trim_end_matches("major") {
@@ -242,7 +260,7 @@ impl Kind {
 
     fn cure(self, written: &str) -> String {
         let cure = match self {
-            Self::Type => return text::suggest(written, DataType::names()),
+            Self::Type | Self::Quantize => return text::suggest(written, DataType::names()),
             Self::Size => "write a whole number from 1 to 10^12, such as 4096",
             Self::Count => "write a whole number from 0 to 10^12, such as 4096",
             Self::Real => "write a number, such as 0.5",
@@ -250,9 +268,12 @@ impl Kind {
             Self::Factor => "write the factor, 1 or more, by which the check is to be widened",
             Self::Transpose => "write N or T",
             Self::Switch => "write true or false",
-            Self::Scale => "write none, tensor, row, or the size of a block, such as 1x32",
+            Self::Scale => {
+                "write none, tensor, row, or the size of a block, such as 1x32 or 1x128_e8m0"
+            }
             Self::Bias => "write true, false, or the type of the bias",
-            Self::Activation => "write none, relu or gelu",
+            Self::Activation => "write none, silu, swiglu, relu or gelu",
+            Self::Routing => "write even, skewed, or each expert's count, as in '0,3,61'",
             Self::Groups => "write the members, as in '64x8x512,64x24x512', or a split, as in N/8",
             Self::Layout => "write column or row",
             Self::Timing => "write cold, warm or sustained",

@@ -3,17 +3,18 @@
 use super::field;
 use super::sweep::OPERAND_TYPES;
 use crate::rrperf;
-use model::problem::{DataType, Fields, Groups, Problem, Transpose};
+use model::problem::{DataType, Fields, Groups, Layout, Problem, Transpose};
 
 const LEADING: [&str; 4] = ["lda", "ldb", "ldc", "ldd"];
 
 /// Fields that change places between the row-major and the column-major view of a product.
-const MIRRORED: [(&str, &str); 7] = [
+const MIRRORED: [(&str, &str); 8] = [
     ("M", "N"),
     ("trans_A", "trans_B"),
     ("type_A", "type_B"),
     ("lda", "ldb"),
     ("scale_A", "scale_B"),
+    ("quantize_A", "quantize_B"),
     ("scaleType_A", "scaleType_B"),
     ("scaleValue_A", "scaleValue_B"),
 ];
@@ -61,15 +62,33 @@ pub fn problem_of(written: &Fields) -> Result<Problem, String> {
         let value = field::value(name, value, 0).map_err(|mistake| mistake.message)?;
         fields.insert(name.clone(), value);
     }
-    take(&mut fields, Scalars::PRODUCT)
+    let layout = layout(&fields);
+    let problem = take(&mut fields, Scalars::PRODUCT)?;
+    check_for_harness(&problem, layout).map(|()| problem)
+}
+
+pub(super) fn layout(fields: &Fields) -> Layout {
+    match fields.get("layout").map(String::as_str) {
+        Some("row") => Layout::Row,
+        _ => Layout::Column,
+    }
+}
+
+/// Refuses what only another client, with words and ways of storing of its own, could make sense of.
+pub(super) fn check_for_harness(problem: &Problem, layout: Layout) -> Result<(), String> {
+    for unread in ["scale_A", "scale_B"].map(|name| problem.variant.get(name)) {
+        if let Some(word) = unread.filter(|word| !rrperf::SCALE_MODES.contains(&word.as_str())) {
+            field::value("scale", word, 0).map_err(|mistake| mistake.message)?;
+        }
+    }
+    problem.check_packing(layout)
 }
 
 /// Takes the problem's own fields out of `fields`, whose values are in their one spelling.
 pub(super) fn take(fields: &mut Fields, unsaid: Scalars) -> Result<Problem, String> {
-    let is_row_major = fields
-        .remove("layout")
-        .is_some_and(|layout| layout == "row");
-    if is_row_major {
+    let layout = layout(fields);
+    fields.remove("layout");
+    if layout == Layout::Row {
         mirror(fields);
     }
     let mut size = |name| fields.remove(name)?.parse::<u64>().ok();
@@ -86,8 +105,8 @@ pub(super) fn take(fields: &mut Fields, unsaid: Scalars) -> Result<Problem, Stri
     problem.beta = scalar("beta").or(Some(unsaid.beta));
     take_types(fields, &mut problem);
     take_extras(fields, &mut problem)?;
-    let lines = if is_row_major { "columns" } else { "rows" };
-    take_leading_dimensions(fields, &mut problem, lines)?;
+    problem.check_sense(layout)?;
+    take_leading_dimensions(fields, &mut problem, layout)?;
     Ok(problem)
 }
 
@@ -96,7 +115,7 @@ fn take_types(fields: &mut Fields, problem: &mut Problem) {
     let [a, b, c, d] = OPERAND_TYPES.map(|name| fields.remove(name).map(DataType::from));
     problem.type_a = a.or(all.clone()).or(b.clone()).unwrap_or(DataType::Float);
     problem.type_b = b.or(all.clone()).unwrap_or(problem.type_a.clone());
-    let sums = problem.type_a.accumulator();
+    let sums = problem.multiplied().accumulator();
     let output = all.filter(DataType::holds_results);
     problem.type_d = d.or(output).or(c.clone()).unwrap_or(sums.clone());
     problem.type_c = c.unwrap_or(problem.type_d.clone());
@@ -116,9 +135,17 @@ fn take_extras(fields: &mut Fields, problem: &mut Problem) -> Result<(), String>
             .map_err(|_| "`variant` must be a mapping, such as {use_e: true}")?;
         text.extend(entries);
     }
-    for name in ["bias", "activation", "groups"] {
+    for name in [
+        "bias",
+        "activation",
+        "groups",
+        "routing",
+        "quantize_A",
+        "quantize_B",
+        "fast_accum",
+    ] {
         let value = match fields.remove(name) {
-            Some(value) if value == "True" => problem.type_d.to_string(),
+            Some(value) if name == "bias" && value == "True" => problem.type_d.to_string(),
             Some(value) if value != "none" => value,
             _ => continue,
         };
@@ -133,12 +160,16 @@ fn take_extras(fields: &mut Fields, problem: &mut Problem) -> Result<(), String>
     Ok(())
 }
 
-/// `lines` is what a leading dimension counts, in the suite's layout.
 fn take_leading_dimensions(
     fields: &mut Fields,
     problem: &mut Problem,
-    lines: &str,
+    layout: Layout,
 ) -> Result<(), String> {
+    let lines = if layout == Layout::Row {
+        "columns"
+    } else {
+        "rows"
+    };
     let mut lengths = problem.leading_dimensions();
     for (name, length) in LEADING.into_iter().zip(&mut lengths) {
         let Some(given) = fields.remove(name).and_then(|given| given.parse().ok()) else {

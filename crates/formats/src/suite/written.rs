@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use model::abilities::Needs;
 use model::environment::Env;
 use model::error::Mistake;
-use model::problem::{Fields, Problem};
+use model::problem::{Fields, Layout, Problem};
 use model::record::Subject;
 use model::text;
 use std::collections::HashSet;
@@ -250,7 +250,7 @@ impl Written {
 impl Case {
     fn read(point: Point, target: &Target, unsaid: Scalars) -> Result<Self, String> {
         let Point { mut known, own } = point;
-        let is_row_major = known.get("layout").is_some_and(|layout| layout == "row");
+        let layout = gemm::layout(&known);
         let missing: Vec<_> = ["M", "N", "K"]
             .into_iter()
             .filter(|name| !known.contains_key(*name))
@@ -265,10 +265,14 @@ impl Case {
                 "this problem has no {missing}; add it here or under `defaults`"
             ));
         } else {
-            Some(gemm::take(&mut known, unsaid)?)
+            let problem = gemm::take(&mut known, unsaid)?;
+            if target.is_harnessed() {
+                gemm::check_for_harness(&problem, layout)?;
+            }
+            Some(problem)
         };
         let mut values = problem.as_ref().map(Problem::fields).unwrap_or_default();
-        if is_row_major {
+        if layout == Layout::Row {
             // Templates speak the suite's own layout.
             gemm::mirror(&mut values);
         }

@@ -167,6 +167,9 @@ impl Allowance {
         let sum = parts.product + parts.addend + parts.bias;
         let value = match self.call.activation {
             None => sum,
+            Some(Activation::Silu | Activation::Swiglu) => {
+                unreachable!("the harness has refused it")
+            }
             Some(Activation::Relu) => sum.max(0.0),
             Some(Activation::Gelu) => {
                 let inner = (2.0 / std::f64::consts::PI).sqrt() * (sum + 0.044715 * sum.powi(3));

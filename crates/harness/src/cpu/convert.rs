@@ -117,6 +117,7 @@ pub fn finish<T: Number>(call: &Call, sums: &[T]) {
 fn activate(activation: Option<Activation>, value: f64) -> f64 {
     match activation {
         None => value,
+        Some(Activation::Silu | Activation::Swiglu) => unreachable!("the harness has refused it"),
         Some(Activation::Relu) => value.max(0.0),
         // The tanh form, written as a sigmoid.
         Some(Activation::Gelu) => {

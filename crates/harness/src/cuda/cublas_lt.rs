@@ -144,6 +144,9 @@ impl Description {
             (Some(Activation::Relu), Some(_)) => CUBLASLT_EPILOGUE_RELU_BIAS,
             (Some(Activation::Gelu), None) => CUBLASLT_EPILOGUE_GELU,
             (Some(Activation::Gelu), Some(_)) => CUBLASLT_EPILOGUE_GELU_BIAS,
+            (Some(other), _) => {
+                return Err(Refusal::unsupported(format!("cuBLASLt has no {other}")));
+            }
         };
         description.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;
         if let Some(bias) = call.bias {

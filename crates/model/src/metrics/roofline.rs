@@ -101,7 +101,7 @@ impl Rate {
 
 impl Figures {
     fn of(metrics: &Metrics, time_ns: f64, problem: Option<&Problem>, hardware: &Hardware) -> Self {
-        let peaks = hardware.peaks_given(problem.map(|problem| &problem.type_a), metrics);
+        let peaks = hardware.peaks_given(problem.map(Problem::multiplied), metrics);
         let (flops, bytes) = (
             problem.map(Problem::flops).or(metrics.get("flops")),
             metrics.dram_bytes(),

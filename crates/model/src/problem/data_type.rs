@@ -1,5 +1,6 @@
 //! Element types, under all their usual names.
 
+use crate::number::Format;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -20,47 +21,45 @@ pub enum DataType {
     Fp6,
     Bf6,
     Fp4,
+    /// Two's complement.
+    Int4,
+    /// From 0 to 15, less a zero point for each scale.
+    Uint4,
     Int8,
     Int32,
     Other(Box<str>),
 }
 
-/// Each type with its width in bits and its names, ours first.
-const KNOWN: [(DataType, u32, &str); 14] = [
-    (DataType::Double, 64, "double fp64 f64 float64 d 64f"),
-    (DataType::Float, 32, "float fp32 f32 float32 single s 32f"),
-    (DataType::Tf32, 32, "tf32 xf32 xfloat32 tfloat32 x"),
-    (DataType::Half, 16, "half fp16 f16 float16 h 16f"),
-    (DataType::Bf16, 16, "bf16 bfloat16 bfp16 b 16bf"),
+/// Each type with its names, ours first.
+const KNOWN: [(DataType, &str); 16] = [
+    (DataType::Double, "double fp64 f64 float64 d 64f"),
+    (DataType::Float, "float fp32 f32 float32 single s 32f"),
+    (DataType::Tf32, "tf32 xf32 xfloat32 tfloat32 x"),
+    (DataType::Half, "half fp16 f16 float16 h 16f"),
+    (DataType::Bf16, "bf16 bfloat16 bfp16 b 16bf"),
     (
         DataType::Fp8,
-        8,
         "fp8 f8 float8 e4m3 e4m3fn fp8_e4m3 float8_e4m3 float8_e4m3fn 8f_e4m3",
     ),
     (
         DataType::Bf8,
-        8,
         "bf8 b8 bfloat8 e5m2 fp8_e5m2 float8_e5m2 8f_e5m2",
     ),
     (
         DataType::Fp8Fnuz,
-        8,
         "fp8_fnuz f8_fnuz f8n float8_fnuz e4m3fnuz float8_e4m3fnuz 8f_e4m3_fnuz",
     ),
     (
         DataType::Bf8Fnuz,
-        8,
         "bf8_fnuz b8n bfloat8_fnuz e5m2fnuz float8_e5m2fnuz 8f_e5m2_fnuz",
     ),
-    (DataType::Fp6, 6, "fp6 f6 float6 e2m3 6f_e2m3"),
-    (DataType::Bf6, 6, "bf6 b6 bfloat6 e3m2 6f_e3m2"),
-    (
-        DataType::Fp4,
-        4,
-        "fp4 f4 float4 e2m1 float4_e2m1fn_x2 4f_e2m1",
-    ),
-    (DataType::Int8, 8, "int8 i8 8i"),
-    (DataType::Int32, 32, "int32 i32 i int 32i"),
+    (DataType::Fp6, "fp6 f6 float6 e2m3 6f_e2m3"),
+    (DataType::Bf6, "bf6 b6 bfloat6 e3m2 6f_e3m2"),
+    (DataType::Fp4, "fp4 f4 float4 e2m1 float4_e2m1fn_x2 4f_e2m1"),
+    (DataType::Int4, "int4 i4 s4 4i"),
+    (DataType::Uint4, "uint4 u4 4u"),
+    (DataType::Int8, "int8 i8 8i"),
+    (DataType::Int32, "int32 i32 i int 32i"),
 ];
 
 /// What PyTorch, hipBLASLt, CUDA and HIP put before a type's name.
@@ -81,8 +80,8 @@ impl DataType {
             .trim_end_matches("_r");
         KNOWN
             .iter()
-            .find(|(_, _, names)| names.split(' ').any(|known| known == name))
-            .map(|(kind, ..)| kind.clone())
+            .find(|(_, names)| names.split(' ').any(|known| known == name))
+            .map(|(kind, _)| kind.clone())
     }
 
     /// The type under which a device's peak for this one is listed.
@@ -98,7 +97,7 @@ impl DataType {
     pub fn accumulator(&self) -> Self {
         match self {
             Self::Double => Self::Double,
-            Self::Int8 => Self::Int32,
+            Self::Int4 | Self::Uint4 | Self::Int8 => Self::Int32,
             _ => Self::Float,
         }
     }
@@ -108,12 +107,43 @@ impl DataType {
         matches!(self, Self::Half | Self::Bf16 | Self::Float | Self::Double)
     }
 
+    /// How its values are stored; `None` for a type that only a vendor knows.
+    pub fn format(&self) -> Option<Format> {
+        Some(match self {
+            Self::Double => Format::Double,
+            // tf32 is a way to multiply floats, not to store them.
+            Self::Float | Self::Tf32 => Format::Float,
+            Self::Half => Format::Half,
+            Self::Bf16 => Format::Bf16,
+            Self::Fp8 => Format::E4m3,
+            Self::Bf8 => Format::E5m2,
+            Self::Fp8Fnuz => Format::E4m3Fnuz,
+            Self::Bf8Fnuz => Format::E5m2Fnuz,
+            Self::Fp6 => Format::E2m3,
+            Self::Bf6 => Format::E3m2,
+            Self::Fp4 => Format::E2m1,
+            Self::Int4 => Format::Int4,
+            Self::Uint4 => Format::Uint4,
+            Self::Int8 => Format::Int8,
+            Self::Int32 => Format::Int32,
+            Self::Other(_) => return None,
+        })
+    }
+
+    pub fn has_zero_point(&self) -> bool {
+        *self == Self::Uint4
+    }
+
+    pub fn is_fp8(&self) -> bool {
+        matches!(self, Self::Fp8 | Self::Bf8 | Self::Fp8Fnuz | Self::Bf8Fnuz)
+    }
+
     pub fn named(name: &str) -> Self {
         Self::known(name).unwrap_or_else(|| Self::Other(name.to_ascii_lowercase().into()))
     }
 
     pub fn names() -> impl Iterator<Item = &'static str> {
-        KNOWN.iter().map(|(_, _, names)| first_word(names))
+        KNOWN.iter().map(|(_, names)| first_word(names))
     }
 
     pub fn name(&self) -> &str {
@@ -121,16 +151,13 @@ impl DataType {
             Self::Other(name) => name,
             _ => KNOWN
                 .iter()
-                .find(|(kind, ..)| kind == self)
-                .map_or("", |(_, _, names)| first_word(names)),
+                .find(|(kind, _)| kind == self)
+                .map_or("", |(_, names)| first_word(names)),
         }
     }
 
     pub fn bits(&self) -> Option<u32> {
-        KNOWN
-            .iter()
-            .find(|(kind, ..)| kind == self)
-            .map(|(_, bits, _)| *bits)
+        self.format().map(Format::bits)
     }
 }
 

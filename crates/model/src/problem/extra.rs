@@ -1,6 +1,6 @@
 //! What a problem asks for beyond a plain GEMM.
 
-use super::{DataType, Fields, Groups, Problem, Scale};
+use super::{DataType, Fields, Groups, Problem, Routing, Scale};
 
 /// Applied to each element of the result, after the bias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -9,6 +9,10 @@ pub enum Activation {
     Relu,
     /// The approximation by tanh, which cuBLASLt and hipBLASLt both use.
     Gelu,
+    /// x / (1 + exp(-x)).
+    Silu,
+    /// SiLU of the first half of each column, times its second half. D then has half as many rows.
+    Swiglu,
 }
 
 /// The leading dimensions of A, B, C and D, each only if it is above its minimum.
@@ -33,6 +37,11 @@ pub enum Extra<'a> {
         length: u64,
     },
     Groups(&'a Groups),
+    /// Any but an even one.
+    Routing(&'a Routing),
+    QuantizeA(&'a DataType),
+    QuantizeB(&'a DataType),
+    FastAccum(bool),
     /// Something that only the client whose word it is can compute.
     Unmodelled {
         name: &'a str,
@@ -49,6 +58,10 @@ impl<'a> Extra<'a> {
             Self::Bias(_) => "bias",
             Self::Activation(_) => "activation",
             Self::Groups(_) => "groups",
+            Self::Routing(_) => "routing",
+            Self::QuantizeA(_) => "quantize_A",
+            Self::QuantizeB(_) => "quantize_B",
+            Self::FastAccum(_) => "fast_accum",
             Self::Leading { name, .. } => name,
             Self::Unmodelled { name, .. } => name,
         }
@@ -58,10 +71,12 @@ impl<'a> Extra<'a> {
     pub fn value(self) -> String {
         match self {
             Self::ScaleA(scale) | Self::ScaleB(scale) => scale.to_string(),
-            Self::Bias(kind) => kind.to_string(),
+            Self::Bias(kind) | Self::QuantizeA(kind) | Self::QuantizeB(kind) => kind.to_string(),
             Self::Activation(activation) => activation.to_string(),
             Self::Leading { length, .. } => length.to_string(),
             Self::Groups(groups) => groups.to_string(),
+            Self::Routing(routing) => routing.to_string(),
+            Self::FastAccum(is_fast) => is_fast.to_string(),
             Self::Unmodelled { value, .. } => value.to_owned(),
         }
     }
@@ -78,8 +93,12 @@ impl Problem {
         };
         let typed = [
             self.groups.as_ref().map(Extra::Groups),
+            (self.routing != Routing::Even).then_some(Extra::Routing(&self.routing)),
             self.scale_a.map(Extra::ScaleA),
             self.scale_b.map(Extra::ScaleB),
+            self.quantize_a.as_ref().map(Extra::QuantizeA),
+            self.quantize_b.as_ref().map(Extra::QuantizeB),
+            self.fast_accum.map(Extra::FastAccum),
             self.bias.as_ref().map(Extra::Bias),
             self.activation.map(Extra::Activation),
             leading("lda", self.padding.lda),

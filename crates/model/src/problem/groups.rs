@@ -1,5 +1,6 @@
 //! Several products that one call computes.
 
+use super::Routing;
 use std::fmt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub enum Dimension {
 pub enum Groups {
     /// The sizes of every member. The problem's own sizes are those of the first.
     Members(Vec<Sizes>),
-    /// One of the problem's sizes is the total of `count` members, whose shares are not known.
+    /// One of the problem's sizes is the total of `count` members, such as experts, whose shares its routing gives.
     Split { along: Dimension, count: u64 },
 }
 
@@ -41,11 +42,22 @@ impl Sizes {
         2.0 * self.m as f64 * self.n as f64 * self.k as f64
     }
 
-    fn along(&mut self, dimension: Dimension) -> &mut u64 {
+    pub(super) fn along(&mut self, dimension: Dimension) -> &mut u64 {
         match dimension {
             Dimension::M => &mut self.m,
             Dimension::N => &mut self.n,
             Dimension::K => &mut self.k,
+        }
+    }
+}
+
+impl Dimension {
+    /// As the other layout names it.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::M => Self::N,
+            Self::N => Self::M,
+            Self::K => Self::K,
         }
     }
 }
@@ -76,29 +88,31 @@ impl Groups {
                 let mirror = |Sizes { m, n, k }| Sizes { m: n, n: m, k };
                 Self::Members(members.into_iter().map(mirror).collect())
             }
-            Self::Split { along, count } => {
-                let along = match along {
-                    Dimension::M => Dimension::N,
-                    Dimension::N => Dimension::M,
-                    Dimension::K => Dimension::K,
-                };
-                Self::Split { along, count }
-            }
+            Self::Split { along, count } => Self::Split {
+                along: along.mirrored(),
+                count,
+            },
         }
     }
 
-    /// Each member's sizes. A split shares out `whole` as evenly as it can.
-    pub(super) fn members(&self, mut whole: Sizes) -> Vec<Sizes> {
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Members(members) => members.len() as u64,
+            Self::Split { count, .. } => *count,
+        }
+    }
+
+    /// Each member's sizes, also of those that a split leaves empty.
+    pub(super) fn members(&self, mut whole: Sizes, routing: &Routing) -> Vec<Sizes> {
         match *self {
             Self::Members(ref members) => members.clone(),
             Self::Split { along, count } => {
-                let total = *whole.along(along);
-                let member = |position| {
-                    let mut sizes = whole;
-                    *sizes.along(along) = total / count + u64::from(position < total % count);
-                    sizes
+                let shares = routing.shares(*whole.along(along), count);
+                let member = |share| {
+                    *whole.along(along) = share;
+                    whole
                 };
-                (0..count.min(total)).map(member).collect()
+                shares.into_iter().map(member).collect()
             }
         }
     }

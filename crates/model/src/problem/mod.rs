@@ -3,14 +3,19 @@
 mod data_type;
 mod extra;
 mod groups;
+mod routing;
 mod scale;
+mod sense;
 mod stored;
 mod wording;
+mod work;
 
 pub use data_type::DataType;
 pub use extra::{Activation, Extra, Padding};
 pub use groups::{Dimension, Groups, Sizes};
+pub use routing::Routing;
 pub use scale::{Block, Factor, Scale};
+pub use sense::Layout;
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -63,11 +68,18 @@ pub struct Problem {
     pub beta: Option<f64>,
     pub scale_a: Option<Scale>,
     pub scale_b: Option<Scale>,
+    /// A arrives in its own type with no scales, and the kernel may round it to this one, at the grain of `scale_a`.
+    pub quantize_a: Option<DataType>,
+    pub quantize_b: Option<DataType>,
+    /// Whether FP8 sums stay in the matrix units' short accumulator. Where it is unsaid, they may.
+    pub fast_accum: Option<bool>,
     /// The type of a vector of M values that is added to every column.
     pub bias: Option<DataType>,
     pub activation: Option<Activation>,
     pub padding: Padding,
     pub groups: Option<Groups>,
+    /// The shares of groups that are a split.
+    pub routing: Routing,
     /// Whatever else makes this another computation, in the words of the client that knows it.
     pub variant: Fields,
     /// The vendor's words that the typed fields above were read from. They are no part of its identity.
@@ -96,64 +108,60 @@ impl Problem {
             beta: Some(0.5),
             scale_a: None,
             scale_b: None,
+            quantize_a: None,
+            quantize_b: None,
+            fast_accum: None,
             bias: None,
             activation: None,
             padding: Padding::default(),
             groups: None,
+            routing: Routing::Even,
             variant: Fields::new(),
             wording: Fields::new(),
         }
     }
 
-    /// The sizes of each product in one batch: only its own, unless it is grouped.
-    pub fn members(&self) -> Vec<Sizes> {
-        let whole = Sizes {
+    pub fn sizes(&self) -> Sizes {
+        Sizes {
             m: self.m,
             n: self.n,
             k: self.k,
-        };
+        }
+    }
+
+    /// The sizes of each product in one batch: only its own, unless it is grouped. An idle expert has a size of 0.
+    pub fn all_members(&self) -> Vec<Sizes> {
         match &self.groups {
-            Some(groups) => groups.members(whole),
-            None => vec![whole],
+            Some(groups) => groups.members(self.sizes(), &self.routing),
+            None => vec![self.sizes()],
         }
     }
 
-    /// The products' multiplications and additions. As is the custom, scaling and the epilogue add none.
-    pub fn flops(&self) -> f64 {
-        let one_batch: f64 = self.members().into_iter().map(Sizes::flops).sum();
-        one_batch * self.batch as f64
+    /// Those of them that have something to compute.
+    pub fn members(&self) -> Vec<Sizes> {
+        let mut members = self.all_members();
+        if let Some(Groups::Split { along, .. }) = self.groups {
+            members.retain_mut(|member| *member.along(along) > 0);
+        }
+        members
     }
 
-    pub fn tflops(&self, time_ns: f64) -> f64 {
-        self.flops() / time_ns / 1e3
+    /// The rows of D, for a product of `m` rows.
+    pub fn output_rows(&self, m: u64) -> u64 {
+        match self.activation {
+            Some(Activation::Swiglu) => m / 2,
+            _ => m,
+        }
     }
 
-    /// The least memory traffic that computes it: each operand, scale and bias once, and no padding.
-    pub fn bytes(&self) -> Option<f64> {
-        let members = self.members().into_iter();
-        let one_batch: Option<f64> = members.map(|sizes| self.member_bytes(sizes)).sum();
-        Some(one_batch? * self.batch as f64)
-    }
-
-    fn member_bytes(&self, sizes: Sizes) -> Option<f64> {
-        let (m, n, k) = (sizes.m as f64, sizes.n as f64, sizes.k as f64);
-        let width = |kind: &DataType| Some(f64::from(kind.bits()?) / 8.0);
-        let mut bytes = m * k * width(&self.type_a)?
-            + k * n * width(&self.type_b)?
-            + m * n * width(&self.type_d)?;
-        if self.beta != Some(0.0) {
-            bytes += m * n * width(&self.type_c)?;
+    /// The type in which the products are formed, and whose peak therefore counts: the narrower operand is widened.
+    pub fn multiplied(&self) -> &DataType {
+        let a = self.quantize_a.as_ref().unwrap_or(&self.type_a);
+        let b = self.quantize_b.as_ref().unwrap_or(&self.type_b);
+        match (a.bits(), b.bits()) {
+            (Some(narrower), Some(wider)) if narrower < wider => b,
+            _ => a,
         }
-        if let Some(kind) = &self.bias {
-            bytes += m * width(kind)?;
-        }
-        if let Some(scale) = self.scale_a {
-            bytes += scale.bytes(sizes.m, sizes.k);
-        }
-        if let Some(scale) = self.scale_b {
-            bytes += scale.bytes(sizes.n, sizes.k);
-        }
-        Some(bytes)
     }
 
     /// The rows of A and of B as stored, which are their least leading dimensions.
@@ -179,11 +187,11 @@ impl Problem {
             lda.unwrap_or(rows_a),
             ldb.unwrap_or(rows_b),
             ldc.unwrap_or(self.m),
-            ldd.unwrap_or(self.m),
+            ldd.unwrap_or(self.output_rows(self.m)),
         ]
     }
 
-    /// Notes those that are above their minimum. Set the sizes and transposes first.
+    /// Notes those that are above their minimum. Set the sizes, transposes and activation first.
     pub fn set_leading_dimensions(&mut self, [lda, ldb, ldc, ldd]: [u64; 4]) {
         let (rows_a, rows_b) = self.stored_rows();
         let above = |given: u64, least: u64| (given > least).then_some(given);
@@ -191,7 +199,7 @@ impl Problem {
             lda: above(lda, rows_a),
             ldb: above(ldb, rows_b),
             ldc: above(ldc, self.m),
-            ldd: above(ldd, self.m),
+            ldd: above(ldd, self.output_rows(self.m)),
         };
     }
 
@@ -201,8 +209,8 @@ impl Problem {
         if self.batch != 1 {
             counts += &format!("_b{}", self.batch);
         }
-        if self.groups.is_some() {
-            counts += &format!("_g{}", self.members().len());
+        if let Some(groups) = &self.groups {
+            counts += &format!("_g{}", groups.count());
         }
         let mut types = self.type_a.to_string();
         if self.type_b != self.type_a || self.type_d != self.type_a {

@@ -1,5 +1,6 @@
 //! The factors that restore the range of a narrow operand.
 
+use crate::number::Format;
 use std::fmt;
 
 /// How many elements of A or of B share one factor.
@@ -26,8 +27,22 @@ pub struct Block {
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Factor {
     Float,
+    Half,
+    Bf16,
     E8m0,
     E4m3,
+}
+
+impl Factor {
+    pub fn format(self) -> Format {
+        match self {
+            Self::Float => Format::Float,
+            Self::Half => Format::Half,
+            Self::Bf16 => Format::Bf16,
+            Self::E8m0 => Format::E8m0,
+            Self::E4m3 => Format::E4m3,
+        }
+    }
 }
 
 impl Block {
@@ -80,19 +95,32 @@ impl Scale {
         }
     }
 
+    /// How many factors there are along the `rows` of an operand, which are M or N, and along K.
+    pub fn shape(self, rows: u64, k: u64) -> (u64, u64) {
+        match self {
+            Self::Tensor => (1, 1),
+            Self::Row => (rows, 1),
+            Self::Block(block) => (rows.div_ceil(block.rows), k.div_ceil(block.depth)),
+        }
+    }
+
+    pub fn factor(self) -> Factor {
+        match self {
+            Self::Tensor | Self::Row => Factor::Float,
+            Self::Block(block) => block.factor,
+        }
+    }
+
+    /// Whether one float multiplies all the factors, as in NVFP4, whose E4M3 factors have little range of their own.
+    pub fn has_global(self) -> bool {
+        self.factor() == Factor::E4m3
+    }
+
     /// The size of all the factors of an operand that has `rows` along M or N.
     pub fn bytes(self, rows: u64, k: u64) -> f64 {
-        match self {
-            Self::Tensor => 4.0,
-            Self::Row => 4.0 * rows as f64,
-            Self::Block(block) => {
-                let width = match block.factor {
-                    Factor::Float => 4.0,
-                    Factor::E8m0 | Factor::E4m3 => 1.0,
-                };
-                width * rows.div_ceil(block.rows) as f64 * k.div_ceil(block.depth) as f64
-            }
-        }
+        let (across, along) = self.shape(rows, k);
+        let width = f64::from(self.factor().format().bits() / 8);
+        width * across as f64 * along as f64
     }
 }
 

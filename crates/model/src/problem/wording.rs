@@ -4,7 +4,7 @@
 //! into the same types, so that their problems pair. A problem also remembers a vendor's words and
 //! is stored under them, because scripts read them from `variant` and an item's key digests them.
 
-use super::{Block, DataType, Factor, Fields, Groups, Problem, Scale};
+use super::{Block, DataType, Factor, Fields, Groups, Problem, Routing, Scale};
 
 /// The words that are still to be read, and the vendors' words that have been understood.
 struct Words {
@@ -77,6 +77,9 @@ impl Problem {
         };
         self.scale_a = words.scale("A", depth);
         self.scale_b = words.scale("B", depth);
+        self.quantize_a = words.own("quantize_A", DataType::known);
+        self.quantize_b = words.own("quantize_B", DataType::known);
+        self.fast_accum = words.own("fast_accum", |switch| switch.to_lowercase().parse().ok());
 
         let bias = words.vendors("bias_vector", |switch| {
             (switch == "true").then(|| self.type_d.clone())
@@ -96,6 +99,7 @@ impl Problem {
         self.padding.ldd = length("ldd");
 
         self.groups = words.own("groups", Groups::named);
+        self.routing = words.own("routing", Routing::named).unwrap_or_default();
         if self.groups.is_some() {
             words.vendors("grouped_gemm", |_| Some(()));
         }
@@ -143,10 +147,10 @@ impl Problem {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn with(words: &str) -> Problem {
+    pub fn with(words: &str) -> Problem {
         let mut problem = Problem::new(64, 32, 128);
         let pairs = words.split(' ').filter_map(|word| word.split_once('='));
         problem.read_extras(pairs.map(|(a, b)| (a.into(), b.into())).collect());
@@ -198,6 +202,7 @@ mod tests {
             r#"{"grouped_gemm":"true","scaleA":"1001"}"#,
             r#"{"bias":"half","bias_vector":"true","grouped_gemm":"true","groups":"64x32x128,8x8x128"}"#,
             r#"{"groups":"N/4","scale_A":"1x16_e8m0","scale_B":"row"}"#,
+            r#"{"activation":"swiglu","fast_accum":"false","groups":"N/2","quantize_B":"fp8","routing":"0,32"}"#,
         ];
         for variant in variants {
             let stored = format!(
@@ -206,17 +211,5 @@ mod tests {
             let problem: Problem = serde_json::from_str(&stored).unwrap();
             assert_eq!(serde_json::to_string(&problem).unwrap(), stored);
         }
-    }
-
-    #[test]
-    fn extras_count_in_the_work() {
-        let added = |words| with(words).bytes().unwrap() - with("").bytes().unwrap();
-        assert_eq!(added("scale_A=row scale_B=tensor"), 64.0 * 4.0 + 4.0);
-        assert_eq!(added("scale_B=1x32"), 32.0 * 4.0);
-        assert_eq!(added("bias=half lda=100"), 64.0 * 2.0);
-        assert_eq!(added("groups=N/3"), 2.0 * 64.0 * 128.0 * 4.0);
-        assert_eq!(with("groups=N/3").flops(), with("").flops());
-        let members = with("groups=4096x512x1024,2048x256x1024,64x8x1024");
-        assert_eq!(members.flops(), 5_369_757_696.0);
     }
 }
