@@ -1,6 +1,7 @@
 //! The stored types. Whatever a released version wrote must stay readable: add fields with
 //! defaults, and raise `FORMAT` only together with a migration.
 
+mod fastest;
 mod files;
 mod naming;
 mod plan;
@@ -12,6 +13,7 @@ mod samples;
 mod status;
 mod telemetry;
 
+pub use fastest::{Speed, fastest};
 pub use files::Files;
 pub use naming::distinguish;
 pub use plan::{Control, Experiment, Plan, PlannedItem, Subject, Weight};

@@ -2,7 +2,7 @@
 
 use super::pairing;
 use indexmap::IndexMap;
-use model::record::{Row, Run, Status, Subject};
+use model::record::{Row, Run, Speed, Status, Subject};
 use model::stats;
 
 #[derive(Clone)]
@@ -72,6 +72,13 @@ impl<'a> Entry<'a> {
 
     pub fn time_ns(&self) -> Option<f64> {
         stats::median(&self.medians())
+    }
+
+    pub fn speed(&self) -> Option<Speed> {
+        Some(Speed {
+            time_ns: self.time_ns()?,
+            is_checked: self.is_checked(),
+        })
     }
 
     /// Whether it has times, and the answer behind each was compared with a reference.

@@ -4,8 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 use model::abilities;
 use model::metrics::vocabulary::{self, Metric, Unit};
 use model::problem::Problem;
-use model::record::Row;
+use model::record::{Row, fastest};
 use model::stats;
+use std::cmp::Reverse;
 
 /// Counters vary from one profile to the next by a few percent.
 const LEAST_DIFFERENCE: f64 = 0.1;
@@ -145,17 +146,13 @@ fn split_by_scalars(shape: Vec<Placed<'_>>) -> Vec<Vec<Placed<'_>>> {
 
 impl<'a> Guidepost<'a> {
     fn of(placed: &[Placed<'a>], columns: usize) -> Option<Self> {
-        let mut rows: Vec<Option<&Row>> = vec![None; columns];
-        for &(column, row) in placed {
-            let is_better = |known: &Row| match (time_of(row), time_of(known)) {
-                (Some(new), Some(known)) => new < known,
-                (None, None) => row.status() > known.status(),
-                (new, _) => new.is_some(),
-            };
-            if rows[column].is_none_or(is_better) {
-                rows[column] = Some(row);
-            }
-        }
+        let shown = |column: usize| {
+            let own = placed.iter().filter(|(at, _)| *at == column);
+            let own = own.map(|&(_, row)| row);
+            fastest(own.clone(), |row| row.measurement.speed())
+                .or_else(|| own.min_by_key(|row| Reverse(row.status())))
+        };
+        let rows = (0..columns).map(shown).collect();
         let problem = placed.first()?.1.measurement.subject.problem.as_ref()?;
         Some(Self { problem, rows })
     }

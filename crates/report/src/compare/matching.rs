@@ -4,7 +4,7 @@ use super::entry::{Entry, subjects};
 use super::{Match, pairing};
 use indexmap::IndexMap;
 use model::problem::Problem;
-use model::record::{Row, Status};
+use model::record::{self, Row, Status};
 
 pub(super) struct Matched<'a> {
     pub baseline: Entry<'a>,
@@ -144,10 +144,7 @@ impl<'a> Solutions<'a> {
 
 /// The position of the fastest, or of the first if none has a time.
 fn fastest(entries: &[Entry]) -> usize {
-    let time = |position: &usize| entries[*position].time_ns().unwrap_or(f64::INFINITY);
-    (0..entries.len())
-        .min_by(|a, b| time(a).total_cmp(&time(b)))
-        .unwrap_or_default()
+    record::fastest(0..entries.len(), |&position| entries[position].speed()).unwrap_or_default()
 }
 
 fn stands_for(failed: &Entry, entry: &Entry) -> bool {

@@ -5,7 +5,7 @@ use super::{Comparison, Pair};
 use indexmap::IndexMap;
 use model::abilities;
 use model::problem::Problem;
-use model::record::{Row, Run, Status};
+use model::record::{Row, Run, Status, fastest};
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -72,17 +72,14 @@ fn fastest_by<'a, K: Hash + Eq>(
     rows: &[&'a Row],
     key_of: impl Fn(&'a Row) -> Option<K>,
 ) -> HashMap<K, &'a Row> {
-    let time = |row: &Row| time_of(row).unwrap_or(f64::INFINITY);
-    let mut fastest = HashMap::new();
+    let mut best = HashMap::new();
     for &row in rows {
         if let Some(key) = key_of(row) {
-            let known = fastest.entry(key).or_insert(row);
-            if time(row) < time(known) {
-                *known = row;
-            }
+            let known = best.entry(key).or_insert(row);
+            *known = fastest([*known, row], |row| row.measurement.speed()).unwrap_or(known);
         }
     }
-    fastest
+    best
 }
 
 /// A sweep over a kernel's settings gives each of its items all the problem's calls, but only one would serve them.
