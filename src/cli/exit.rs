@@ -4,6 +4,7 @@ use super::output;
 use model::error::Error;
 use model::record::Conclusion;
 use report::compare::{Comparison, Match};
+use report::page::Tone;
 use system::process::{self, Stop};
 
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +36,7 @@ impl Exit {
             (Error::Machine(_), _) => (Self::Machine, error.to_string()),
             (Error::Failed(_), _) => (Self::Failure, error.to_string()),
         };
-        output::say(&format!("error: {message}"));
+        complain(&message);
         exit
     }
 
@@ -43,10 +44,14 @@ impl Exit {
     pub fn of_comparison(comparison: &Comparison) -> Self {
         let conclusion = comparison.conclusion();
         if conclusion == Conclusion::NothingCompared {
-            output::say(&format!("error: {}", why_nothing_compares(comparison)));
+            complain(&why_nothing_compares(comparison));
         }
         Self::of(conclusion)
     }
+}
+
+fn complain(message: &str) {
+    output::say(&format!("{} {message}", Tone::Bad.paint("error:")));
 }
 
 fn why_nothing_compares(comparison: &Comparison) -> String {

@@ -47,11 +47,11 @@ pub fn percentage(written: &str) -> Result<f64, String> {
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout
-        .write_all(text.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+    print_to(std::io::stdout().lock(), text.as_ref())
+}
+
+fn print_to(mut stdout: impl Write, text: &[u8]) -> Result<()> {
+    match stdout.write_all(text).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::cannot_write("stdout".as_ref(), cause))
         }
@@ -60,7 +60,11 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub fn show(report: &dyn Report, format: Format) -> Result<()> {
-    print(report::render(report, format))
+    let text = report::render(report, format);
+    match format {
+        Format::Table => print_to(anstream::stdout().lock(), text.as_bytes()),
+        _ => print(text),
+    }
 }
 
 /// A table of checks has no place for the totals, so those go to stderr.
@@ -71,6 +75,7 @@ pub fn show_comparison(comparison: &Comparison, format: Format) -> Result<()> {
     show(comparison, format)
 }
 
+/// Keeps the colours of `line` only on a terminal.
 pub fn say(line: &str) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -224,3 +224,17 @@ fn an_export_for_rrperf_reads_back_as_the_same_run() {
         .exits(2)
         .says("rocRoller");
 }
+
+#[test]
+fn status_words_have_colour_only_where_it_is_wanted() {
+    let mut sandbox = Sandbox::new();
+    sandbox.client("1, 20", "[[ $1 == 1 ]] && echo took 5 us");
+    let plain = sandbox.run("run --suite suite.yaml --repeats 1 --output_dir out");
+    assert!(!(plain.stdout + &plain.stderr).contains('\x1b'));
+    let plain = sandbox.ok("report out").stdout;
+    sandbox.set("CLICOLOR_FORCE", "1").set("NO_COLOR", "");
+    let coloured = sandbox.ok("report out").says("\x1b[32mok\x1b[0m");
+    let stripped = anstream::adapter::strip_str(&coloured.stdout).to_string();
+    assert_eq!(stripped, plain, "colour must not move a column");
+    assert!(!sandbox.ok("report out --format md").stdout.contains('\x1b'));
+}

@@ -31,16 +31,9 @@ pub fn clip(text: &str, chars: usize) -> String {
 /// The end of a log, at most `bytes` long, without colour codes or other control characters.
 pub fn tail(text: &str, bytes: usize) -> String {
     let text = text.trim_end();
-    let mut in_escape = false;
-    let visible = |c: &char| {
-        let hidden = in_escape || *c == '\x1b';
-        in_escape = hidden && !c.is_ascii_alphabetic();
-        !hidden && (!c.is_control() || matches!(c, '\n' | '\t'))
-    };
-    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
-        .chars()
-        .filter(visible)
-        .collect()
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..];
+    let plain = anstream::adapter::strip_str(end).to_string();
+    plain.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
 
 /// Text that cannot move a terminal's cursor or break a line.
@@ -113,7 +106,8 @@ pub fn change(ratio: f64) -> String {
     format!("{percent:+.1}%")
 }
 
-/// Words as a POSIX shell reads them back.
+/// Words as a POSIX shell reads them back. Stored items are known by this spelling of their commands, so it cannot give way
+/// to shlex's, which also quotes `--k=v`.
 pub fn shell_join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |(position, word): (usize, S)| {
         let word = word.as_ref();

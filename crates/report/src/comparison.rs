@@ -76,9 +76,15 @@ impl<'a> Pair<'a> {
         let [before, after] = self.times_ns();
         let share = self.baseline_total_ns().zip(scales.total_ns);
         let drawing = judgement.ratio.zip(judgement.ci);
+        let tone = match judgement.verdict {
+            Verdict::Broken | Verdict::Slower => Tone::Bad,
+            Verdict::Inconclusive | Verdict::NotComparable => Tone::Warning,
+            Verdict::Faster => Tone::Good,
+            Verdict::Same => Tone::Plain,
+        };
         let cells = [
             Cell::of(self.name()),
-            Cell::of(judgement.verdict.name()),
+            Cell::of(judgement.verdict.name()).toned(tone),
             Cell::maybe(self.cause()),
             Cell::number(judgement.ratio, text::change),
             Cell {
@@ -95,12 +101,7 @@ impl<'a> Pair<'a> {
             Cell::maybe(self.doubt()),
             Cell::of(self.remarks()),
         ];
-        Line::new(cells).toned(match judgement.verdict {
-            Verdict::Broken | Verdict::Slower => Tone::Bad,
-            Verdict::Inconclusive | Verdict::NotComparable => Tone::Warning,
-            Verdict::Faster => Tone::Good,
-            Verdict::Same => Tone::Plain,
-        })
+        Line::new(cells).toned(tone)
     }
 
     fn details(&self) -> Vec<Detail> {
@@ -193,7 +194,7 @@ fn unmatched(arm: &Arm) -> Section {
     let line = |entry: &Entry| {
         let cells = [
             Cell::of(&entry.subject.name),
-            Cell::of(entry.status().name()),
+            Cell::status(entry.status()),
             Cell::number(entry.time_ns(), text::duration),
         ];
         Line::new(cells).toned(match entry.status().is_settled() {

@@ -135,8 +135,8 @@ fn trend(series: &Series) -> Line {
         Cell::of(&series.subject.name),
         Cell {
             text: bars.collect(),
-            value: None,
             svg: Some(chart::sparkline(times, &steps, 240.0)),
+            ..Cell::default()
         },
         Cell::count(times.len()),
         Cell::number(times.first().copied(), text::duration),

@@ -50,6 +50,7 @@ pub trait Report {
     }
 }
 
+/// A table holds colour codes, as `Tone::paint` writes them.
 pub fn render(report: &dyn Report, format: Format) -> String {
     match format {
         Format::Table => terminal::render(&report.page()),

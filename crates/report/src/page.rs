@@ -1,6 +1,8 @@
 //! What a reader sees, before it is set for a terminal, as Markdown or as HTML. Only `svg` fields hold markup.
 
+use anstyle::{AnsiColor, Style};
 use model::metrics::Metrics;
+use model::record::Status;
 use model::text;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -51,6 +53,8 @@ pub struct Cell {
     pub value: Option<f64>,
     /// Stands in for the text in HTML.
     pub svg: Option<String>,
+    /// Its colour on a terminal.
+    pub tone: Tone,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -71,6 +75,29 @@ pub enum Setting {
     Verbatim,
     /// Short lines, in as many columns as fit.
     List,
+}
+
+impl Tone {
+    /// `words` with colour codes, which whoever prints them must strip unless it prints to a terminal.
+    pub fn paint(self, words: &str) -> String {
+        let style = match self {
+            Self::Plain => Style::new(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Warning => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        format!("{style}{words}{style:#}")
+    }
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Ok => Self::Good,
+            Status::Unsupported => Self::Warning,
+            _ => Self::Bad,
+        }
+    }
 }
 
 impl Page {
@@ -207,8 +234,16 @@ impl Cell {
         Self {
             text: value.map(show).unwrap_or_default(),
             value,
-            svg: None,
+            ..Self::default()
         }
+    }
+
+    pub fn status(status: Status) -> Self {
+        Self::of(status.name()).toned(status.into())
+    }
+
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
     }
 
     pub fn count(count: usize) -> Self {

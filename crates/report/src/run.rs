@@ -96,7 +96,7 @@ fn failures(run: &Run) -> Section {
     let line = |row: &Row| Line {
         cells: vec![
             Cell::of(row.name_without_client()),
-            Cell::of(row.status().name()),
+            Cell::status(row.status()),
             client(row),
             Cell::number(row.measurement.time_ns(), text::duration),
             Cell::maybe(row.dir.as_ref()),
@@ -144,7 +144,7 @@ fn results(run: &Run) -> Section {
         Line {
             cells: vec![
                 Cell::of(row.name_without_client()),
-                Cell::of(row.status().name()),
+                Cell::status(row.status()),
                 client(row),
                 Cell::maybe(mode.map(|mode| mode.to_string())),
                 Cell::number(found.time_ns(), text::duration),

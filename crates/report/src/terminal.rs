@@ -1,7 +1,7 @@
-//! A page as plain text.
+//! A page as text, with its status words in colour.
 
 use super::page::{Page, Section};
-use comfy_table::{CellAlignment, Table, presets};
+use console::{Alignment, measure_text_width, pad_str};
 use model::text;
 
 const WIDEST_CELL: usize = 400;
@@ -9,61 +9,52 @@ const WIDEST_CELL: usize = 400;
 const WIDEST_INNER_CELL: usize = 110;
 
 pub(super) fn render(page: &Page) -> String {
-    let facts: Vec<_> = page
-        .facts
-        .iter()
-        .map(|(label, fact)| text::one_line(&format!("{label}: {fact}")))
-        .collect();
-    let tables = page
-        .sections
-        .iter()
-        .filter(|section| !section.rows.is_empty());
+    let facts = page.facts.iter();
+    let facts = facts.map(|(label, fact)| text::one_line(&format!("{label}: {fact}")));
+    let tables = page.sections.iter().filter(|table| !table.rows.is_empty());
     let (urgent, rest): (Vec<_>, Vec<_>) = tables.partition(|section| section.is_urgent);
-    let blocks = [facts.join("\n")]
-        .into_iter()
-        .chain(rest.into_iter().chain(urgent).map(table))
-        .chain([text::one_line(&page.headline)]);
-    blocks
-        .filter(|block| !block.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
-        + "\n"
+    let mut blocks = vec![Vec::from_iter(facts).join("\n")];
+    blocks.extend(rest.into_iter().chain(urgent).map(table));
+    blocks.push(page.tone.paint(&text::one_line(&page.headline)));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
 }
 
 fn table(section: &Section) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    let width = |column: usize| {
-        if column + 1 == section.columns.len() {
-            WIDEST_CELL
-        } else {
-            WIDEST_INNER_CELL
-        }
-    };
-    let shown = section.text_columns();
-    table.set_header(shown.iter().map(|&column| &section.columns[column]));
-    table.add_rows(section.rows.iter().map(|row| {
-        shown
-            .iter()
-            .map(|&column| text::clip(&row.cells[column].text, width(column)))
-    }));
+    let mut lines = vec![String::new(); 1 + section.rows.len()];
     let numeric = section.numeric_columns();
-    for (column, &position) in table.column_iter_mut().zip(&shown) {
-        column.set_padding((2, 0));
-        column.set_cell_alignment(if numeric[position] {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
+    for column in section.text_columns() {
+        let cells = cells_of(section, column);
+        let widths = cells.iter().map(|cell| measure_text_width(cell));
+        let width = widths.max().unwrap_or_default();
+        let alignment = match numeric[column] {
+            true => Alignment::Right,
+            false => Alignment::Left,
+        };
+        for (line, cell) in lines.iter_mut().zip(&cells) {
+            *line += &format!("  {}", pad_str(cell, width, alignment, None));
+        }
     }
-    let heading = [&section.title, &section.intro]
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .map(|part| text::one_line(part));
-    let heading = heading.collect::<Vec<_>>().join(". ");
-    format!(
-        "{heading}{}{}",
-        if heading.is_empty() { "" } else { "\n" },
-        table.trim_fmt()
-    )
+    let mut heading = vec![section.title.as_str(), &section.intro];
+    heading.retain(|part| !part.is_empty());
+    if !heading.is_empty() {
+        lines.insert(0, text::one_line(&heading.join(". ")));
+    }
+    Vec::from_iter(lines.iter().map(|line| line.trim_end())).join("\n")
+}
+
+/// A column's title, and then its cells.
+fn cells_of(section: &Section, column: usize) -> Vec<String> {
+    let is_last = column + 1 == section.columns.len();
+    let widest = if is_last {
+        WIDEST_CELL
+    } else {
+        WIDEST_INNER_CELL
+    };
+    let mut cells = vec![text::one_line(&section.columns[column])];
+    for row in &section.rows {
+        let cell = &row.cells[column];
+        cells.push(cell.tone.paint(&text::clip(&cell.text, widest)));
+    }
+    cells
 }

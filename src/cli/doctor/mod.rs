@@ -98,9 +98,12 @@ impl Doctor {
 }
 
 fn section(group: &Group) -> Section {
-    let line = |check: &Check| match &check.finding {
-        Ok(found) => Line::new([check.name, "ok", found].map(Cell::of)),
-        Err(cure) => Line::new([check.name, "missing", cure].map(Cell::of)),
+    let line = |check: &Check| {
+        let (state, words) = match &check.finding {
+            Ok(found) => (Cell::of("ok").toned(Tone::Good), found),
+            Err(cure) => (Cell::of("missing").toned(Tone::Warning), cure),
+        };
+        Line::new([Cell::of(check.name), state, Cell::of(words)])
     };
     let heads = ["what", "state", "found, or the cure"];
     Section::table(group.title, heads, group.checks.iter().map(line))
