@@ -4,7 +4,6 @@ use super::exit::Exit;
 use super::output;
 use clap_mangen::Man;
 use formats::suite;
-use model::abilities;
 use model::error::Result;
 
 /// Print shell completions
@@ -68,5 +67,5 @@ pub fn manual() -> Result<Exit> {
 }
 
 pub fn schema() -> Result<Exit> {
-    output::print(report::json(&suite::schema(&abilities::names()))).map(|()| Exit::Success)
+    output::print(report::json(&suite::schema())).map(|()| Exit::Success)
 }

@@ -104,9 +104,7 @@ pub fn locate(job: &Job) -> Option<PathBuf> {
     let name = job.argv.first()?;
     let on_path = match job.env.get("PATH") {
         _ if name.contains('/') => None,
-        Some(path) => std::env::split_paths(path)
-            .map(|dir| dir.join(name))
-            .find(|file| process::is_executable(file)),
+        Some(path) => process::which_in(name, path),
         None => process::which(name),
     };
     on_path.or_else(|| {

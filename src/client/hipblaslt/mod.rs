@@ -18,6 +18,7 @@ use model::text;
 use model::timing::Mode;
 use output::Output;
 use std::path::{Path, PathBuf};
+use system::files;
 use system::machine::Machine;
 use system::process::{self, Capture, End, Job, Outcome};
 
@@ -53,8 +54,7 @@ fn in_build(dir: &Path) -> Option<String> {
 
 /// A side of an experiment may have a `PATH` of its own.
 fn on_path(setup: &Setup) -> Option<String> {
-    let path = setup.variable("PATH")?;
-    std::env::split_paths(&path).find_map(|dir| process::tool_at(&dir.join(PROGRAM), PROGRAM))
+    process::which_in(PROGRAM, setup.variable("PATH")?).map(files::word)
 }
 
 fn open(setup: &Setup, _: &Machine) -> Result<Box<dyn Client>> {

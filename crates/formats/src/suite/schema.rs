@@ -1,89 +1,115 @@
-//! The JSON Schema of a suite, from the tables that the reader itself uses.
+//! The JSON Schema of a suite, for editors. A problem's fields come from the tables that the reader itself uses.
+#![expect(dead_code, reason = "these types are only described, and never made")]
 
 use super::document::{SHARED_FIELDS, UNITS};
 use super::field::{self, Kind};
+use model::abilities;
 use model::problem::DataType;
-use serde_json::{Map, Value, json};
+use schemars::{JsonSchema, schema_for};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-pub fn schema(clients: &[&str]) -> Value {
-    let scalar = json!({"type": ["string", "number", "boolean"]});
-    let words =
-        |description: &str| json!({"description": description, "type": "array", "items": scalar});
-    let text = |description: &str| json!({"description": description, "type": "string"});
-    let args = words("Extra words for the client; never swept. {FIELD} is replaced.");
-    let env = json!({"description": "Variables for the client.", "type": "object", "additionalProperties": scalar});
-    let mut fields: Map<_, _> = field::names()
-        .into_iter()
-        .map(|name| {
-            (
-                name.to_owned(),
-                json!({"$ref": format!("#/$defs/{}", definition(field::kind(name)).0)}),
-            )
-        })
-        .collect();
-    fields.extend([
-        ("args".to_owned(), args.clone()),
-        ("env".to_owned(), env.clone()),
-    ]);
-    let variant = json!({"description": "What only one client can compute, in its own words.", "type": "object", "additionalProperties": scalar});
-    fields.insert("variant".into(), variant);
-    let [timing, layout, tolerance] = SHARED_FIELDS.map(|name| fields[name].clone());
-    let client = json!({"anyOf": [{"enum": clients}, {"type": "string", "pattern": r"\.(c|cpp|cu|hip|so|py)(::\w+)?$"}]});
-    let kinds = field::names().into_iter().map(field::kind);
-    let one_or_many = |(name, one): (&str, Value)| {
-        (
-            name.to_owned(),
-            json!({"anyOf": [one, {"type": "array", "minItems": 1, "items": one}]}),
-        )
-    };
-    let mut definitions: Map<_, _> = kinds.map(definition).map(one_or_many).collect();
-    definitions.insert(
-        "problem".into(),
-        json!({"description": "A list in place of a value sweeps.", "type": "object", "properties": fields}),
-    );
-    json!({
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "gemmprof suite",
-        "type": "object",
-        "required": ["problems"],
-        "properties": {
-            "name": text("Shown in reports; the file's name by default."),
-            "description": text("One line for `gemmprof ls`."),
-            "client": {
-                "description": "What runs the problems: a client, FILE or FILE::FUNCTION, or a list of them.",
-                "anyOf": [client, {"type": "array", "items": client}],
-                "default": clients.first(),
-            },
-            "defaults": {"$ref": "#/$defs/problem"},
-            "problems": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/problem"}},
-            "command": words("The program and its arguments, for the command client. {FIELD} is replaced."),
-            "time": {
-                "description": "Each match on stdout is one launch. Without this, wall time is measured.",
-                "type": "object",
-                "required": ["pattern", "unit"],
-                "properties": {"pattern": text("Its first group is the time."), "unit": {"enum": UNITS.map(|(name, _)| name)}},
-                "additionalProperties": false,
-            },
-            "check": {
-                "description": "What the program prints about its own answer, as regular expressions.",
-                "type": "object",
-                "properties": {"right": text("Must be printed."), "wrong": text("Must not be printed.")},
-                "additionalProperties": false,
-            },
-            "depends": {"description": "Paths and globs whose change makes --resume measure again.", "type": ["array", "string"]},
-            "timing": timing,
-            "layout": layout,
-            "tolerance": tolerance,
-            "args": args,
-            "env": env,
-            "source": text("The file that the hip client compiles."),
-            "arch": text("The architecture to compile for; the GPU's by default."),
-            "compile_args": words("Extra words for the compiler. {FIELD} is replaced."),
-        },
-        "patternProperties": {"^(x-|\\$schema$)": {}},
-        "additionalProperties": false,
-        "$defs": definitions,
-    })
+#[derive(JsonSchema)]
+#[schemars(title = "gemmprof suite", deny_unknown_fields)]
+#[schemars(extend("patternProperties" = {"^(x-|\\$schema$)": {}}))]
+struct Suite {
+    /// Shown in reports; the file's name by default.
+    name: Option<String>,
+    /// One line for `gemmprof ls`.
+    description: Option<String>,
+    /// What runs the problems: a client, FILE or FILE::FUNCTION, or a list of them.
+    client: Option<OneOrMany<Client>>,
+    defaults: Option<Problem>,
+    #[schemars(length(min = 1))]
+    problems: Vec<Problem>,
+    /// The program and its arguments, for the command client. {FIELD} is replaced.
+    command: Option<Vec<Scalar>>,
+    time: Option<Time>,
+    check: Option<Check>,
+    /// Paths and globs whose change makes --resume measure again.
+    depends: Option<OneOrMany<String>>,
+    /// The file that the hip client compiles.
+    source: Option<String>,
+    /// The architecture to compile for; the GPU's by default.
+    arch: Option<String>,
+    /// Extra words for the compiler. {FIELD} is replaced.
+    compile_args: Option<Vec<Scalar>>,
+    #[schemars(flatten)]
+    unswept: Unswept,
+}
+
+/// A list in place of a value sweeps.
+#[derive(JsonSchema)]
+struct Problem {
+    /// What only one client can compute, in its own words.
+    variant: Option<BTreeMap<String, Scalar>>,
+    #[schemars(flatten)]
+    unswept: Unswept,
+}
+
+#[derive(JsonSchema)]
+struct Unswept {
+    /// Extra words for the client; never swept. {FIELD} is replaced.
+    args: Option<Vec<Scalar>>,
+    /// Variables for the client.
+    env: Option<BTreeMap<String, Scalar>>,
+}
+
+/// Each match on stdout is one launch. Without this, wall time is measured.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Time {
+    /// Its first group is the time.
+    pattern: String,
+    #[schemars(extend("enum" = UNITS.map(|(name, _)| name)))]
+    unit: String,
+}
+
+/// What the program prints about its own answer, as regular expressions.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Check {
+    /// Must be printed.
+    right: Option<String>,
+    /// Must not be printed.
+    wrong: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+enum Client {
+    Named(#[schemars(extend("enum" = abilities::names()))] String),
+    File(#[schemars(pattern(r"\.(c|cpp|cu|hip|so|py)(::\w+)?$"))] String),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+enum Scalar {
+    Text(String),
+    Number(f64),
+    Switch(bool),
+}
+
+pub fn schema() -> Value {
+    let mut schema = schema_for!(Suite).to_value();
+    for name in field::names().into_iter().filter(|name| *name != "variant") {
+        let (kind, one) = definition(field::kind(name));
+        let many = json!({"type": "array", "minItems": 1, "items": one});
+        let reference = json!({"$ref": format!("#/$defs/{kind}")});
+        schema["$defs"][kind] = json!({"anyOf": [one, many]});
+        if SHARED_FIELDS.contains(&name) {
+            schema["properties"][name] = reference.clone();
+        }
+        schema["$defs"]["Problem"]["properties"][name] = reference;
+    }
+    schema
 }
 
 fn definition(kind: Kind) -> (&'static str, Value) {

@@ -26,6 +26,7 @@ pub use warden::{WARDEN_ARGUMENT, serve};
 use crate::files;
 use model::environment::rocm_root;
 use model::error::{Error, Result};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,10 +72,12 @@ pub fn anchored(program: &Path) -> PathBuf {
 
 /// Finds a program on `PATH`.
 pub fn which(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let found = std::env::split_paths(&path)
-        .map(|dir| dir.join(name))
-        .find(|file| is_executable(file))?;
+    which_in(name, std::env::var_os("PATH")?)
+}
+
+/// Finds a program in the directories that `path` lists, as `PATH` does.
+pub fn which_in(name: &str, path: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let found = which::which_in(name, Some(path), ".").ok()?;
     std::path::absolute(found).ok()
 }
 
