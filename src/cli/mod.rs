@@ -60,34 +60,12 @@ enum Command {
 
 /// The whole command line, with each flag under both spellings.
 fn command() -> clap::Command {
-    let both_spellings = |arg: clap::Arg| {
-        let Some(long) = arg.get_long().map(|long| long.replace('-', "_")) else {
-            return arg;
-        };
-        let known: Vec<String> = arg
-            .get_all_aliases()
-            .into_iter()
-            .flatten()
-            .map(str::to_owned)
-            .collect();
-        let others: indexmap::IndexSet<String> = known
-            .iter()
-            .chain([&long])
-            .flat_map(|name| {
-                [
-                    name.replace('_', "-"),
-                    name.to_lowercase(),
-                    name.to_lowercase().replace('_', "-"),
-                ]
-            })
-            .collect();
-        arg.aliases(
-            others
-                .into_iter()
-                .filter(|name| *name != long && !known.contains(name))
-                .collect::<Vec<_>>(),
-        )
-        .long(long)
+    let both_spellings = |arg: clap::Arg| match arg.get_long() {
+        Some(long) if long.contains(['-', '_']) => {
+            let (shown, other) = (long.replace('-', "_"), long.replace('_', "-"));
+            arg.long(shown).alias(other)
+        }
+        _ => arg,
     };
     Command::command().mut_subcommands(|command| command.mut_args(both_spellings))
 }

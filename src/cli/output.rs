@@ -11,7 +11,7 @@ pub const ALL_FORMATS: &str = "table json md html csv junit";
 pub fn format_named(name: &str) -> Format {
     match name.to_lowercase().as_str() {
         "json" => Format::Json,
-        "md" | "markdown" => Format::Markdown,
+        "md" => Format::Markdown,
         "html" => Format::Html,
         "csv" => Format::Csv,
         "junit" => Format::Junit,
@@ -19,11 +19,10 @@ pub fn format_named(name: &str) -> Format {
     }
 }
 
-/// Also takes rrperf's `console`, and `markdown`.
+/// Also takes `console`, which is rrperf's word for `table`.
 pub fn format_names(names: &'static str) -> PossibleValuesParser {
     let with_alias = |name| match name {
         "table" => PossibleValue::new(name).alias("console"),
-        "md" => PossibleValue::new(name).alias("markdown"),
         _ => PossibleValue::new(name),
     };
     PossibleValuesParser::new(names.split(' ').map(with_alias))

@@ -92,27 +92,22 @@ pub struct Scale {
     #[arg(long, value_name = "N", conflicts_with = "shard", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub slurm: Option<u32>,
     /// sbatch's --partition
-    #[arg(long, value_name = "NAME", alias = "partition")]
+    #[arg(long, value_name = "NAME")]
     pub slurm_partition: Option<String>,
     /// sbatch's --gpus, for each shard
-    #[arg(long, value_name = "N", alias = "gpus")]
+    #[arg(long, value_name = "N")]
     pub slurm_gpus: Option<String>,
     /// sbatch's --gres, for each shard
-    #[arg(long, value_name = "LIST", alias = "gres")]
+    #[arg(long, value_name = "LIST")]
     pub slurm_gres: Option<String>,
     /// sbatch's --time, for each shard
-    #[arg(long, value_name = "TIME", alias = "time")]
+    #[arg(long, value_name = "TIME")]
     pub slurm_time: Option<String>,
     /// sbatch's --account
-    #[arg(long, value_name = "NAME", alias = "account")]
+    #[arg(long, value_name = "NAME")]
     pub slurm_account: Option<String>,
     /// One more word for the array's sbatch; repeatable
-    #[arg(
-        long,
-        value_name = "WORD",
-        alias = "slurm_arg",
-        allow_hyphen_values = true
-    )]
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     pub sbatch_arg: Vec<String>,
 }
 

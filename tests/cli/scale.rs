@@ -48,7 +48,7 @@ fn shards_are_balanced_by_cost() {
 fn slurm_gets_an_array_that_resumes_and_a_dependent_report() {
     let sandbox = Sandbox::with(&["sbatch"]);
     sandbox.client("1, 2", "echo $1 >> ran; echo took 5 us");
-    sandbox.ok("run --suite suite.yaml --repeats 1 --output_dir 'o ut' --slurm 2 --slurm_partition mi300 --gpus 1 --slurm-time 8:00:00").says("job 41");
+    sandbox.ok("run --suite suite.yaml --repeats 1 --output_dir 'o ut' --slurm 2 --slurm_partition mi300 --slurm_gpus 1 --slurm-time 8:00:00").says("job 41");
     let calls = sandbox.calls("sbatch");
     contains(
         &calls[0],

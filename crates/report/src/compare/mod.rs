@@ -38,7 +38,6 @@ pub const SIDES: [&str; 2] = ["baseline", "candidate"];
 pub enum Match {
     /// The same client, problem and solution
     #[default]
-    #[value(alias = "solution", alias = "exact")]
     Request,
     /// The same GEMM, whatever the client and solution; each side's best is taken
     Problem,
