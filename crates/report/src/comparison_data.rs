@@ -174,15 +174,15 @@ impl<'a> SheetLine<'a> {
         let mut cells = vec![
             sheet::text(self.name),
             self.verdict,
-            sheet::number(self.ratio),
+            sheet::plain(self.ratio),
         ];
-        cells.extend(bounds.into_iter().chain(self.times_ns).map(sheet::number));
+        cells.extend(bounds.into_iter().chain(self.times_ns).map(sheet::plain));
         cells.extend(sheet::problem(self.problem));
         cells.extend([
             sheet::text(&self.remarks),
             self.is_checked.to_string(),
             self.cause.unwrap_or_default(),
-            sheet::number(self.calls),
+            sheet::plain(self.calls),
         ]);
         cells
     }

@@ -141,9 +141,7 @@ fn trend(series: &Series) -> Line {
         Cell::count(times.len()),
         Cell::number(times.first().copied(), text::duration),
         Cell::number(times.last().copied(), text::duration),
-        Cell::number(series.trend.noise.map(|noise| noise.error), |error| {
-            format!("{:.1}%", 100.0 * error)
-        }),
+        Cell::share(series.trend.noise.map(|noise| noise.error)),
         Cell::maybe(series.timing.mode.map(|mode| mode.to_string())),
         Cell::of(&series.device),
     ])
@@ -286,16 +284,9 @@ impl History {
             commit,
         ];
         let numbers = [Some(series.times_ns[point]), step.map(|step| step.ratio)];
-        let mode = series
-            .timing
-            .mode
-            .map(|mode| mode.to_string())
-            .unwrap_or_default();
-        [
-            &texts.map(sheet::text)[..],
-            &numbers.map(sheet::number),
-            &[mode],
-        ]
-        .concat()
+        let mut cells = Vec::from(texts.map(sheet::text));
+        cells.extend(numbers.map(sheet::plain));
+        cells.push(sheet::plain(series.timing.mode));
+        cells
     }
 }

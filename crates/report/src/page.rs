@@ -142,12 +142,7 @@ impl Section {
         columns: impl IntoIterator<Item = S>,
         rows: impl IntoIterator<Item = Line>,
     ) -> Self {
-        let mut table = Self {
-            title: title.into(),
-            columns: text::words(columns),
-            rows: Vec::from_iter(rows),
-            ..Self::default()
-        };
+        let mut table = Self::whole_table(title, columns, rows);
         let is_blank = |cell: &Cell| cell.text.is_empty() && cell.svg.is_none();
         for column in (0..table.columns.len()).rev() {
             if table.rows.iter().all(|row| is_blank(&row.cells[column])) {
@@ -155,6 +150,20 @@ impl Section {
             }
         }
         table
+    }
+
+    /// Keeps its empty columns, for CSV. Text and Markdown hide them.
+    pub fn whole_table<S: AsRef<str>>(
+        title: &str,
+        columns: impl IntoIterator<Item = S>,
+        rows: impl IntoIterator<Item = Line>,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            columns: text::words(columns),
+            rows: Vec::from_iter(rows),
+            ..Self::default()
+        }
     }
 
     pub fn remove_column(&mut self, column: usize) {
@@ -244,6 +253,15 @@ impl Cell {
 
     pub fn toned(self, tone: Tone) -> Self {
         Self { tone, ..self }
+    }
+
+    pub fn calls(calls: Option<u64>) -> Self {
+        Self::number(calls.map(|calls| calls as f64), |calls| calls.to_string())
+    }
+
+    /// A part of a whole, to a tenth of a percent.
+    pub fn share(share: Option<f64>) -> Self {
+        Self::number(share, |share| format!("{:.1}%", 100.0 * share))
     }
 
     pub fn count(count: usize) -> Self {

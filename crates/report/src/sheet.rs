@@ -8,10 +8,10 @@ pub(super) const PROBLEM_COLUMNS: [&str; 13] = [
     "type_acc", "alpha", "beta",
 ];
 
-pub(super) fn text(plain: &str) -> String {
-    let plain = model::text::one_line(plain);
+pub(super) fn text(words: &str) -> String {
+    let words = model::text::one_line(words);
     // Where the list separator is a semicolon, a spreadsheet starts a new cell there.
-    let guarded = plain.split(';').map(|part| {
+    let guarded = words.split(';').map(|part| {
         if part
             .trim_start_matches([' ', '"'])
             .starts_with(['=', '+', '-', '@'])
@@ -24,7 +24,8 @@ pub(super) fn text(plain: &str) -> String {
     guarded.collect::<Vec<_>>().join(";")
 }
 
-pub(super) fn number(value: Option<impl ToString>) -> String {
+/// A number, or a word of our own.
+pub(super) fn plain(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
@@ -64,7 +65,7 @@ pub(super) fn of_page(page: &Page) -> String {
             .iter()
             .map(|cell| {
                 if cell.value.is_some() {
-                    number(cell.value)
+                    plain(cell.value)
                 } else {
                     text(&cell.text)
                 }

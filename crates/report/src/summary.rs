@@ -136,30 +136,9 @@ impl Report for Run {
         header.extend(["time_ns", "tflops", "roofline_share"]);
         header.extend(["device", "bound", "kernels", "disturbance", "error"]);
         header.extend(vocabulary::all().map(|metric| metric.key));
-        let extras = Extras {
-            has_modes: self
-                .rows
-                .iter()
-                .any(|row| row.measurement.timing.mode.is_some()),
-            has_calls: self.rows.iter().any(|row| row.weight.calls.is_some()),
-        };
-        if extras.has_modes {
-            header.extend([
-                "timing",
-                "roofline_share_at_clock",
-                "sampled_clock_mhz",
-                "power_w",
-                "energy_j",
-                "tolerance",
-            ]);
-        }
-        if extras.has_calls {
-            header.extend(["calls", "app_time_ns"]);
-        }
-        sheet::write(
-            header,
-            self.rows.iter().map(|row| Item::from(row).cells(extras)),
-        )
+        header.extend(["timing", "roofline_share_at_clock", "sampled_clock_mhz"]);
+        header.extend(["power_w", "energy_j", "tolerance", "calls", "app_time_ns"]);
+        sheet::write(header, self.rows.iter().map(|row| Item::from(row).cells()))
     }
 
     fn junit(&self) -> String {
@@ -173,44 +152,28 @@ impl Report for Run {
     }
 }
 
-/// Which groups of columns follow the metrics in the CSV.
-#[derive(Clone, Copy)]
-struct Extras {
-    has_modes: bool,
-    has_calls: bool,
-}
-
 impl Item<'_> {
     /// In the order of the CSV's header.
-    fn cells(self, extras: Extras) -> Vec<String> {
+    fn cells(self) -> Vec<String> {
         let text = |cell: Option<&str>| sheet::text(cell.unwrap_or_default());
         let mut cells = vec![text(self.dir)];
         cells.extend([self.name, self.status.name(), self.client].map(sheet::text));
         cells.extend(sheet::problem(self.problem));
-        cells.extend([self.time_ns, self.tflops, self.roofline_share].map(sheet::number));
+        cells.extend([self.time_ns, self.tflops, self.roofline_share].map(sheet::plain));
         cells.extend([self.device, self.bound.map(Bound::name)].map(text));
         cells.push(sheet::text(&self.kernels.join(" + ")));
         cells.extend([self.disturbance, self.error].map(text));
-        cells.extend(vocabulary::all().map(|metric| sheet::number(self.profile.get(metric.key))));
-        if extras.has_modes {
-            cells.push(
-                self.timing
-                    .mode
-                    .map(|mode| mode.to_string())
-                    .unwrap_or_default(),
-            );
-            let readings = [
-                self.roofline_share_at_clock,
-                self.clock_mhz,
-                self.power_w,
-                self.energy_j,
-                self.tolerance,
-            ];
-            cells.extend(readings.map(sheet::number));
-        }
-        if extras.has_calls {
-            cells.extend([sheet::number(self.calls), sheet::number(self.app_time_ns)]);
-        }
+        cells.extend(vocabulary::all().map(|metric| sheet::plain(self.profile.get(metric.key))));
+        cells.push(sheet::plain(self.timing.mode));
+        let readings = [
+            self.roofline_share_at_clock,
+            self.clock_mhz,
+            self.power_w,
+            self.energy_j,
+            self.tolerance,
+        ];
+        cells.extend(readings.map(sheet::plain));
+        cells.extend([sheet::plain(self.calls), sheet::plain(self.app_time_ns)]);
         cells
     }
 }

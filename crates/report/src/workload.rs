@@ -49,10 +49,8 @@ fn line(cost: &Cost, total_ns: f64) -> Line {
     }
     let cells = [
         Cell::of(cost.row.name_without_client()),
-        Cell::number(Some(cost.total_ns() / total_ns), |share| {
-            format!("{:.1}%", 100.0 * share)
-        }),
-        Cell::number(Some(cost.calls as f64), |calls| calls.to_string()),
+        Cell::share(Some(cost.total_ns() / total_ns)),
+        Cell::calls(Some(cost.calls)),
         Cell::number(Some(cost.time_ns), text::duration),
         Cell::number(Some(cost.total_ns()), text::duration),
         Cell::number(cost.saving_at_best_ns(), text::duration),

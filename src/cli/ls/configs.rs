@@ -31,7 +31,7 @@ pub(super) fn list(inputs: &Inputs, found: &mut Found) -> Result<()> {
         let lines = config.groups.iter().map(group_line);
         found
             .sections
-            .push(Section::table(&files::word(path), COLUMNS, lines));
+            .push(Section::whole_table(&files::word(path), COLUMNS, lines));
         groups.extend(config.groups.iter().map(|group| group_json(path, group)));
         scripts += config.scripts().len();
         if config.scripts().len() < config.groups.len() {

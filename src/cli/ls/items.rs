@@ -45,34 +45,30 @@ pub(super) fn as_table(list: &ItemList, found: &mut Found) {
     let times: Vec<f64> = on_one_client.map(time_in_application).collect();
     let total: f64 = times.iter().sum();
 
-    let mut columns = vec!["name", "client", "calls"];
-    if total > 0.0 {
-        columns.extend(["a call in the app", "share"]);
-    }
-    columns.push("command");
+    let columns = [
+        "name",
+        "client",
+        "calls",
+        "a call in the app",
+        "share",
+        "command",
+    ];
     let lines = listed.into_iter().map(|(position, admitted)| {
         let item = &admitted.item;
-        let mut cells = vec![
+        let share = item.app_time_ns.map(|_| time_in_application(item) / total);
+        let command = admitted.listed_argv(position);
+        Line::new([
             Cell::of(&item.subject.name),
             Cell::of(&item.subject.client),
-            Cell::number(item.calls.map(|calls| calls as f64), |calls| {
-                calls.to_string()
-            }),
-        ];
-        if total > 0.0 {
-            let share = item.app_time_ns.map(|_| time_in_application(item) / total);
-            cells.push(Cell::number(item.app_time_ns, text::duration));
-            cells.push(Cell::number(share, |share| {
-                format!("{:.1}%", 100.0 * share)
-            }));
-        }
-        let command = admitted.listed_argv(position);
-        cells.push(Cell::of(
-            command.map_or_else(|reason| format!("({reason})"), text::shell_join),
-        ));
-        Line::new(cells)
+            Cell::calls(item.calls),
+            Cell::number(item.app_time_ns, text::duration),
+            Cell::share(share),
+            Cell::of(command.map_or_else(|reason| format!("({reason})"), text::shell_join)),
+        ])
     });
-    found.sections.push(Section::table("", columns, lines));
+    found
+        .sections
+        .push(Section::whole_table("", columns, lines));
     found
         .remarks
         .push(format!("{}.", text::count(list.items.len(), "item")));

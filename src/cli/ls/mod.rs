@@ -93,7 +93,7 @@ impl Ls {
         let line = |suite: &Value| {
             Line::new(["name", "from", "description"].map(|key| Cell::maybe(suite[key].as_str())))
         };
-        found.sections.push(Section::table(
+        found.sections.push(Section::whole_table(
             "",
             ["suite", "from", "description"],
             suites.iter().map(line),

@@ -43,12 +43,10 @@ impl Report for Difference {
         let row = |lead: &Lead| {
             vec![
                 sheet::text(lead.kernel.as_deref().unwrap_or_default()),
-                lead.cause
-                    .map(|cause| cause.to_string())
-                    .unwrap_or_default(),
+                sheet::plain(lead.cause),
                 lead.metric.into(),
-                sheet::number(Some(lead.baseline)),
-                sheet::number(Some(lead.candidate)),
+                sheet::plain(Some(lead.baseline)),
+                sheet::plain(Some(lead.candidate)),
                 sheet::text(&lead.text),
             ]
         };

@@ -94,31 +94,23 @@ impl Report for Analysis {
     }
 
     fn csv(&self) -> String {
-        let mut metrics: Vec<_> = vocabulary::all().collect();
-        let mut last_columns = Vec::new();
-        if self.is_of_code() {
-            metrics.extend(&vocabulary::CODE);
-            last_columns.push("arch");
-        }
+        let keys = || {
+            vocabulary::all()
+                .chain(&vocabulary::CODE)
+                .map(|metric| metric.key)
+        };
         let row = |kernel: &Kernel| {
             let mut cells = vec![
                 sheet::text(kernel.dir.as_deref().unwrap_or_default()),
                 sheet::text(&kernel.name),
                 kernel.dispatches.to_string(),
             ];
-            cells.extend(
-                metrics
-                    .iter()
-                    .map(|metric| sheet::number(kernel.metrics.get(metric.key))),
-            );
-            cells.extend(kernel.arch.as_deref().map(sheet::text));
+            cells.extend(keys().map(|key| sheet::plain(kernel.metrics.get(key))));
+            cells.push(sheet::text(kernel.arch.as_deref().unwrap_or_default()));
             cells
         };
-        let keys = metrics.iter().map(|metric| metric.key);
-        let header = ["dir", "name", "dispatches"]
-            .into_iter()
-            .chain(keys)
-            .chain(last_columns);
+        let header = ["dir", "name", "dispatches"].into_iter();
+        let header = header.chain(keys()).chain(["arch"]);
         sheet::write(header, self.kernels.iter().map(row))
     }
 }
