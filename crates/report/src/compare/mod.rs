@@ -7,9 +7,13 @@ mod explain;
 mod gate;
 mod guidepost;
 mod history;
+#[cfg(test)]
+mod invented;
 mod matching;
 mod night;
 mod pairing;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod workload;
 
