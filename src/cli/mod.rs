@@ -8,6 +8,8 @@ mod completions;
 mod doctor;
 mod exit;
 mod gemm;
+#[cfg(test)]
+mod generated;
 mod history;
 mod init;
 mod ls;

@@ -113,13 +113,8 @@ fn the_worked_verdict_is_the_products() {
 }
 
 #[test]
-fn generated_and_listed_things_are_current() {
+fn listed_metrics_and_links_are_current() {
     let sandbox = Sandbox::new();
-    assert!(
-        sandbox.ok("schema").stdout
-            == read_to_string(repository("docs/suite.schema.json")).unwrap(),
-        "run `gemmprof schema > docs/suite.schema.json`"
-    );
     let header = sandbox.ok("run --format csv -- true").stdout;
     let metrics = read_to_string(repository("docs/metrics.md")).unwrap();
     header
