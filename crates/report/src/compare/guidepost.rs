@@ -220,3 +220,25 @@ impl<'a> Guidepost<'a> {
         found.into_iter().map(|(_, metric)| metric).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::invented::{Vary, ended, steady};
+    use super::*;
+    use model::record::Status;
+
+    #[test]
+    fn each_client_is_shown_at_its_fastest_or_else_at_its_worst() {
+        let rows = [
+            steady("mine", 1, 400.0).with("tile", "8"),
+            steady("mine", 1, 200.0).with("tile", "16"),
+            steady("theirs", 1, 100.0),
+            ended("third", 1, Status::Unsupported),
+            ended("third", 1, Status::Incorrect),
+        ];
+        let gemm = &Guideposts::of(rows.iter()).unwrap().gemms[0];
+        let shares = [0, 1, 2].map(|column| gemm.share_of_best(column));
+        assert_eq!(shares, [Some(0.5), Some(1.0), None]);
+        assert_eq!(gemm.rows[2].unwrap().status(), Status::Incorrect);
+    }
+}

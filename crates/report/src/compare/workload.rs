@@ -234,3 +234,23 @@ impl Comparison<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::invented::{Vary, run, steady};
+    use super::*;
+
+    #[test]
+    fn a_swept_problem_costs_what_its_fastest_variant_does() {
+        let run = run([
+            steady("mine", 1, 400.0).with("tile", "8").called(10),
+            steady("mine", 1, 200.0).with("tile", "16").called(10),
+            steady("mine", 2, 1000.0),
+            steady("theirs", 1, 150.0).called(10),
+        ]);
+        let workload = Workload::of(&run).unwrap();
+        let costs = workload.costs.iter().map(Cost::total_ns);
+        assert_eq!(Vec::from_iter(costs), [2e6, 1e6]);
+        assert_eq!(workload.costs[0].saving_at_best_ns(), Some(5e5));
+    }
+}
