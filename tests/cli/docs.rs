@@ -116,7 +116,9 @@ fn the_worked_verdict_is_the_products() {
 fn listed_metrics_and_links_are_current() {
     let sandbox = Sandbox::new();
     let header = sandbox.ok("run --format csv -- true").stdout;
-    let metrics = read_to_string(repository("docs/metrics.md")).unwrap();
+    let metrics = ["docs/metrics.md", "docs/reference.md"]
+        .map(|page| read_to_string(repository(page)).unwrap())
+        .concat();
     header
         .lines()
         .next()
