@@ -1,13 +1,34 @@
-//! Reading and writing whole files, with errors that name them.
+//! Reading and writing files, with errors that name them.
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use model::error::{Error, Result};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// The most that a suite, config or result file may hold.
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// A file's text as a stream of UTF-8, whether it is plain or gzipped. The file is read once, so it may be a pipe.
+/// A small file may unpack to any size, so the reader must bound what it holds.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let mut file = File::open(path).map_err(|cause| cannot_read(path, cause))?;
+    let mut start = Vec::new();
+    let peeked = (&mut file).take(2).read_to_end(&mut start);
+    peeked.map_err(|cause| cannot_read(path, cause))?;
+    let is_gzipped = start == GZIP_MAGIC;
+    let mut bytes: Box<dyn Read> = Box::new(Cursor::new(start).chain(file));
+    if is_gzipped {
+        bytes = Box::new(MultiGzDecoder::new(bytes));
+    }
+    let mut decoding = DecodeReaderBytesBuilder::new();
+    decoding.utf8_passthru(true).strip_bom(true);
+    Ok(Box::new(decoding.build(bytes)))
+}
 
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_within(path, MAX_INPUT_BYTES)
@@ -98,7 +119,7 @@ pub fn below(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::in_file(path, format!("cannot be read: {cause}"))
 }
 
@@ -150,4 +171,30 @@ pub fn is_plain(path: &Path) -> bool {
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_reads_alike_however_it_was_packed_and_saved() {
+        let text = "M,N,K é\n";
+        let utf16 = format!("\u{feff}{text}");
+        let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let gzip = |bytes: &[u8]| {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            encoder.write_all(bytes).unwrap();
+            encoder.finish().unwrap()
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for plain in [text.into(), format!("\u{feff}{text}").into(), utf16] {
+            let joined = [gzip(&plain[..4]), gzip(&plain[4..])].concat();
+            for bytes in [gzip(&plain), joined, plain] {
+                write(file.path(), bytes).unwrap();
+                let read = io::read_to_string(open(file.path()).unwrap());
+                assert_eq!(read.unwrap(), text);
+            }
+        }
+    }
 }

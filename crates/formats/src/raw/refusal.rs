@@ -1,6 +1,5 @@
 //! Why a path gave no dispatches, and how to get a file that does.
 
-use super::table;
 use model::error::Error;
 use model::text;
 use std::io::Read;
@@ -83,7 +82,7 @@ pub(super) fn of(path: &Path, all: &[PathBuf]) -> Error {
 
 fn by_words(file: &Path) -> Option<String> {
     let mut start = Vec::new();
-    table::open_bytes(file)
+    files::open(file)
         .ok()?
         .take(1 << 20)
         .read_to_end(&mut start)

@@ -3,13 +3,10 @@
 use csv::ByteRecord;
 use model::error::{Error, Mistake, Result};
 use std::cell::Cell;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use system::files;
 
-/// After decompression.
-const MAX_BYTES: u64 = 8 << 30;
 const MAX_HEADER_BYTES: u64 = 4 << 20;
 /// ncu's live output has log lines, and the program's own, above its table.
 const MAX_LINES_ABOVE: usize = 10_000;
@@ -68,20 +65,6 @@ pub fn is_no_value(cell: &str) -> bool {
     NO_VALUE.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-/// The file's text, whether it is plain, gzipped or UTF-16.
-pub fn open_bytes(path: &Path) -> Result<BufReader<Box<dyn Read>>> {
-    let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}"));
-    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-    let bytes: Box<dyn Read> = match file.fill_buf().map_err(unreadable)? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file).take(MAX_BYTES)),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            Box::new(Cursor::new(files::read_text_within(path, 256 << 20)?))
-        }
-        _ => Box::new(file.take(MAX_BYTES)),
-    };
-    Ok(BufReader::with_capacity(64 << 10, bytes))
-}
-
 /// The mark between a line's cells, if the line names columns that some profiler writes.
 fn header_delimiter(line: &[u8]) -> Option<u8> {
     let count = |mark: &u8| line.iter().filter(|byte| *byte == mark).count();
@@ -101,7 +84,7 @@ fn header_delimiter(line: &[u8]) -> Option<u8> {
 
 impl Table {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut bytes = open_bytes(path)?;
+        let mut bytes = BufReader::new(files::open(path)?);
         let (mut line, mut lines_above) = (Vec::new(), 0);
         let delimiter = loop {
             line.clear();
@@ -109,7 +92,7 @@ impl Table {
                 .by_ref()
                 .take(MAX_HEADER_BYTES)
                 .read_until(b'\n', &mut line);
-            read.map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
+            read.map_err(|cause| files::cannot_read(path, cause))?;
             if let Some(delimiter) = header_delimiter(&line) {
                 break delimiter;
             }

@@ -4,12 +4,11 @@ use super::application::{Application, Format, trace};
 use super::item::Item;
 use super::written::Written;
 use super::{Finder, document, stored, table};
-use flate2::read::MultiGzDecoder;
 use model::abilities::Needs;
 use model::error::{Error, Mistake, Result};
 use regex::Regex;
 use std::borrow::Cow;
-use std::io::{self, Cursor, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use system::files;
@@ -18,7 +17,6 @@ use system::files;
 const MAX_LOG_BYTES: u64 = 512 << 20;
 /// How much of a file decides whether it is a trace or a log.
 const START_BYTES: u64 = 1 << 20;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const KINDS: &str = "a suite is a YAML or CSV file, a PyTorch trace, a model's config.json, a TunableOp file, or a log of \
     cuBLASLt (CUBLASLT_LOG_LEVEL=2), cuBLAS (CUBLAS_LOGINFO_DBG=1), hipBLASLt (HIPBLASLT_LOG_MASK=32) or rocBLAS (ROCBLAS_LAYER=2)";
 
@@ -111,8 +109,8 @@ impl Source {
 
 /// Reads the file once, so it may be a pipe. A trace is streamed, and any other kind is read whole.
 pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
-    let unreadable = |cause| Error::in_file(path, format!("cannot be read: {cause}"));
-    let mut file = open(path).map_err(unreadable)?;
+    let unreadable = |cause| files::cannot_read(path, cause);
+    let mut file = files::open(path)?;
     let mut bytes = Vec::new();
     // A stream that is cut short fails again below, where its kind is known.
     let first_read = file.by_ref().take(START_BYTES).read_to_end(&mut bytes);
@@ -121,7 +119,6 @@ pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
         return read_trace(bytes.as_slice().chain(file), path, finder);
     }
     first_read.map_err(unreadable)?;
-    let start = encoding_rs::UTF_8.decode(&bytes).0;
     let limit = match application_format(&with_plain_line_ends(&start)) {
         Some(Format::Model) | None => files::MAX_INPUT_BYTES,
         Some(_) => MAX_LOG_BYTES,
@@ -133,21 +130,7 @@ pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
         let too_large = format!("is larger than the limit of {} MiB; split it", limit >> 20);
         return Err(Error::in_file(path, cure.unwrap_or(&too_large)));
     }
-    parse(&encoding_rs::UTF_8.decode(&bytes).0, path, finder)
-}
-
-/// The file's bytes, unpacked if they are gzipped, and without a UTF-8 byte-order mark.
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = std::fs::File::open(path)?;
-    let mut first = Vec::new();
-    file.by_ref().take(3).read_to_end(&mut first)?;
-    Ok(if first.starts_with(&GZIP_MAGIC) {
-        Box::new(MultiGzDecoder::new(Cursor::new(first).chain(file)))
-    } else if first == "\u{feff}".as_bytes() {
-        Box::new(file)
-    } else {
-        Box::new(Cursor::new(first).chain(file))
-    })
+    parse(&String::from_utf8_lossy(&bytes), path, finder)
 }
 
 fn read_trace(file: impl Read, path: &Path, finder: &Finder) -> Result<Source> {

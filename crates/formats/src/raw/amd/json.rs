@@ -6,8 +6,7 @@ use super::launch::{self, AGPRS, GRID, LDS, Launch, SCRATCH, SGPRS, VGPRS, WORKG
 use model::error::{Error, Result};
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::Path;
 use system::files;
 
@@ -105,21 +104,12 @@ pub fn is_results(path: &Path, is_given: bool) -> bool {
     }
     let mut start = Vec::new();
     (is_given || name.ends_with(".json"))
-        && open(path).is_ok_and(|file| file.take(100).read_to_end(&mut start).is_ok())
+        && files::open(path).is_ok_and(|file| file.take(100).read_to_end(&mut start).is_ok())
         && String::from_utf8_lossy(&start).contains(ROOT_KEY)
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    let file = File::open(path)?;
-    if path.extension().is_some_and(|end| end == "gz") {
-        return Ok(Box::new(flate2::read::MultiGzDecoder::new(file)));
-    }
-    Ok(Box::new(file))
-}
-
 pub fn read(path: &Path) -> Result<Recording> {
-    let file =
-        open(path).map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
+    let file = files::open(path)?;
     let document: Document = serde_json::from_reader(BufReader::new(file)).map_err(|cause| {
         let cure = "if it was cut, profile again";
         Error::in_file(path, format!("is not rocprofv3's JSON: {cause}; {cure}"))

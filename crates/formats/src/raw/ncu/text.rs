@@ -2,14 +2,14 @@
 
 use super::names::{Counter, MODEL};
 use super::{Heading, Report, numbers};
-use crate::raw::table;
-use model::error::{Error, Mistake, Result};
+use model::error::{Mistake, Result};
 use regex::Regex;
 use std::collections::HashSet;
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
+use system::files;
 
 /// A longer line is taken in pieces.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -50,14 +50,14 @@ pub fn read(path: &Path, report: &mut Report) -> Result<()> {
         layout: None,
         loose: None,
     };
-    let (mut bytes, mut line) = (table::open_bytes(path)?, Vec::new());
+    let (mut bytes, mut line) = (BufReader::new(files::open(path)?), Vec::new());
     for number in 1.. {
         line.clear();
         let read = bytes
             .by_ref()
             .take(MAX_LINE_BYTES)
             .read_until(b'\n', &mut line);
-        if read.map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))? == 0 {
+        if read.map_err(|cause| files::cannot_read(path, cause))? == 0 {
             break;
         }
         // Web pages put unbreakable spaces between words, and some locales between thousands.
