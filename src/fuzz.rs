@@ -16,7 +16,7 @@ use std::path::Path;
 type Parser = fn(&str);
 
 /// Each parser's name, a valid input to start from, and a use of everything that it returns.
-pub const PARSERS: [(&str, &str, Parser); 25] = [
+pub const PARSERS: [(&str, &str, Parser); 26] = [
     (
         "yaml",
         "a: &x [1, 0x1F, 1_0, 1:30, .5e+3, ~, yes]\nb: {<<: {c: *x}, d: !!str 2}\n---\n- |\n  text\n",
@@ -133,6 +133,10 @@ pub const PARSERS: [(&str, &str, Parser); 25] = [
         r#"{"rocprofiler-sdk-tool": [{"agents": [{"id": {"handle": 9 }, "name": "gfx942", "cu_count": 304 }], "counters": [{"id": {"handle": 1 }, "name": "TCC_HIT_sum"}], "kernel_symbols": [{"kernel_id": 4, "kernel_name": "k", "arch_vgpr_count": 96 }], "callback_records": {"counter_collection": [{"dispatch_data": {"start_timestamp": 1, "end_timestamp": 9, "dispatch_info": {"dispatch_id": 1, "kernel_id": 4, "agent_id": {"handle": 9 }, "grid_size": {"x": 64, "y": 4, "z": 1 }, "workgroup_size": {"x": 64, "y": 1, "z": 1 }}}, "records": [{"counter_id": {"handle": 1 }, "value": 2 }]}]}}]}"#,
         |text| with_file("1_results.json", text, read_dispatches),
     ),
+    ("rocpd", "0 0 0 0 0 0", |text| {
+        let database = code::samples::edited(raw::samples::ROCPD.clone(), text);
+        with_file("1_results.db", database, read_dispatches)
+    }),
     ("flags", "M=4\n^a.*\n4:7", read_flags),
 ];
 
@@ -170,11 +174,11 @@ fn read_tensile_results(text: &str) {
     }
 }
 
-fn with_file(name: &str, text: &str, read: impl FnOnce(&Path)) {
+fn with_file(name: &str, contents: impl AsRef<[u8]>, read: impl FnOnce(&Path)) {
     let dir = tempfile::tempdir().expect("a temporary directory");
     let path = dir.path().join(name);
     std::fs::create_dir_all(path.parent().expect("it is in the directory"))
-        .and_then(|()| std::fs::write(&path, text))
+        .and_then(|()| std::fs::write(&path, contents))
         .expect("a temporary file");
     read(dir.path());
 }
@@ -290,6 +294,12 @@ mod tests {
                 }
                 parse(&words.concat());
             }
+        }
+
+        #[test]
+        fn no_damage_to_a_database_makes_its_reader_panic(edits in "[\\x00-\\x7f]{4,16}") {
+            let (.., parse) = PARSERS.iter().find(|(name, ..)| *name == "rocpd").unwrap();
+            parse(&edits);
         }
 
         #[test]

@@ -1,7 +1,8 @@
-//! A profile too large to hold launch by launch.
+//! A profile too large to hold launch by launch, and small files that stand for endless ones.
 
 use crate::support::*;
 use serde_json::json;
+use std::io::Write;
 
 const LAUNCHES: usize = 6000;
 
@@ -76,4 +77,95 @@ fn memory_does_not_grow_with_the_launches() {
         sandbox.shell(&line).json()["kernels"][0]["dispatches"],
         json!(150_000)
     );
+}
+
+fn within_memory(sandbox: &Sandbox, kilobytes: u32, path: &str) -> Ran {
+    let program = quoted(BINARY.as_ref());
+    let line = format!("ulimit -d {kilobytes}; exec {program} analyze {path} --format json");
+    Ran::of(sandbox.program("bash").args(["-c", &line]).spawn().unwrap())
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn database(sandbox: &Sandbox, script: &str) {
+    std::fs::create_dir_all(sandbox.path("out")).unwrap();
+    let _ = std::fs::remove_file(sandbox.path("out/1_results.db"));
+    let database = rusqlite::Connection::open(sandbox.path("out/1_results.db")).unwrap();
+    database.execute_batch(script).unwrap();
+}
+
+#[test]
+fn nor_does_it_for_a_database_or_for_json_whose_names_come_last() {
+    // Held one by one, launches with this name take over 100 MB.
+    let (kernel, launches) = ("k".repeat(5000), 20_000);
+    let sandbox = Sandbox::new();
+    let is_read = || {
+        let found = within_memory(&sandbox, 80_000, "out").exits(0).json();
+        assert_eq!(found["kernels"][0]["dispatches"], launches);
+        near(&found["kernels"][0]["metrics"]["kernel_time_ns"], 8.0, 1e-9);
+        near(&found["kernels"][0]["metrics"]["vgprs"], 96.0, 1e-9);
+    };
+    database(
+        &sandbox,
+        &format!(
+            "CREATE TABLE t AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT {launches})
+                SELECT id AS dispatch_id, 8 AS duration, 96 AS vgpr_count FROM n;
+            CREATE VIEW kernels AS SELECT *, '{kernel}' AS name FROM t"
+        ),
+    );
+    make_large(&sandbox);
+    is_read();
+
+    let size = json!({"x": 64, "y": 1, "z": 1});
+    let record = |id| {
+        let info = json!({"dispatch_id": id, "kernel_id": 4, "agent_id": {"handle": 1}, "grid_size": size, "workgroup_size": size});
+        json!({"start_timestamp": 1, "end_timestamp": 9, "dispatch_info": info})
+    };
+    let document = json!({"rocprofiler-sdk-tool": [{
+        "buffer_records": {"hip_api": [{"a": 1}], "kernel_dispatch": Vec::from_iter((0..launches).map(record))},
+        "kernel_symbols": [{"kernel_id": 4, "kernel_name": kernel, "arch_vgpr_count": 96}]}]});
+    sandbox.shell("rm out/1_results.db");
+    sandbox.write("out/1_results.json", document.to_string());
+    is_read();
+}
+
+#[test]
+fn a_gzip_without_an_end_is_refused() {
+    let header = "Dispatch_ID,Kernel_Name,BeginNs,EndNs\n";
+    let heading = "  k (2, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 9.0\n";
+    let too_long = "than the limit of";
+    let sandbox = Sandbox::new();
+    for (name, start, filler, words) in [
+        ("a.csv.gz", "Dispatch_ID,Kernel_Name,", "x", too_long),
+        ("a.csv.gz", header, ",", "a.csv.gz:2: this row"),
+        ("a.csv.gz", &format!("{header}1,\""), "\n", too_long),
+        ("a.txt.gz", heading, "x", too_long),
+        ("a.gz", "{\"rocprofiler-sdk-tool\": [{\"", "x", too_long),
+        ("a.csv.gz", "", "x", "holds no kernel dispatches"),
+    ] {
+        let gigabytes = gzip(filler.repeat(1 << 20)).repeat(4000);
+        sandbox.write(name, [gzip(start), gigabytes].concat());
+        within_memory(&sandbox, 400_000, name).exits(2).says(words);
+    }
+}
+
+#[test]
+fn a_view_without_an_end_is_refused() {
+    let sandbox = Sandbox::new();
+    for rows in ["FROM n", "FROM n WHERE id < 0"] {
+        database(
+            &sandbox,
+            &format!(
+                "CREATE VIEW kernels AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n)
+                SELECT id AS dispatch_id, hex(zeroblob(5000)) AS name {rows}"
+            ),
+        );
+        within_memory(&sandbox, 400_000, "out")
+            .exits(2)
+            .says("1_results.db: its views take more time or memory");
+    }
 }

@@ -218,6 +218,30 @@ fn a_trace_that_gives_no_problem_gets_its_cure() {
 }
 
 #[test]
+fn traces_that_were_joined_are_all_read_or_else_refused() {
+    // Both give their operator the same id, as the ranks of one job do.
+    let timed = |us| trace(&[mm(1), kernel("gemm", us, json!({"External id": 1}))]);
+    let (first, list) = (timed(2.0), json!([mm(1)]).to_string());
+    let unescaped = first.trim_end().strip_suffix('}').unwrap().to_owned()
+        + r#", "traceName": "C:\my\trace.json"}"#;
+    let sandbox = Sandbox::new();
+    for (parts, calls, time_ns) in [
+        ([&*first, "\n\u{feff}", &timed(4.0)], 2, 3000.0),
+        ([&list, &first, &list], 3, 2000.0),
+        ([&unescaped, "", ""], 1, 2000.0),
+    ] {
+        sandbox.write("t.json", parts.concat());
+        let listed = listing(&sandbox, "t.json");
+        assert_eq!(brief(&listed), [format!("8x4x2x1 float>float TN x{calls}")]);
+        assert_eq!(listed["items"][0]["app_time_ns"], time_ns);
+        assert_eq!(notes(&listed).contains("traces, whose calls"), calls > 1);
+    }
+    refused("t.json", unescaped + &first, "not valid JSON");
+    refused("t.json", first.clone() + &first[..40], "ends here");
+    refused("t.json", first + "hipblaslt-bench -m 1", "is no trace");
+}
+
+#[test]
 fn a_long_trace_streams_through_a_pipe() {
     let sandbox = Sandbox::new();
     let events: Vec<_> = (1..=6000).map(|n| mm(20 * n).to_string()).collect();

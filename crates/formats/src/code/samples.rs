@@ -195,13 +195,17 @@ fn read(bytes: &[u8]) -> Result<Contents, Flaw> {
 }
 
 /// The fuzzer deals in text, so every four of its bytes are one edit: two for the place, and two for the new value.
+pub fn edited(mut bytes: Vec<u8>, edits: &str) -> Vec<u8> {
+    for edit in edits.as_bytes().chunks_exact(4) {
+        let place = (usize::from(edit[0]) << 7 | usize::from(edit[1])) % bytes.len();
+        bytes[place] = edit[2] << 4 ^ edit[3];
+    }
+    bytes
+}
+
 pub fn read_edited(samples: Vec<Vec<u8>>, edits: &str) {
-    for mut bytes in samples {
-        for edit in edits.as_bytes().chunks_exact(4) {
-            let place = (usize::from(edit[0]) << 7 | usize::from(edit[1])) % bytes.len();
-            bytes[place] = edit[2] << 4 ^ edit[3];
-        }
-        drop(read(&bytes));
+    for bytes in samples {
+        drop(read(&edited(bytes, edits)));
     }
 }
 

@@ -5,6 +5,8 @@ mod mixture;
 mod ncu;
 mod profile;
 mod refusal;
+#[cfg(feature = "samples")]
+pub mod samples;
 mod table;
 mod thin;
 
@@ -13,6 +15,7 @@ pub use ncu::device_metrics as ncu_device_metrics;
 pub use profile::Profile;
 
 use model::error::{Error, Result};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use system::files;
 use table::open_all;
@@ -22,7 +25,8 @@ use thin::Keep;
 pub const MAX_REPORT_BYTES: u64 = 256 << 20;
 /// Held launch by launch, a profile takes several times the memory of its files.
 const MOST_BYTES_KEPT_WHOLE: u64 = 48 << 20;
-const USUAL_GZIP_RATIO: u64 = 20;
+/// A database packs its numbers and holds each name once, so the same launches take this many times as much as text.
+const DATABASE_DENSITY: u64 = 4;
 const LAUNCHES_KEPT: usize = 100;
 
 /// `path` is one file, or a directory that is searched for them.
@@ -33,17 +37,8 @@ pub fn read(path: &Path) -> Result<Profile> {
 /// For a path that the user names. Keeps every launch of a small profile; of a large one, each kernel's first, up to at
 /// least `last_needed`.
 pub fn read_within_memory(path: &Path, last_needed: usize) -> Result<Profile> {
-    let unpacked_size = |file: &PathBuf| {
-        let size = file.metadata().map_or(0, |found| found.len());
-        let is_gzipped = file.extension().is_some_and(|extension| extension == "gz");
-        if is_gzipped {
-            size * USUAL_GZIP_RATIO
-        } else {
-            size
-        }
-    };
     let all = files::below(path)?;
-    let keep = if all.iter().map(unpacked_size).sum::<u64>() <= MOST_BYTES_KEPT_WHOLE {
+    let keep = if is_small(&all) {
         Keep::All
     } else {
         Keep::First(last_needed.max(LAUNCHES_KEPT))
@@ -54,6 +49,28 @@ pub fn read_within_memory(path: &Path, last_needed: usize) -> Result<Profile> {
         .warnings
         .extend(mixture::left_out(&all, &profile.sources, holds_a_profile));
     Ok(profile)
+}
+
+fn is_small(all: &[PathBuf]) -> bool {
+    let stored_size = |file: &PathBuf| file.metadata().map_or(0, |found| found.len());
+    let size_as_text = |file: &PathBuf| {
+        if amd::is_sqlite(file) {
+            return stored_size(file) * DATABASE_DENSITY;
+        }
+        let Ok(text) = files::open(file) else {
+            return 0;
+        };
+        let mut text = text.take(MOST_BYTES_KEPT_WHOLE + 1);
+        // What cannot be read is for its reader to report.
+        let _ = io::copy(&mut text, &mut io::sink());
+        MOST_BYTES_KEPT_WHOLE + 1 - text.limit()
+    };
+    let fits = |size: &dyn Fn(&PathBuf) -> u64| {
+        let add =
+            |sum: u64, file| Some(sum + size(file)).filter(|&sum| sum <= MOST_BYTES_KEPT_WHOLE);
+        all.iter().try_fold(0, add).is_some()
+    };
+    fits(&stored_size) && fits(&size_as_text)
 }
 
 fn read_keeping(path: &Path, keep: Keep) -> Result<Profile> {

@@ -3,13 +3,15 @@
 use csv::ByteRecord;
 use model::error::{Error, Mistake, Result};
 use std::cell::Cell;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, Read, Take};
 use std::path::{Path, PathBuf};
 use system::files;
 
-const MAX_HEADER_BYTES: u64 = 4 << 20;
+/// The widest tables have a few thousand counters. A small gzip may hold a row that never ends.
+const MAX_ROW_BYTES: u64 = 4 << 20;
 /// ncu's live output has log lines, and the program's own, above its table.
 const MAX_LINES_ABOVE: usize = 10_000;
+const MAX_BYTES_ABOVE: u64 = 16 << 20;
 const NO_VALUE: [&str; 6] = ["", "n/a", "(!) n/a", "na", "none", "no data"];
 const KNOWN_COLUMNS: [&str; 7] = [
     "kernel",
@@ -24,7 +26,7 @@ const KNOWN_COLUMNS: [&str; 7] = [
 pub struct Table {
     pub path: PathBuf,
     pub header: Vec<String>,
-    reader: csv::Reader<Box<dyn Read>>,
+    reader: csv::Reader<Take<Box<dyn Read>>>,
     lines_above: usize,
 }
 
@@ -83,42 +85,57 @@ fn header_delimiter(line: &[u8]) -> Option<u8> {
 }
 
 impl Table {
+    /// A file in which no header is found has no columns and no rows.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut bytes = BufReader::new(files::open(path)?);
+        let mut bytes = BufReader::new(files::open(path)?).take(MAX_BYTES_ABOVE);
         let (mut line, mut lines_above) = (Vec::new(), 0);
-        let delimiter = loop {
+        let (delimiter, source): (u8, Box<dyn Read>) = loop {
             line.clear();
-            let read = bytes
-                .by_ref()
-                .take(MAX_HEADER_BYTES)
+            let read = (&mut bytes)
+                .take(MAX_ROW_BYTES)
                 .read_until(b'\n', &mut line);
             read.map_err(|cause| files::cannot_read(path, cause))?;
             if let Some(delimiter) = header_delimiter(&line) {
-                break delimiter;
+                let source = Cursor::new(line).chain(bytes.into_inner());
+                break (delimiter, Box::new(source));
             }
             if line.is_empty() || lines_above == MAX_LINES_ABOVE {
-                break b',';
+                break (b',', Box::new(std::io::empty()));
             }
             lines_above += 1;
         };
-        let source: Box<dyn Read> = Box::new(Cursor::new(line).chain(bytes));
-        let mut reader = csv::ReaderBuilder::new()
+        let reader = csv::ReaderBuilder::new()
             .delimiter(delimiter)
+            .has_headers(false)
             .flexible(true)
-            .from_reader(source);
-        let header = reader
-            .byte_headers()
-            .map_err(|cause| Error::in_file(path, cause))?;
-        let header = header
-            .iter()
-            .map(|name| String::from_utf8_lossy(name).trim().to_owned())
-            .collect();
-        Ok(Self {
+            .from_reader(source.take(0));
+        let mut table = Self {
             path: path.into(),
-            header,
+            header: Vec::new(),
             reader,
             lines_above,
-        })
+        };
+        let mut names = ByteRecord::new();
+        table.read_row(&mut names)?;
+        let text = |name| String::from_utf8_lossy(name).trim().to_owned();
+        table.header = names.iter().map(text).collect();
+        Ok(table)
+    }
+
+    /// The row's line, or `None` at the end of the file.
+    fn read_row(&mut self, cells: &mut ByteRecord) -> Result<Option<usize>> {
+        self.reader.get_mut().set_limit(MAX_ROW_BYTES);
+        let read = self.reader.read_byte_record(cells);
+        let is_there = read.map_err(|cause| Error::in_file(&self.path, cause))?;
+        let line = self.lines_above + cells.position().map_or(0, csv::Position::line) as usize;
+        if self.reader.get_ref().limit() == 0 {
+            let flaw = format!(
+                "this row is longer than the limit of {} MiB; give the file as the profiler wrote it",
+                MAX_ROW_BYTES >> 20
+            );
+            return Err(Mistake::new(line, flaw).in_file(&self.path));
+        }
+        Ok(is_there.then_some(line))
     }
 
     /// The first of these names that is a column, in any letter case.
@@ -145,13 +162,9 @@ impl Table {
     ) -> Result<()> {
         let (mut cells, garbled) = (ByteRecord::new(), Cell::new(None));
         let mut follows_header = false;
-        while self
-            .reader
-            .read_byte_record(&mut cells)
-            .map_err(|cause| Error::in_file(&self.path, cause))?
-        {
+        while let Some(line) = self.read_row(&mut cells)? {
             let row = Row {
-                line: self.lines_above + cells.position().map_or(0, csv::Position::line) as usize,
+                line,
                 follows_header,
                 cells: &cells,
                 garbled: &garbled,

@@ -21,6 +21,12 @@ pub struct Handle {
     handle: u64,
 }
 
+impl std::fmt::Display for Handle {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.handle.fmt(f)
+    }
+}
+
 impl From<Agent> for Hardware {
     /// The SDK leaves at 0, or empty, what it could not find out.
     fn from(agent: Agent) -> Self {

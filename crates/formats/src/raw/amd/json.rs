@@ -2,30 +2,37 @@
 
 use super::Recording;
 use super::agent::{Agent, Handle};
-use super::launch::{self, AGPRS, GRID, LDS, Launch, SCRATCH, SGPRS, VGPRS, WORKGROUP};
-use model::error::{Error, Result};
+use super::launch::{self, AGPRS, DURATION, GRID, LDS, Launch, SCRATCH, SGPRS, VGPRS, WORKGROUP};
+use crate::json_stream::{self, JsonStream};
+use crate::raw::thin::{Keep, Thinner};
+use indexmap::IndexMap;
+use model::error::{Mistake, Result};
+use model::metrics::Dispatch;
 use serde::Deserialize;
-use std::collections::{BTreeMap, HashMap};
-use std::io::{BufReader, Read};
+use std::collections::HashMap;
+use std::io::Read;
 use std::path::Path;
 use system::files;
 
 const ROOT_KEY: &str = "rocprofiler-sdk-tool";
 
-#[derive(Deserialize)]
-struct Document {
-    #[serde(rename = "rocprofiler-sdk-tool")]
-    processes: Vec<Process>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// What one process recorded. Its lists may come in any order, so until all have been read, a launch knows its kernel
+/// and its counters by their numbers.
 struct Process {
     agents: Vec<Agent>,
-    counters: Vec<Counter>,
-    kernel_symbols: Vec<Symbol>,
-    buffer_records: Traced,
-    callback_records: Counted,
+    /// The names of those that some metric needs, by number.
+    counters: HashMap<String, String>,
+    symbols: HashMap<String, Symbol>,
+    counted: Launches,
+    traced: Launches,
+}
+
+/// One list of launches.
+struct Launches {
+    open: IndexMap<u64, Launch>,
+    thinner: Thinner,
+    /// The GPU of the first.
+    agent: Option<Handle>,
 }
 
 #[derive(Deserialize)]
@@ -43,18 +50,6 @@ struct Symbol {
     arch_vgpr_count: Option<f64>,
     accum_vgpr_count: Option<f64>,
     sgpr_count: Option<f64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Traced {
-    kernel_dispatch: Vec<Record>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Counted {
-    counter_collection: Vec<Collection>,
 }
 
 #[derive(Deserialize)]
@@ -108,82 +103,167 @@ pub fn is_results(path: &Path, is_given: bool) -> bool {
         && String::from_utf8_lossy(&start).contains(ROOT_KEY)
 }
 
-pub fn read(path: &Path) -> Result<Recording> {
-    let file = files::open(path)?;
-    let document: Document = serde_json::from_reader(BufReader::new(file)).map_err(|cause| {
-        let cure = "if it was cut, profile again";
-        Error::in_file(path, format!("is not rocprofv3's JSON: {cause}; {cure}"))
-    })?;
+/// Files that were joined are read as the processes of one.
+pub fn read(path: &Path, keep: Keep) -> Result<Recording> {
+    let stream = JsonStream::new(files::open(path)?, "profile");
+    read_documents(stream, keep).map_err(|mistake| {
+        let message = format!("is not rocprofv3's JSON: {}", mistake.message);
+        Mistake::new(mistake.line, message).in_file(path)
+    })
+}
+
+fn read_documents(mut stream: JsonStream<impl Read>, keep: Keep) -> json_stream::Result<Recording> {
     let mut whole = Recording::default();
-    for process in document.processes {
-        let part = process.recording();
-        whole.dispatches.extend(part.dispatches);
-        whole.gpu = whole.gpu.or(part.gpu);
+    loop {
+        let mut has_root = false;
+        stream.object(|stream, key| {
+            if key != ROOT_KEY {
+                return stream.skip_value();
+            }
+            has_root = true;
+            stream.array(|stream| {
+                let part = Process::read(stream, keep)?.recording();
+                whole.dispatches.extend(part.dispatches);
+                whole.gpu = whole.gpu.take().or(part.gpu);
+                Ok(())
+            })
+        })?;
+        if !has_root {
+            return Err(stream.mistake(format!("it has no `{ROOT_KEY}`")));
+        }
+        if stream.next_byte()?.is_none() {
+            return Ok(whole);
+        }
     }
-    Ok(whole)
 }
 
 impl Process {
-    fn recording(self) -> Recording {
-        let symbols: HashMap<u64, &Symbol> = self
-            .kernel_symbols
-            .iter()
-            .map(|symbol| (symbol.kernel_id, symbol))
-            .collect();
-        let wanted: HashMap<Handle, &str> = self
-            .counters
-            .iter()
-            .filter(|counter| launch::is_wanted_counter(&counter.name))
-            .map(|counter| (counter.id, counter.name.as_str()))
-            .collect();
-        let traced = &self.buffer_records.kernel_dispatch;
-        let counted = &self.callback_records.counter_collection;
-        let mut launches: BTreeMap<u64, Launch> = BTreeMap::new();
-        for Collection {
-            dispatch_data,
-            records,
-        } in counted
-        {
-            let launch = launches
-                .entry(dispatch_data.dispatch_info.dispatch_id)
-                .or_insert_with(|| dispatch_data.launch(&symbols));
-            for reading in records {
-                if let Some(name) = wanted.get(&reading.counter_id) {
-                    launch.add_instance(name, reading.value);
+    fn read(stream: &mut JsonStream<impl Read>, keep: Keep) -> json_stream::Result<Self> {
+        let mut process = Self {
+            agents: Vec::new(),
+            counters: HashMap::new(),
+            symbols: HashMap::new(),
+            counted: Launches::new(keep),
+            traced: Launches::new(keep),
+        };
+        stream.object(|stream, key| match key {
+            "agents" => stream.for_each(|agent| process.agents.push(agent)),
+            "counters" => stream.for_each(|Counter { id, name }| {
+                if launch::is_wanted_counter(&name) {
+                    process.counters.insert(id.to_string(), name);
                 }
-            }
+            }),
+            "kernel_symbols" => stream.for_each(|symbol: Symbol| {
+                process.symbols.insert(unnamed(symbol.kernel_id), symbol);
+            }),
+            "callback_records" => stream.object(|stream, key| match key {
+                "counter_collection" => stream.for_each(|collection: Collection| {
+                    let launch = process.counted.add(&collection.dispatch_data);
+                    for Reading { counter_id, value } in collection.records {
+                        launch.add_instance(&counter_id.to_string(), value);
+                    }
+                }),
+                _ => stream.skip_value(),
+            }),
+            "buffer_records" => stream.object(|stream, key| match key {
+                "kernel_dispatch" => stream.for_each(|record| {
+                    process.traced.add(&record);
+                }),
+                _ => stream.skip_value(),
+            }),
+            _ => stream.skip_value(),
+        })?;
+        Ok(process)
+    }
+
+    fn recording(mut self) -> Recording {
+        let (mut dispatches, traced) = (self.counted.finish(), self.traced.finish());
+        // The trace also lists the launches that a filter kept from being counted.
+        if dispatches.is_empty() {
+            dispatches = traced;
+        } else {
+            add_times(&mut dispatches, &traced);
         }
-        for record in traced {
-            let id = record.dispatch_info.dispatch_id;
-            match launches.get_mut(&id) {
-                Some(launch) => launch.time(record.duration()),
-                // The trace also lists the launches that a filter kept from being counted.
-                None if counted.is_empty() => drop(launches.insert(id, record.launch(&symbols))),
-                None => {}
-            }
-        }
-        let first = counted.first().map(|collection| &collection.dispatch_data);
-        let agent_id = first
-            .or(traced.first())
-            .map(|record| record.dispatch_info.agent_id);
-        let mut agents = self.agents.into_iter();
+        dispatches.iter_mut().for_each(|one| self.name(one));
+        let ran = self.counted.agent.or(self.traced.agent);
+        let gpu = self.agents.into_iter().find(|agent| Some(agent.id) == ran);
         Recording {
-            dispatches: launches.into_values().map(Launch::finish).collect(),
-            gpu: agents
-                .find(|agent| Some(agent.id) == agent_id)
-                .map(Into::into),
+            dispatches,
+            gpu: gpu.map(Into::into),
             ..Recording::default()
         }
+    }
+
+    fn name(&self, dispatch: &mut Dispatch) {
+        let is_number = |key: &str| key.starts_with(|c: char| c.is_ascii_digit());
+        for (key, value) in std::mem::take(&mut dispatch.counters) {
+            let name = match self.counters.get(&key) {
+                Some(name) => name.clone(),
+                None if is_number(&key) => continue,
+                None => key,
+            };
+            *dispatch.counters.entry(name).or_default() += value;
+        }
+        let Some(symbol) = self.symbols.get(&dispatch.kernel) else {
+            return;
+        };
+        let name = symbol.formatted_kernel_name.as_ref();
+        dispatch.kernel = name.unwrap_or(&symbol.kernel_name).clone();
+        for (fact, count) in [
+            (VGPRS, symbol.arch_vgpr_count),
+            (AGPRS, symbol.accum_vgpr_count),
+            (SGPRS, symbol.sgpr_count),
+        ] {
+            let known = count.map(|count| (fact.into(), count));
+            dispatch.counters.extend(known);
+        }
+    }
+}
+
+/// What a kernel is called until its symbol is known.
+fn unnamed(kernel_id: u64) -> String {
+    format!("kernel {kernel_id}")
+}
+
+/// Older releases time a launch only in the trace.
+fn add_times(counted: &mut [Dispatch], traced: &[Dispatch]) {
+    let traced: HashMap<u64, &Dispatch> = traced.iter().map(|one| (one.id, one)).collect();
+    for dispatch in counted {
+        if let Some(same) = traced.get(&dispatch.id)
+            && let Some(&time) = same.counters.get(DURATION)
+        {
+            dispatch.counters.entry(DURATION.into()).or_insert(time);
+        }
+    }
+}
+
+impl Launches {
+    fn new(keep: Keep) -> Self {
+        Self {
+            open: IndexMap::new(),
+            thinner: Thinner::new(keep),
+            agent: None,
+        }
+    }
+
+    fn add(&mut self, record: &Record) -> &mut Launch {
+        self.thinner.relieve(&mut self.open, Launch::finish);
+        let info = &record.dispatch_info;
+        self.agent.get_or_insert(info.agent_id);
+        let entry = self.open.entry(info.dispatch_id);
+        entry.or_insert_with(|| record.launch())
+    }
+
+    fn finish(&mut self) -> Vec<Dispatch> {
+        self.open.sort_keys();
+        self.thinner.finish(&mut self.open, Launch::finish)
     }
 }
 
 impl Record {
-    fn launch(&self, symbols: &HashMap<u64, &Symbol>) -> Launch {
+    fn launch(&self) -> Launch {
         let info = &self.dispatch_info;
-        let mut launch = match symbols.get(&info.kernel_id) {
-            Some(symbol) => symbol.launch(info.dispatch_id),
-            None => Launch::new(info.dispatch_id, &format!("kernel {}", info.kernel_id)),
-        };
+        let mut launch = Launch::new(info.dispatch_id, &unnamed(info.kernel_id));
         launch.note(GRID, Some(info.grid_size.volume()));
         launch.note(WORKGROUP, Some(info.workgroup_size.volume()));
         launch.note(LDS, info.group_segment_size);
@@ -194,17 +274,6 @@ impl Record {
 
     fn duration(&self) -> Option<f64> {
         Some(self.end_timestamp?.checked_sub(self.start_timestamp?)? as f64)
-    }
-}
-
-impl Symbol {
-    fn launch(&self, id: u64) -> Launch {
-        let name = self.formatted_kernel_name.as_ref();
-        let mut launch = Launch::new(id, name.unwrap_or(&self.kernel_name));
-        launch.note(VGPRS, self.arch_vgpr_count);
-        launch.note(AGPRS, self.accum_vgpr_count);
-        launch.note(SGPRS, self.sgpr_count);
-        launch
     }
 }
 

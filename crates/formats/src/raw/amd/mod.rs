@@ -13,6 +13,7 @@ mod workload;
 
 pub use marks::OWN_CALL_FILE;
 pub use passes::counter_lines;
+pub(super) use rocpd::is_sqlite;
 pub use sysinfo::DEVICE_FILE;
 
 use super::mixture::{self, Part};
@@ -95,11 +96,11 @@ fn richest(files: &Files, keep: Keep) -> Result<Option<Recording>> {
     }
     let databases = files.matching(|file| rocpd::is_database(file, file == files.given));
     if !databases.is_empty() {
-        return join_passes(databases, rocpd::read).map(Some);
+        return join_passes(databases, |path| rocpd::read(path, keep)).map(Some);
     }
     let documents = files.matching(|file| json::is_results(file, file == files.given));
     if !documents.is_empty() {
-        return join_passes(documents, json::read).map(Some);
+        return join_passes(documents, |path| json::read(path, keep)).map(Some);
     }
     let traces = files.tables(|stem| stem.ends_with("kernel_trace"));
     if !traces.is_empty() {

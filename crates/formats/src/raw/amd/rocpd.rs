@@ -3,12 +3,17 @@
 use super::Recording;
 use super::agent::Agent;
 use super::launch::{self, AGPRS, GRID, LDS, Launch, SCRATCH, SGPRS, VGPRS, WORKGROUP};
-use indexmap::IndexSet;
+use crate::raw::thin::{Keep, Thinner};
+use indexmap::map::Entry;
+use indexmap::{IndexMap, IndexSet};
 use model::error::{Error, Result};
 use model::metrics::Hardware;
-use rusqlite::{Connection, OpenFlags, Row};
-use std::collections::btree_map::{BTreeMap, Entry};
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row, ffi};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+use std::time::{Duration, Instant};
 use system::files;
 
 /// A row for each launch and counter, summed over the counter's instances.
@@ -16,6 +21,14 @@ const COUNTED: &str = "counters_collection";
 /// A row for each launch.
 const TRACED: &str = "kernels";
 const AGENTS: &str = "rocpd_info_agent";
+
+/// A view is a program, which may never end. So reading has a time limit that grows with the database.
+const LEAST_TIME: Duration = Duration::from_secs(3);
+const TIME_PER_MIB: Duration = Duration::from_secs(3);
+/// Nor may a view give far more than its tables hold. A row counts as `ROW_BYTES`, and a new launch as its name too.
+const MOST_GROWTH: u64 = 200;
+const ROW_BYTES: u64 = 500;
+const MAX_VALUE_BYTES: i32 = 4 << 20;
 
 /// Each fact, and the ways in which the two views give it: as a column, or as the product of three.
 const FACTS: [(&str, &[&str]); 7] = [
@@ -54,17 +67,43 @@ pub fn is_database(path: &Path, is_given: bool) -> bool {
         || ((is_given || name.ends_with(".db")) && open(path).is_ok_and(has_views))
 }
 
-pub fn read(path: &Path) -> Result<Recording> {
-    open(path)
-        .and_then(|database| recording(&database))
-        .map_err(|cause| {
-            let cure = "if it was cut, profile again";
-            Error::in_file(path, format!("is not a rocpd database: {cause}; {cure}"))
-        })
+pub fn is_sqlite(path: &Path) -> bool {
+    let mut start = [0; 16];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"SQLite format 3\0"
+}
+
+pub fn read(path: &Path, keep: Keep) -> Result<Recording> {
+    let read = open(path).and_then(|database| recording(&database, keep));
+    read.map_err(|cause| match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => {
+            Error::cannot_write(&std::env::temp_dir(), std::io::ErrorKind::StorageFull.into())
+        }
+        Some(ErrorCode::OperationInterrupted | ErrorCode::TooBig) => Error::in_file(
+            path,
+            "its views take more time or memory than a profile of its size can need; give the database as rocprofv3 \
+             wrote it, or profile with `--output-format csv`",
+        ),
+        _ => Error::in_file(
+            path,
+            format!("is not a rocpd database: {cause}; if it was cut, profile again"),
+        ),
+    })
 }
 
 fn open(path: &Path) -> rusqlite::Result<Connection> {
-    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+    let mut database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+    let mebibytes = size(&database)? as f64 / f64::from(1 << 20);
+    let deadline = Instant::now() + LEAST_TIME + TIME_PER_MIB.mul_f64(mebibytes);
+    database.progress_handler(100, Some(move || Instant::now() > deadline))?;
+    Ok(database)
+}
+
+/// In bytes, with what its write-ahead log holds.
+fn size(database: &Connection) -> rusqlite::Result<u64> {
+    let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    Ok(u64::from(number("page_count")?) * u64::from(number("page_size")?))
 }
 
 /// None if there is no such view.
@@ -74,40 +113,53 @@ fn columns(database: &Connection, view: &str) -> rusqlite::Result<IndexSet<Strin
 }
 
 /// The trace also lists the launches that a filter kept from being counted, so it is read only if none was.
-fn recording(database: &Connection) -> rusqlite::Result<Recording> {
-    let counted = read_view(database, COUNTED)?;
+fn recording(database: &Connection, keep: Keep) -> rusqlite::Result<Recording> {
+    let counted = read_view(database, COUNTED, keep)?;
     if counted.dispatches.is_empty() {
-        return read_view(database, TRACED);
+        return read_view(database, TRACED, keep);
     }
     Ok(counted)
 }
 
-fn read_view(database: &Connection, view: &str) -> rusqlite::Result<Recording> {
+fn read_view(database: &Connection, view: &str, keep: Keep) -> rusqlite::Result<Recording> {
     let present = columns(database, view)?;
     if !present.contains("dispatch_id") {
         return Ok(Recording::default());
     }
+    let (mut given, most) = (0, (size(database)? + (1 << 20)) * MOST_GROWTH);
     let mut query = database.prepare(&select(view, &present))?;
     let mut rows = query.query([])?;
     // A merged database holds several processes, each of which numbers its launches from 1.
     let mut processes: IndexSet<(Option<String>, Option<i64>)> = IndexSet::new();
-    let mut launches: BTreeMap<(usize, i64), Launch> = BTreeMap::new();
+    let mut launches: IndexMap<(usize, i64), Launch> = IndexMap::new();
+    let mut thinner = Thinner::new(keep);
     let mut agent: Option<i64> = None;
     while let Some(row) = rows.next()? {
+        thinner.relieve(&mut launches, Launch::finish);
         let (process, _) = processes.insert_full((row.get("session")?, row.get("process")?));
         let id: i64 = row.get("dispatch")?;
         let launch = match launches.entry((process, id)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(new_launch(row, id)?),
+            Entry::Vacant(place) => {
+                let kernel: String = row.get("kernel")?;
+                given += kernel.len() as u64;
+                place.insert(new_launch(row, id, &kernel)?)
+            }
         };
+        given += ROW_BYTES;
+        if given > most {
+            let too_big = ffi::Error::new(ffi::SQLITE_TOOBIG);
+            return Err(rusqlite::Error::SqliteFailure(too_big, None));
+        }
         let counter: Option<String> = row.get("counter")?;
         if let Some(name) = counter.filter(|name| launch::is_wanted_counter(name)) {
             launch.note(&name, row.get("reading")?);
         }
         agent = agent.or(row.get("agent")?);
     }
+    launches.sort_keys();
     Ok(Recording {
-        dispatches: launches.into_values().map(Launch::finish).collect(),
+        dispatches: thinner.finish(&mut launches, Launch::finish),
         gpu: gpu(database, agent).ok(),
         ..Recording::default()
     })
@@ -127,9 +179,8 @@ fn select(view: &str, present: &IndexSet<String>) -> String {
     format!("SELECT {} FROM {view}", values.join(", "))
 }
 
-fn new_launch(row: &Row, id: i64) -> rusqlite::Result<Launch> {
-    let kernel: String = row.get("kernel")?;
-    let mut launch = Launch::new(id.unsigned_abs(), &kernel);
+fn new_launch(row: &Row, id: i64, kernel: &str) -> rusqlite::Result<Launch> {
+    let mut launch = Launch::new(id.unsigned_abs(), kernel);
     for (fact, _) in FACTS {
         launch.note(fact, row.get(fact)?);
     }

@@ -11,8 +11,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 use system::files;
 
-/// A longer line is taken in pieces.
-const MAX_LINE_BYTES: u64 = 1 << 20;
+/// A small gzip may hold a line that never ends.
+const MAX_LINE_BYTES: u64 = 4 << 20;
 
 /// A launch and a summary, as releases from late 2022 head them and as earlier ones did.
 static HEADINGS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
@@ -59,6 +59,17 @@ pub fn read(path: &Path, report: &mut Report) -> Result<()> {
             .read_until(b'\n', &mut line);
         if read.map_err(|cause| files::cannot_read(path, cause))? == 0 {
             break;
+        }
+        if line.len() as u64 == MAX_LINE_BYTES {
+            // Before any launch, it shows only that the file is of another kind.
+            if reader.launch.is_none() {
+                break;
+            }
+            let flaw = format!(
+                "this line is longer than the limit of {} MiB; remove it",
+                MAX_LINE_BYTES >> 20
+            );
+            return Err(Mistake::new(number, flaw).in_file(path));
         }
         // Web pages put unbreakable spaces between words, and some locales between thousands.
         let line = String::from_utf8_lossy(&line).replace(['\u{a0}', '\u{202f}'], " ");

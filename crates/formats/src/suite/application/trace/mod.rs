@@ -1,9 +1,9 @@
 //! A trace of PyTorch's profiler: its GEMMs, how often each ran, and how long it took on the device.
 
 mod arguments;
+mod documents;
 mod event;
 mod operator;
-mod stream;
 mod timeline;
 
 use super::tally::{Tally, plain_item};
@@ -11,6 +11,7 @@ use super::{Application, Unread, compute_in_tf32};
 use crate::suite::MAX_ITEMS;
 use crate::suite::item::Item;
 use arguments::Arguments;
+use documents::Part;
 use event::{Category, Event};
 use indexmap::IndexMap;
 use model::error::Mistake;
@@ -18,7 +19,6 @@ use model::problem::{DataType, Problem};
 use model::text;
 use serde::Deserialize;
 use std::io::Read;
-use stream::Stream;
 use timeline::{DeviceTime, Operator, Timeline};
 
 /// GEMM operators, kernels and launches together. Each is held in about 50 bytes.
@@ -40,7 +40,12 @@ pub(in crate::suite) fn is_trace(start: &str) -> bool {
 struct Reader {
     /// Each different problem, or reason for there being none, under a text that identifies it.
     shapes: IndexMap<String, Result<Problem, Unread>>,
+    /// Of the trace that is being read. Each numbers its own operators and launches.
     timeline: Timeline,
+    /// How many traces have ended. The next two fields hold what was in them.
+    traces: usize,
+    operators: Vec<Operator>,
+    device: DeviceTime,
     lacks_strides: bool,
 }
 
@@ -55,12 +60,18 @@ struct Calls {
 
 pub(in crate::suite) fn read(file: impl Read, client: &str) -> Result<Application, Mistake> {
     let mut reader = Reader::default();
-    Stream::new(file).events(|event, text| reader.take(&event, text))?;
-    let (operators, device) = reader.timeline.join();
+    documents::read(file, |part| match part {
+        Part::Event(event, text) => reader.take(&event, text),
+        Part::EndOfTrace => {
+            reader.end_trace();
+            Ok(())
+        }
+    })?;
+    let device = &reader.device;
 
     let mut tally = Tally::default();
     let mut read_us = 0.0;
-    for ((shape, used_tf32), calls) in count(&operators) {
+    for ((shape, used_tf32), calls) in count(&reader.operators) {
         match reader.shapes[shape].clone() {
             Ok(mut problem) => {
                 if used_tf32 && problem.type_a == DataType::Float {
@@ -76,7 +87,13 @@ pub(in crate::suite) fn read(file: impl Read, client: &str) -> Result<Applicatio
             Err(why) => tally.unread(why, calls.count, 1)?,
         }
     }
-    tally.note(describe(&device, read_us));
+    tally.note(describe(device, read_us));
+    if reader.traces > 1 {
+        tally.note(format!(
+            "it holds {} traces, whose calls are added up",
+            reader.traces
+        ));
+    }
     if reader.lacks_strides {
         tally.note("it records no strides, so no operand is taken as transposed; PyTorch 2.4 and later record them");
     }
@@ -100,12 +117,19 @@ impl Reader {
             (Category::Device, _) => self.timeline.add_kernel(event),
             _ => {}
         }
-        if self.shapes.len() > MAX_ITEMS || self.timeline.len() > MAX_KEPT_EVENTS {
+        let kept = self.operators.len() + self.timeline.len();
+        if self.shapes.len() > MAX_ITEMS || kept > MAX_KEPT_EVENTS {
             return Err(format!(
                 "more than the limit of {MAX_ITEMS} different GEMMs or {MAX_KEPT_EVENTS} kernels and launches; record fewer steps"
             ));
         }
         Ok(())
+    }
+
+    fn end_trace(&mut self) {
+        let operators = std::mem::take(&mut self.timeline).join(&mut self.device);
+        self.operators.extend(operators);
+        self.traces += 1;
     }
 
     /// The position in `shapes` of what this operator computed.

@@ -96,11 +96,11 @@ impl Timeline {
     }
 
     /// The operators that no other encloses, in the order of time and with the time of their kernels.
-    pub fn join(mut self) -> (Vec<Operator>, DeviceTime) {
+    /// The time of all kernels is added to `time`.
+    pub fn join(mut self, time: &mut DeviceTime) -> Vec<Operator> {
         let by_id = self.keep_outermost();
         self.launches
             .sort_unstable_by_key(|launch| launch.correlation);
-        let mut time = DeviceTime::default();
         for kernel in &self.kernels {
             let launch = kernel.correlation.and_then(|wanted| {
                 let found = self
@@ -121,7 +121,7 @@ impl Timeline {
             }
         }
         self.operators.sort_by(|a, b| a.start.total_cmp(&b.start));
-        (self.operators, time)
+        self.operators
     }
 
     /// Sorts the operators by thread and time, and drops those within another: on the CPU a scaled or
