@@ -139,7 +139,7 @@ fn tensile_on(device: &Device, setup: &Setup) -> Option<Trial> {
         &setup.tensile.installation.repo,
     );
     let config = match Flavour::of_repo(repo) {
-        Some(Flavour::Lite) => LITE_CONFIG,
+        Some(Flavour::Lite | Flavour::NewLite) => LITE_CONFIG,
         Some(Flavour::Classic) | None => CLASSIC_CONFIG,
     };
     let trial = Trial {

@@ -169,7 +169,7 @@ impl Builder {
     }
 
     fn changed_config(&self, selection: &Selection) -> Result<Option<String>> {
-        let is_lite = Flavour::of_repo(&self.installation.repo) == Some(Flavour::Lite);
+        let is_lite = Flavour::of_repo(&self.installation.repo) >= Some(Flavour::Lite);
         let mut changes = Changes {
             first_device: selection.device != 0,
             no_library: is_lite && !self.keep,

@@ -91,8 +91,8 @@ impl Config {
         let mut config = Self::globals(&root);
         config.groups = match (root.get("ProblemType"), size_list) {
             (Some(problem_type), Some(list)) if config.alternate_format => {
-                let flavour = flavour.or(Flavour::guess(problem_type));
-                let kind = ProblemType::read(problem_type, flavour.unwrap_or(Flavour::Classic))?;
+                let flavour = Flavour::of_config([problem_type], flavour);
+                let kind = ProblemType::read(problem_type, flavour)?;
                 let sizes = sizes::expand(list, &kind, MAX_SIZES)?;
                 let mut only = group(Some(&root), sizes, &kind, 0, 0)?;
                 if kind.name.is_none() {
@@ -145,12 +145,8 @@ fn listed_groups(root: &Node, flavour: Option<Flavour>) -> Result<Vec<Group>, Ob
         let parts = entry.list().and_then(<[Node]>::split_first);
         entries.push(parts.ok_or_else(|| entry.mistake(shape))?);
     }
-    let guessed = || {
-        entries
-            .iter()
-            .find_map(|(problem_type, _)| Flavour::guess(problem_type))
-    };
-    let flavour = flavour.or_else(guessed).unwrap_or(Flavour::Classic);
+    let problem_types = entries.iter().map(|(problem_type, _)| *problem_type);
+    let flavour = Flavour::of_config(problem_types, flavour);
     let (mut groups, mut room) = (Vec::new(), MAX_SIZES);
     for (entry, (problem_type, nodes)) in entries.into_iter().enumerate() {
         let kind = ProblemType::read(problem_type, flavour)?;

@@ -5,6 +5,34 @@ use super::problem_type::{Indices, ProblemType};
 use super::{Flavour, Objection};
 use crate::yaml::Node;
 
+/// The combinations for which new tensilelite names all types, and not only the inputs'. Each row has the codes of D
+/// and of the sums, and the codes of A and B that go with them.
+const SPELT_OUT: [(&str, &str); 10] = [
+    (
+        "SS",
+        "H,H B,B F8,F8 B8,B8 F8,B8 B8,F8 F8N,F8N B8N,B8N F8N,B8N B8N,F8N \
+         F6,F6 B6,B6 F6,B6 B6,F6 F8,F6 F6,F8 F8,F4 F4,F8 F6,F4 F4,F6 B6,F4 F4,B6 F4,F4",
+    ),
+    (
+        "HS",
+        "H,H B,B I8,I8 F8,F8 B8,B8 F8,B8 B8,F8 F8N,F8N B8N,B8N F8N,B8N B8N,F8N F4,F4 F6,F6 B6,B6 F6,B6 B6,F6",
+    ),
+    (
+        "BS",
+        "B,B I8,I8 F8,F8 F8,B8 F8N,F8N F8N,B8N F6,F4 F4,F6 B6,F4 F4,B6 F4,F4 F6,F6 B6,B6 F6,B6 B6,F6",
+    ),
+    (
+        "F8S",
+        "H,H F8,F8 B8,B8 F8,B8 B8,F8 F4,F4 F6,F6 B6,B6 F6,B6 B6,F6",
+    ),
+    ("B8S", "F8,F8 B8,B8 F8,B8 B8,F8 F6,F6 B6,B6 F6,B6 B6,F6"),
+    ("F8NS", "H,H F8N,F8N B8N,B8N F8N,B8N B8N,F8N"),
+    ("B8NS", "F8N,F8N B8N,B8N F8N,B8N B8N,F8N"),
+    ("II", "I8,I8 4xi8,4xi8"),
+    ("IS", "I8,I8"),
+    ("I8S", "I8,I8"),
+];
+
 /// A name as it is spelt out, part by part.
 struct Name<'a> {
     text: String,
@@ -12,21 +40,17 @@ struct Name<'a> {
     keys: &'a Keys<'a>,
 }
 
-pub(super) fn of(
-    kind: &ProblemType,
-    indices: &Indices,
-    keys: &Keys,
-    flavour: Flavour,
-) -> Result<String, Objection> {
+pub(super) fn of(kind: &ProblemType, indices: &Indices, keys: &Keys) -> Result<String, Objection> {
     let free: Vec<i64> = (0..indices.free).collect();
     let operands = [("C", &free), ("A", &indices.a), ("B", &indices.b)];
     let text = operands
         .map(|(operand, indices)| letters(operand, indices, keys))
         .join("_");
     let mut name = Name { text, kind, keys };
-    match flavour {
+    match keys.flavour {
         Flavour::Classic => name.classic()?,
         Flavour::Lite => name.lite()?,
+        Flavour::NewLite => name.new_lite()?,
     }
     Ok(name.text)
 }
@@ -40,9 +64,30 @@ fn letters(operand: &str, indices: &[i64], keys: &Keys) -> String {
         letters.push(char::from(first + *index as u8));
     }
     if keys.flag(&format!("ComplexConjugate{operand}"), false) {
+        letters += gap(keys);
         letters.push('C');
     }
     letters
+}
+
+/// New tensilelite sets apart what the others run together.
+fn gap(keys: &Keys) -> &'static str {
+    match keys.flavour {
+        Flavour::NewLite => "_",
+        Flavour::Classic | Flavour::Lite => "",
+    }
+}
+
+/// A mixed type stands for one type of A and another of B.
+fn of_operand(code: &'static str, operand: usize) -> &'static str {
+    let both = match code {
+        "F8B8" => ["F8", "B8"],
+        "B8F8" => ["B8", "F8"],
+        "F8B8N" => ["F8N", "B8N"],
+        "B8F8N" => ["B8N", "F8N"],
+        plain => [plain; 2],
+    };
+    both[operand]
 }
 
 impl Name<'_> {
@@ -104,6 +149,59 @@ impl Name<'_> {
         }
         self.add_beta_and_accumulation();
         self.add_initial_strides();
+        self.add_features()
+    }
+
+    fn new_lite(&mut self) -> Result<(), Objection> {
+        self.add_new_types()?;
+        if let Some(math) = self.math()? {
+            self.text += &format!("_M{math}");
+        }
+        for operand in ["A", "B"] {
+            let factor = self
+                .keys
+                .data_type(&format!("DataTypeMXS{operand}"), "E8")?;
+            self.text += &match self.keys.mx_block(operand) {
+                Some((1, depth)) => format!("_MX{operand}{factor}B{depth}"),
+                Some((rows, depth)) => format!("_MX{operand}{factor}B{rows}x{depth}"),
+                None => continue,
+            };
+        }
+        self.add_if_on("SwizzleTensorA", "_STA");
+        self.add_if_on("SwizzleTensorB", "_STB");
+        self.text += "_";
+        self.add_beta_and_accumulation();
+        self.add_initial_strides();
+        self.text.truncate(self.text.trim_end_matches('_').len());
+        self.add_features()
+    }
+
+    /// The types in which A and B are stored, if they are not those in which they are multiplied, and then those.
+    fn add_new_types(&mut self) -> Result<(), Objection> {
+        let types_of = |key: &str, defaults: [&'static str; 2]| -> Result<_, Objection> {
+            let a = self.keys.data_type(&format!("{key}A"), defaults[0])?;
+            let b = self.keys.data_type(&format!("{key}B"), defaults[1])?;
+            Ok([of_operand(a, 0), of_operand(b, 1)])
+        };
+        let [a, b] = types_of("MacDataType", [self.kind.data_type; 2])?;
+        let stored = types_of("DataType", [a, b])?;
+        if stored != [a, b] {
+            self.text += &format!("_{}", stored.concat());
+        }
+        self.text += &format!("_{a}{}", if a == b { "" } else { b });
+        let (inputs, results) = (format!("{a},{b}"), self.types()[1..].concat());
+        let spells_out = |(own, with): &(&str, &str)| {
+            *own == results && with.split(' ').any(|pair| pair == inputs)
+        };
+        if SPELT_OUT.iter().any(spells_out) {
+            self.text += &results;
+        }
+        Ok(())
+    }
+
+    /// What tensilelite does beyond a product.
+    fn add_features(&mut self) -> Result<(), Objection> {
+        let is_new = self.keys.flavour == Flavour::NewLite;
         self.add_bias()?;
         let activation = self.activation();
         if activation.is_some() && (self.is_on("UseE") || self.is_on("Gradient")) {
@@ -121,6 +219,12 @@ impl Name<'_> {
             "_SPA"
         };
         self.add_if_on("Sparse", sparse);
+        if is_new {
+            self.add_if_on(
+                "Sparse",
+                &format!("ML{}", self.keys.level("MetadataLayout")),
+            );
+        }
         if self.is_on("GroupedGemm") {
             self.text += "_GG";
         } else if !self.keys.flag("StridedBatched", true) {
@@ -136,6 +240,7 @@ impl Name<'_> {
         }
         self.add_if_on("UseScaleCD", "_SCD");
         self.add_if_on("UseScaleAlphaVec", "_SAV");
+        self.add_if_on("UseGateResidual", "_GateRes");
         if self.keys.flag("SupportUserArgs", true) {
             self.text += "_UserArgs";
         }
@@ -171,25 +276,25 @@ impl Name<'_> {
                 .filter(|code| codes.contains(code))
                 .collect()
         };
-        let listed = self.keys.0.get("BiasDataTypeList").and_then(Node::list);
+        let listed = self.keys.node.get("BiasDataTypeList").and_then(Node::list);
         let given: Vec<_> = (listed.unwrap_or_default().iter())
-            .map(keys::type_code)
+            .map(|node| self.keys.type_code(node))
             .collect::<Result<_, _>>()?;
-        let usual: Vec<_> = self
-            .types()
-            .into_iter()
-            .filter(|code| *code != "I8")
-            .collect();
+        let is_new = self.keys.flavour == Flavour::NewLite;
+        let mut usual = self.types().to_vec();
+        // The codes of the types of a byte or less are those with a digit after their first letter.
+        usual.retain(|code| *code != "I8" && !(is_new && code[1..].starts_with(['4', '6', '8'])));
         if self.is_on("UseBias") {
             self.text += "_Bias";
-            if in_order(&given) != in_order(&usual) {
-                self.text += &in_order(&given);
+            if !given.is_empty() && in_order(&given) != in_order(&usual) {
+                self.text += &format!("{}{}", gap(self.keys), in_order(&given));
             }
             let source = match self.keys.text("BiasSrc") {
                 "" => "D",
                 given => given,
             };
-            self.add_if_on("Gradient", &format!("_BiasSrc{source}"));
+            let label = if is_new { "" } else { "BiasSrc" };
+            self.add_if_on("Gradient", &format!("_{label}{source}"));
         }
         match self
             .keys
@@ -204,7 +309,7 @@ impl Name<'_> {
     }
 
     fn activation(&self) -> Option<&'static str> {
-        self.keys.0.get("Activation")?;
+        self.keys.node.get("Activation")?;
         match self.keys.text("ActivationType") {
             "all" => Some("_A"),
             "hipblaslt_all" => Some("_HA"),
@@ -217,10 +322,55 @@ impl Name<'_> {
         let [_, dest, compute] = self.types();
         let asked = self.keys.data_type("ActivationComputeDataType", compute)?;
         self.text += activation;
+        self.text += gap(self.keys);
         self.text += if asked == dest { dest } else { compute };
         if self.is_on("Gradient") {
             self.add_if_on("ActivationNoGuard", "NG");
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_tensilelite_names_all_that_sets_a_group_apart() {
+        let mx = "DestDataType: s, ComputeDataType: s, MXBlockA: 32, MXBlockB";
+        let fused = "DestDataType: b, ComputeDataType: s, Activation: true, ActivationType: hipblaslt_all, UseBias: 1";
+        for (keys, expected) in [
+            (format!("F4, {mx}: 32"), "F4SS_MXAE8B32_MXBE8B32_BH"),
+            (format!("21, {mx}: 0"), "F4SS_MXAE8B32_BH"),
+            (
+                format!("F6, {mx}: [16], DataTypeMXSB: e5m3"),
+                "F6SS_MXAE8B32_MXBE5M3B16_BH",
+            ),
+            (
+                format!("F8, {mx}: [128, 128], DataTypeMXSA: f8"),
+                "F8SS_MXAF8B32_MXBE8B128x128_BH",
+            ),
+            (
+                format!("F4, {mx}: 0, MacDataTypeA: F8"),
+                "F8F4SS_MXAE8B32_BH",
+            ),
+            (format!("B8, {mx}: 0, MacDataTypeB: F4"), "B8F4_MXAE8B32_BH"),
+            (
+                format!("F4, DataTypeA: F8, {fused}, BiasDataTypeList: [s]"),
+                "F8F4_F4BS_BH_Bias_S_HA_S",
+            ),
+            (
+                format!("F8B8N, SwizzleTensorA: true, {fused}, BiasDataTypeList: [b, s]"),
+                "F8NB8NBS_STA_BH_Bias_HA_S",
+            ),
+        ] {
+            let text = format!("{{HighPrecisionAccumulate: true, DataType: {keys}}}");
+            let node = crate::yaml::parse(&text).unwrap();
+            let kind = ProblemType::read(&node, Flavour::of_config([&node], None)).unwrap();
+            assert_eq!(
+                kind.name.unwrap(),
+                format!("Cij_Aik_Bjk_{expected}_UserArgs")
+            );
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! `ClientParameters.ini`, which says what Tensile's client is to run.
 
-use model::problem::{DataType, Fields, Problem, Transpose};
+use model::problem::{Block, DataType, Factor, Fields, Problem, Scale, Transpose};
 use model::record::Timing;
 
 const STRIDES: [&str; 4] = ["a-strides", "b-strides", "c-strides", "d-strides"];
 /// Keys that make a problem more than a plain GEMM.
-const BEYOND_A_GEMM: [&str; 11] = [
+const BEYOND_A_GEMM: [&str; 12] = [
     "use-bias",
     "activation-type",
     "sparse",
@@ -15,8 +15,9 @@ const BEYOND_A_GEMM: [&str; 11] = [
     "use-scaleAlphaVec",
     "use-e",
     "output-amaxD",
-    "mx-block-a",
-    "mx-block-b",
+    "use-gate-residual",
+    "swizzle-tensor-a",
+    "swizzle-tensor-b",
 ];
 
 pub(super) struct Ini {
@@ -97,7 +98,42 @@ impl Ini {
             let value = self.settings[key].to_lowercase();
             problem.variant.insert(key.into(), value);
         }
+        problem.scale_a = self.mx_scale("a", &mut problem.variant);
+        problem.scale_b = self.mx_scale("b", &mut problem.variant);
+        for (key, stored) in [
+            ("compute-input-type-A", "a-type"),
+            ("compute-input-type-B", "b-type"),
+        ] {
+            if let Some(multiplied) = self.text(key)
+                && Some(multiplied) != self.text(stored)
+            {
+                problem
+                    .variant
+                    .insert(key.into(), multiplied.to_lowercase());
+            }
+        }
         Some(problem)
+    }
+
+    /// The block scale of operand `a` or `b`. One whose factor we have no type for goes into `variant`.
+    fn mx_scale(&self, operand: &str, variant: &mut Fields) -> Option<Scale> {
+        let key = format!("mx-{operand}-block");
+        let depth = self.text(&key)?.parse().ok().filter(|&depth| depth > 0)?;
+        let written = self.text(&format!("mx-{operand}-type")).unwrap_or("E8");
+        let factor = match written.to_lowercase().as_str() {
+            "e8" | "e8m0" => Factor::E8m0,
+            "float8" => Factor::E4m3,
+            "float" => Factor::Float,
+            other => {
+                variant.insert(key, format!("{depth}_{other}"));
+                return None;
+            }
+        };
+        Some(Scale::Block(Block {
+            rows: 1,
+            depth,
+            factor,
+        }))
     }
 
     /// A problem with the right sizes and transposes.
@@ -163,4 +199,33 @@ fn numbers<T: std::str::FromStr>(list: &str) -> Vec<T> {
     list.split(',')
         .filter_map(|number| number.trim().parse().ok())
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mx_scales_are_part_of_the_problem() {
+        let extras = |more: &str| {
+            let text = format!(
+                "problem-identifier=Contraction_l_Alik_Bljk_Cijk_Dijk a-type=Float4 b-type=Float4 c-type=Float \
+                 d-type=Float alpha-type=Float compute-input-type-A=Float4 problem-size=64,64,1,128 {more}"
+            );
+            let ini = Ini::parse(&text.replace(' ', "\n"));
+            let problem = ini.problem(&ini.sizes[0]).unwrap();
+            assert_eq!(problem.type_a, DataType::Fp4);
+            let fields = problem.extra_fields().into_iter();
+            Vec::from_iter(fields.map(|(name, value)| format!("{name}={value}"))).join(" ")
+        };
+        assert_eq!(extras("swizzle-tensor-a=False"), "");
+        assert_eq!(
+            extras("mx-a-block=32 mx-a-type=E8 mx-b-block=16 mx-b-type=Float8"),
+            "scale_A=1x32 scale_B=1x16"
+        );
+        assert_eq!(
+            extras("mx-a-block=16 mx-a-type=E5M3 compute-input-type-B=Float8"),
+            "compute-input-type-B=float8 mx-a-block=16_e5m3"
+        );
+    }
 }

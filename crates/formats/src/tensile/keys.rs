@@ -1,57 +1,60 @@
 //! The keys of a problem type, and Tensile's names for element types.
 
-use super::Objection;
+use super::{Flavour, Objection};
 use crate::yaml::Node;
 use model::text;
 
-/// Each type's code and name, in Tensile's own order, by which a type may also be given.
-const TYPES: [(&str, &str); 14] = [
-    ("S", "single"),
-    ("D", "double"),
-    ("C", "complexSingle"),
-    ("Z", "complexDouble"),
-    ("H", "half"),
-    ("4xi8", "int8x4"),
-    ("I", "int32"),
-    ("B", "bfloat16"),
-    ("I8", "int8"),
-    ("X", "xfloat32"),
-    ("F8", "float8"),
-    ("B8", "bfloat8"),
-    ("F8B8", "float8Bfloat8"),
-    ("B8F8", "bfloat8Float8"),
-];
-/// Newer tensilelite also has these.
-const LITE_TYPES: [(&str, &str); 8] = [
-    ("I64", "int64"),
-    ("F8N", "float8_fnuz"),
-    ("B8N", "bfloat8_fnuz"),
-    ("F8B8N", "float8Bfloat8_fnuz"),
-    ("B8F8N", "bfloat8Float8_fnuz"),
-    ("F6", "float6"),
-    ("B6", "bfloat6"),
-    ("F4", "float4"),
+/// Each type's code, its names, and the first flavour to have it. A type may also be given by its place in this list,
+/// which is the newest flavour's.
+const TYPES: [(&str, &str, Flavour); 24] = [
+    ("S", "single float", Flavour::Classic),
+    ("D", "double", Flavour::Classic),
+    ("C", "complexSingle complexFloat", Flavour::Classic),
+    ("Z", "complexDouble", Flavour::Classic),
+    ("H", "half", Flavour::Classic),
+    ("4xi8", "int8x4", Flavour::Classic),
+    ("I", "int32", Flavour::Classic),
+    ("B", "bfloat16", Flavour::Classic),
+    ("I8", "int8", Flavour::Classic),
+    ("I64", "int64", Flavour::Lite),
+    ("X", "xfloat32", Flavour::Classic),
+    ("F8N", "float8_fnuz", Flavour::Lite),
+    ("B8N", "bfloat8_fnuz", Flavour::Lite),
+    ("F8B8N", "float8Bfloat8_fnuz", Flavour::Lite),
+    ("B8F8N", "bfloat8Float8_fnuz", Flavour::Lite),
+    ("F8", "float8", Flavour::Classic),
+    ("B8", "bfloat8", Flavour::Classic),
+    ("F8B8", "float8Bfloat8", Flavour::Classic),
+    ("B8F8", "bfloat8Float8", Flavour::Classic),
+    ("F6", "float6", Flavour::NewLite),
+    ("B6", "bfloat6", Flavour::NewLite),
+    ("F4", "float4", Flavour::NewLite),
+    ("E8", "e8m0", Flavour::NewLite),
+    ("E5M3", "e5m3", Flavour::NewLite),
 ];
 
-pub(super) struct Keys<'a>(pub &'a Node);
+pub(super) struct Keys<'a> {
+    pub node: &'a Node,
+    pub flavour: Flavour,
+}
 
 impl Keys<'_> {
     pub fn flag(&self, key: &str, default: bool) -> bool {
-        self.0.get(key).map_or(default, Node::is_true)
+        self.node.get(key).map_or(default, Node::is_true)
     }
 
     pub fn text(&self, key: &str) -> &str {
-        self.0.get(key).and_then(Node::text).unwrap_or_default()
+        self.node.get(key).and_then(Node::text).unwrap_or_default()
     }
 
     pub fn level(&self, key: &str) -> i64 {
-        self.0
+        self.node
             .get(key)
             .map_or(0, |node| node.int().unwrap_or(node.is_true().into()))
     }
 
     pub fn indices(&self, key: &str) -> Vec<i64> {
-        self.0
+        self.node
             .get(key)
             .and_then(Node::list)
             .unwrap_or_default()
@@ -61,34 +64,49 @@ impl Keys<'_> {
     }
 
     pub fn data_type(&self, key: &str, default: &'static str) -> Result<&'static str, Objection> {
-        self.0.get(key).map_or(Ok(default), type_code)
+        let given = self.node.get(key);
+        given.map_or(Ok(default), |node| self.type_code(node))
+    }
+
+    pub fn type_code(&self, node: &Node) -> Result<&'static str, Objection> {
+        let by_place = || {
+            let mut own = TYPES.iter().filter(|(.., first)| *first <= self.flavour);
+            own.nth(usize::try_from(node.int()?).ok()?)
+        };
+        let (code, ..) = named_type(node).or_else(by_place).ok_or_else(|| {
+            let written = node.text().unwrap_or_default();
+            let hint = text::suggest(written, type_codes());
+            Objection::doubt(node.mistake(format!("unknown data type `{written}`; {hint}")))
+        })?;
+        Ok(code)
+    }
+
+    /// The rows and the steps of K that share one MX scale of operand `A` or `B`. They are written `32`, `[32]` or
+    /// `[128, 128]`.
+    pub fn mx_block(&self, operand: &str) -> Option<(i64, i64)> {
+        let key = format!("MXBlock{operand}");
+        let rows = self.level(&format!("MXBlockFree{operand}")).max(1);
+        let block = match self.indices(&key)[..] {
+            [rows, depth] => (rows, depth),
+            [depth] => (rows, depth),
+            _ => (rows, self.level(&key)),
+        };
+        (block.1 > 0).then_some(block)
     }
 }
 
 /// Every type's code, in Tensile's own order.
 pub(super) fn type_codes() -> impl Iterator<Item = &'static str> {
-    TYPES.iter().chain(&LITE_TYPES).map(|(code, _)| *code)
+    TYPES.iter().map(|(code, ..)| *code)
 }
 
-fn code_among(types: &[(&'static str, &str)], node: &Node) -> Option<&'static str> {
+pub(super) fn first_flavour_with(data_type: &Node) -> Option<Flavour> {
+    Some(named_type(data_type)?.2)
+}
+
+fn named_type(node: &Node) -> Option<&'static (&'static str, &'static str, Flavour)> {
     let written = node.text()?;
     let is_it = |name: &str| name.eq_ignore_ascii_case(written);
-    let (code, _) = types
-        .iter()
-        .find(|(code, name)| is_it(code) || is_it(name))?;
-    Some(code)
-}
-
-pub(super) fn is_lite_type(node: &Node) -> bool {
-    code_among(&LITE_TYPES, node).is_some()
-}
-
-pub(super) fn type_code(node: &Node) -> Result<&'static str, Objection> {
-    let by_position = || Some(TYPES.get(usize::try_from(node.int()?).ok()?)?.0);
-    let found = code_among(&TYPES, node).or(code_among(&LITE_TYPES, node));
-    found.or_else(by_position).ok_or_else(|| {
-        let written = node.text().unwrap_or_default();
-        let hint = text::suggest(written, type_codes());
-        Objection::doubt(node.mistake(format!("unknown data type `{written}`; {hint}")))
-    })
+    let mut types = TYPES.iter();
+    types.find(|(code, names, _)| is_it(code) || names.split(' ').any(is_it))
 }

@@ -1,11 +1,11 @@
 //! A config's problem type, and which kind of Tensile it is for.
 
-use super::keys::{self, Keys, type_code};
+use super::keys::{self, Keys};
 use super::{Objection, directory_name};
 use crate::yaml::Node;
 use std::path::Path;
 
-const LITE_KEYS: [&str; 15] = [
+const LITE_KEYS: [&str; 13] = [
     "DataTypeA",
     "DataTypeB",
     "UseBias",
@@ -19,33 +19,60 @@ const LITE_KEYS: [&str; 15] = [
     "GroupedGemm",
     "SupportUserArgs",
     "OutputAmaxD",
+];
+const NEW_LITE_KEYS: [&str; 7] = [
     "MXBlockA",
     "MXBlockB",
+    "MacDataTypeA",
+    "MacDataTypeB",
+    "SwizzleTensorA",
+    "SwizzleTensorB",
+    "UseGateResidual",
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flavour {
     Classic,
     /// hipBLASLt's tensilelite.
     Lite,
+    /// tensilelite since it has had MX types and a folder `SolutionStructs`. It spells names in another way.
+    NewLite,
 }
 
 impl Flavour {
     /// `None` if there is no Tensile there to tell by.
     pub fn of_repo(repo: &Path) -> Option<Self> {
-        let has = |file: &str| repo.join("Tensile").join(file).exists();
-        if has("Activation.py") {
-            Some(Self::Lite)
-        } else {
-            has("Tensile.py").then_some(Self::Classic)
-        }
+        let signs = [
+            ("SolutionStructs/Problem.py", Self::NewLite),
+            ("Activation.py", Self::Lite),
+            ("Tensile.py", Self::Classic),
+        ];
+        let has = |(file, _): &(&str, Self)| repo.join("Tensile").join(file).exists();
+        Some(signs.into_iter().find(has)?.1)
     }
 
     /// Nothing in a config says which it is for, but some keys and types exist only in tensilelite.
-    pub(super) fn guess(problem_type: &Node) -> Option<Self> {
-        let has_lite_key = LITE_KEYS.iter().any(|key| problem_type.get(key).is_some());
-        let has_lite_type = problem_type.get("DataType").is_some_and(keys::is_lite_type);
-        (has_lite_key || has_lite_type).then_some(Self::Lite)
+    pub(super) fn of_config<'a>(
+        problem_types: impl IntoIterator<Item = &'a Node>,
+        installed: Option<Self>,
+    ) -> Self {
+        let least_for = |node: &Node| {
+            let has = |keys: &[&str]| keys.iter().any(|key| node.get(key).is_some());
+            let by_keys = if has(&NEW_LITE_KEYS) {
+                Self::NewLite
+            } else if has(&LITE_KEYS) {
+                Self::Lite
+            } else {
+                Self::Classic
+            };
+            let by_type = node.get("DataType").and_then(keys::first_flavour_with);
+            by_keys.max(by_type.unwrap_or(Self::Classic))
+        };
+        let needed = problem_types.into_iter().map(least_for).max();
+        match installed {
+            Some(Self::Classic) => Self::Classic,
+            _ => needed.max(installed).unwrap_or(Self::Classic),
+        }
     }
 }
 
@@ -77,15 +104,15 @@ pub(super) struct Indices {
 
 impl ProblemType {
     pub fn read(node: &Node, flavour: Flavour) -> Result<Self, Objection> {
-        let keys = Keys(node);
-        let data_type = type_code(node.get("DataType").ok_or_else(|| {
+        let keys = Keys { node, flavour };
+        let data_type = keys.type_code(node.get("DataType").ok_or_else(|| {
             node.mistake("the problem type has no `DataType`; add one, such as `DataType: h`")
         })?)?;
         let dest_type = keys.data_type("DestDataType", data_type)?;
         let compute_type = match (data_type, keys.data_type("ComputeDataType", dest_type)?) {
             ("H", "H") | ("B", "B") if keys.flag("HighPrecisionAccumulate", false) => "S",
             ("I8", "I8")
-                if keys.flag("HighPrecisionAccumulate", false) && flavour == Flavour::Lite =>
+                if keys.flag("HighPrecisionAccumulate", false) && flavour != Flavour::Classic =>
             {
                 "I"
             }
@@ -113,10 +140,10 @@ impl ProblemType {
             name: None,
             indices: None,
         };
-        if let Some(indices) = problem_type.index_assignments(node)? {
+        if let Some(indices) = problem_type.index_assignments(&keys)? {
             let last = indices.a.iter().chain(&indices.b).max();
             problem_type.indices = last.map(|last| *last as usize + 1);
-            problem_type.name = Some(directory_name::of(&problem_type, &indices, &keys, flavour)?);
+            problem_type.name = Some(directory_name::of(&problem_type, &indices, &keys)?);
         }
         Ok(problem_type)
     }
@@ -126,13 +153,14 @@ impl ProblemType {
     }
 
     /// `None` for a convolution, whose indices Tensile derives.
-    fn index_assignments(&self, node: &Node) -> Result<Option<Indices>, Objection> {
+    fn index_assignments(&self, keys: &Keys) -> Result<Option<Indices>, Objection> {
+        let node = keys.node;
         let indices = match self.operation.as_str() {
             "GEMM" => self.gemm_indices(),
             "TensorContraction" => Indices {
                 free: node.get("NumIndicesC").and_then(Node::int).unwrap_or(2),
-                a: Keys(node).indices("IndexAssignmentsA"),
-                b: Keys(node).indices("IndexAssignmentsB"),
+                a: keys.indices("IndexAssignmentsA"),
+                b: keys.indices("IndexAssignmentsB"),
             },
             "ConvolutionForward" | "ConvolutionBackwardData" | "ConvolutionBackwardWeights" => {
                 return Ok(None);
