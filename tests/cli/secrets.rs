@@ -122,3 +122,31 @@ fn a_run_that_was_stored_with_its_secret_pairs_with_a_new_one_and_passes_it_no_f
     assert_hidden(&sandbox, &ran);
     assert_eq!(ran.json()["matched"], 2);
 }
+
+#[test]
+fn one_within_an_address_is_hidden_wherever_the_address_stands() {
+    let mut sandbox = crate::bisect::repository(&["100", "100"]);
+    sandbox.set("HIP_MIRRORS", "a b https://me:hush-inherited@a.invalid");
+    sandbox.write(
+        "suite.yaml",
+        "command: [sh, -c, 'echo {source} $REPO $HIP_MIRRORS ftp://me:hush-command@a.invalid | tee -a $STANDIN_LOG; ./client 1']
+time: {pattern: 'took (\\S+) us', unit: us}
+env: {REPO: 'https://hush-0123456789abcdef@a.invalid'}
+problems: [{M: 1, N: 1, K: 1, source: 'from https://me:hush-field@a.invalid'}]",
+    );
+    let build = "echo git+https://me:hush-build@a.invalid/x | tee $STANDIN_LOG | cut -d: -f3 | cut -d@ -f1; sh build";
+    let ran = sandbox.ok(&format!(
+        "ab --repo repo --baseline c0 --build '{build}' --suite suite.yaml --output_dir out"
+    ));
+    assert_hidden(&sandbox, &ran);
+    let calls = sandbox.read("calls");
+    for credential in [
+        "build@",
+        "command@",
+        "field@",
+        "0123456789abcdef@",
+        "inherited@",
+    ] {
+        contains(&calls, &format!("hush-{credential}a.invalid"));
+    }
+}

@@ -9,7 +9,7 @@ mod recognise;
 mod table;
 
 pub use filter::Filter;
-pub use recognise::is_secret;
+pub use recognise::holds_secret;
 pub use table::Table;
 
 use crate::environment::Env;

@@ -15,13 +15,43 @@ static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
 const DOUBTFUL_PARTS: [&str; 6] = ["AUTH", "DSN", "KEY", "PASS", "TOKEN", "URL"];
 /// Such a variable says where a credential is kept.
 const PLACE_ENDINGS: [&str; 4] = ["dir", "file", "path", "sock"];
-/// The tokens of well-known services, and an address with a password in it.
+/// How the tokens of well-known services begin.
+const TOKEN: &str = concat!(
+    r"(?:gh[opsur]_|github_pat_|glpat-|xox[a-z]-|AKIA)[\w-]{16}|hf_[A-Za-z0-9]{30}|sk-[\w-]{32}",
+    r"|eyJ[\w-]+\.eyJ",
+);
+/// Such a token, a private key, or an address with a password in it.
 static TELLING_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?-u)^((gh[opsur]_|github_pat_|glpat-|xox[a-z]-|AKIA)[\w-]{16}|hf_[A-Za-z0-9]{30}|sk-[\w-]{32}",
-        r"|eyJ[\w-]+\.eyJ|-----BEGIN |[a-z+]+://[\w.%-]*:[!-.0-?A-~]+@)",
+    pattern(&format!(
+        r"(?-u)^({TOKEN}|-----BEGIN |[a-z+]+://[\w.%-]*:[!-.0-?A-~]+@)"
     ))
 });
+/// Credentials that no name announces, each with what to call it. The group that matches is the credential.
+static UNNAMED: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
+    let login = concat!(
+        r"://(?:([^[:space:]/\[]*:[^[:space:]/]*)",
+        // A password may hold a slash, but `host:8443/repository@branch` has none.
+        r"|([^[:space:]/:@\[]+:[0-9]*[^[:space:]/0-9][^[:space:]@]*)",
+        // A user's name this long is a token.
+        r"|([0-9A-Za-z_.%~=+-]{16,}))@",
+    );
+    let curl = r#"curl [^;|&]*?(?:-u|--user)[ =]+['"]?([^[:space:]:'"]+:[^[:space:]'"]+)"#;
+    let header = r#"(?i-u:authorization|-token|api-key): *(?:[A-Za-z]+ +)?([^[:space:]'"]{6,})"#;
+    let query = r#"[?&](?i-u:key|sig|[a-z-]*signature)=([^[:space:]&'"]{6,})"#;
+    [
+        (LOGIN, login),
+        (LOGIN, curl),
+        ("HTTP_TOKEN", header),
+        ("URL_KEY", query),
+        ("TOKEN", &format!(r"(?-u)\b((?:{TOKEN})[\w.-]*)")),
+    ]
+    .map(|(name, text)| (name, pattern(text)))
+});
+/// The name of `user:password`, as an address holds it.
+pub(super) const LOGIN: &str = "URL_LOGIN";
+/// A value, or a login's password, that a shell takes from elsewhere.
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(^|:)"?(\$[({].*|\$[A-Z_][A-Z0-9_]*"?|`.*)$"#));
 /// `NAME=` or `--flag=`, and in a line of shell also `--flag `.
 static NAMING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)[\w-]+=|--[\w-]+ +"));
 
@@ -54,7 +84,8 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     }
     let lowercase = name.to_lowercase();
     let is_place = PLACE_ENDINGS.iter().any(|end| lowercase.ends_with(end));
-    let is_number = value.parse::<f64>().is_ok();
+    // As C writes it, too.
+    let is_number = value.trim_end_matches(['f', 'u']).parse::<f64>().is_ok();
     let is_switch = ["", "true", "false", "on", "off", "yes", "no", "none"]
         .contains(&value.to_lowercase().as_str());
     if is_place || is_switch {
@@ -66,6 +97,36 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     let is_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let is_setting = value.len() < 6 || is_word || (is_number && value.len() < 10);
     !is_setting && DOUBTFUL_PARTS.iter().any(|part| name.contains(part))
+}
+
+/// Whether a variable is a credential, or has one somewhere within its value.
+pub fn holds_secret(name: &str, value: &str) -> bool {
+    is_secret(name, value) || !unnamed(value).is_empty()
+}
+
+/// The credentials in a text that show by their look or their place, as a password in an address does. In order.
+pub(super) fn unnamed(text: &str) -> Vec<Assignment<'static>> {
+    let mut found: Vec<Assignment> = Vec::new();
+    // Every pattern needs one of these or a long word, and most texts are sizes and flags.
+    if text.len() < 20 && !text.contains(['@', ':', '?']) {
+        return found;
+    }
+    for (name, pattern) in &*UNNAMED {
+        for groups in pattern.captures_iter(text) {
+            let credential = groups.iter().flatten().last().expect("it has matched");
+            let (value, written) = (credential.range(), credential.as_str());
+            let overlaps =
+                |own: &Assignment| own.value.start < value.end && value.start < own.value.end;
+            if !written.contains("%secret:")
+                && !REFERENCE.is_match(written)
+                && !found.iter().any(overlaps)
+            {
+                found.push(Assignment { name, value });
+            }
+        }
+    }
+    found.sort_by_key(|credential| credential.value.start);
+    found
 }
 
 /// The assignments of secrets in a text, in order.
@@ -105,6 +166,46 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_credential_is_found_by_its_place() {
+        let found = |text: &str| {
+            let all = unnamed(text).into_iter();
+            Vec::from_iter(all.map(|credential| text[credential.value].to_owned())).join(" ")
+        };
+        for (text, credentials) in [
+            ("pip install git+https://me:pw@a.invalid/x@v1 x", "me:pw"),
+            (
+                "a 'ftp://me@work:p@s#s@a.invalid' b://:pw@c",
+                "me@work:p@s#s :pw",
+            ),
+            ("git clone https://me:a/b+c@a.invalid/x", "me:a/b+c"),
+            (
+                "git clone https://0123456789abcdef@a.invalid",
+                "0123456789abcdef",
+            ),
+            (
+                "echo ghp_0123456789abcdefgh | gh auth login",
+                "ghp_0123456789abcdefgh",
+            ),
+            (
+                "curl -su x -u me:pw 'a.invalid?v=1&sig=abcdef'",
+                "me:pw abcdef",
+            ),
+            ("curl -H 'Authorization: Bearer abcdef' x", "abcdef"),
+            (
+                "git+https://a.invalid:8443/x@v1 ssh://git@a.invalid:22/x",
+                "",
+            ),
+            (
+                "https://me:$TOKEN@a.invalid https://me:\"${pw}\"@a.invalid",
+                "",
+            ),
+            ("docker run -u 1000:1000 a.invalid/image@sha256:00", ""),
+        ] {
+            assert_eq!(found(text), credentials, "{text}");
+        }
+    }
+
+    #[test]
     fn credentials_are_told_from_settings() {
         let judge = |assignment: &str| {
             let (name, value) = assignment.split_once('=').unwrap();
@@ -116,7 +217,8 @@ mod tests {
             assert!(judge(secret), "{secret}");
         }
         let settings = "MAX_TOKENS=131072 TOKENIZERS_PARALLELISM=false PASS=forward BYPASS_L2=1 KEY_DIM=128 \
-            TOKEN_COUNT=4096 --pass=bwd_2x4 TOKEN_FILE=/run/token HF_TOKEN= MODEL=hf_llama_3_8b";
+            TOKEN_COUNT=4096 --pass=bwd_2x4 TOKEN_FILE=/run/token HF_TOKEN= MODEL=hf_llama_3_8b \
+            -DPER_TOKEN_SCALE=1.0f";
         for setting in settings.split_whitespace() {
             assert!(!judge(setting), "{setting}");
         }

@@ -1,7 +1,7 @@
 //! Secrets with their placeholders, and the replacing of the one by the other.
 
 use super::PLACEHOLDER;
-use super::recognise::{Syntax, assignments, is_secret};
+use super::recognise::{Assignment, LOGIN, Syntax, assignments, holds_secret, is_secret, unnamed};
 use crate::problem::Fields;
 use crate::text;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ const SHORTEST_SOUGHT: usize = 6;
 /// The secrets among the variables that this process was started with.
 static INHERITED: LazyLock<Vec<Secret>> = LazyLock::new(|| {
     let secret = |(name, value): (String, String)| {
-        (value.len() >= SHORTEST_SOUGHT && is_secret(&name, &value)).then_some(Secret {
+        (value.len() >= SHORTEST_SOUGHT && holds_secret(&name, &value)).then_some(Secret {
             placeholder: format!("%secret:{name}%"),
             name,
             value,
@@ -30,6 +30,23 @@ pub(super) struct Secret {
     name: String,
     pub placeholder: String,
     pub value: String,
+}
+
+impl Secret {
+    /// Itself, and what a program may print of it alone: the login in an address, and the password in a login.
+    fn with_parts(&self) -> Vec<Self> {
+        let within = unnamed(&self.value).into_iter();
+        let mut values = Vec::from_iter(within.map(|part| (part.name, &self.value[part.value])));
+        values.push((&self.name, &self.value));
+        let logins = values.iter().filter(|(name, _)| *name == LOGIN);
+        let passwords = logins.filter_map(|(_, login)| Some(login.split_once(':')?.1));
+        let all = values.iter().map(|(_, value)| *value).chain(passwords);
+        let part = |value: &str| Self {
+            value: value.into(),
+            ..self.clone()
+        };
+        all.map(part).collect()
+    }
 }
 
 impl std::fmt::Debug for Table {
@@ -56,7 +73,8 @@ impl Table {
 
     /// The secrets to look for in a child's output: these, and those that the child inherits.
     pub(super) fn in_output(&self) -> Vec<Secret> {
-        longest_first(self.0.iter().chain(&*INHERITED))
+        let all = self.0.iter().chain(&*INHERITED);
+        longest_first(Vec::from_iter(all.flat_map(Secret::with_parts)).iter())
     }
 
     /// The placeholder of a secret. `name` may be that of a flag.
@@ -161,6 +179,8 @@ impl Table {
                 self.conceal_variable(variable, value);
             } else if name == "command" || name == "args" {
                 self.conceal_text(value, Syntax::Shell);
+            } else {
+                *value = self.replace(value, unnamed(value));
             }
         }
         if self.count() > 0 {
@@ -169,13 +189,18 @@ impl Table {
     }
 
     fn conceal_text(&mut self, text: &mut String, syntax: Syntax) {
+        let half = self.replace(text, assignments(text, syntax));
+        *text = self.replace(&half, unnamed(&half));
+    }
+
+    fn replace(&mut self, text: &str, secrets: Vec<Assignment>) -> String {
         let (mut concealed, mut copied) = (String::new(), 0);
-        for assignment in assignments(text, syntax) {
-            concealed += &text[copied..assignment.value.start];
-            copied = assignment.value.end;
-            concealed += &self.declare(assignment.name, &text[assignment.value]);
+        for secret in secrets {
+            concealed += &text[copied..secret.value.start];
+            copied = secret.value.end;
+            concealed += &self.declare(secret.name, &text[secret.value]);
         }
-        text.replace_range(..copied, &concealed);
+        concealed + &text[copied..]
     }
 }
 

@@ -72,7 +72,7 @@ fn recorded_variables() -> BTreeMap<String, String> {
         RELEVANT_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix))
-            && !secrets::is_secret(name, value)
+            && !secrets::holds_secret(name, value)
     };
     model::environment::inherited()
         .filter(is_recorded)
