@@ -313,3 +313,37 @@ fn broken_kernels_and_refused_sizes_do_not_stop_the_batch() {
         assert!(!sandbox.statuses("out").contains("missing"), "{body}");
     }
 }
+
+#[test]
+fn a_killed_warden_leaves_no_child_and_a_bystander_is_spared() {
+    let sandbox = Sandbox::new();
+    sandbox.client(
+        "1",
+        "setsid sleep 60 & echo $! >> pids; sleep 60 & echo $! >> pids; echo $$ >> pids; kill -9 $PPID; sleep 60",
+    );
+    let line = format!(
+        "sleep 60 > /dev/null 2>&1 & echo $! > bystander; exec {} run --suite suite.yaml --output_dir out",
+        quoted(BINARY.as_ref())
+    );
+    let ran = Ran::of(sandbox.program("bash").args(["-c", &line]).spawn().unwrap());
+    ran.exits(4).says("was killed");
+    let pids = sandbox.lines("pids");
+    assert!(pids.len() == 3 && !pids.iter().any(|pid| is_alive(pid)));
+    assert_eq!(sandbox.statuses("out"), "missing");
+    sandbox.shell("kill $(cat bystander)");
+}
+
+#[test]
+fn a_temporary_directory_goes_even_if_its_warden_was_killed() {
+    let sandbox = crate::bisect::repository(&["100", "100"]);
+    // The build's parent is one of gemmprof's wardens, and it kills the others.
+    let build = r#"read -r _ _ _ gemmprof _ < /proc/$PPID/stat
+        for stat in $(grep -ls ") . $gemmprof " /proc/[0-9]*/stat); do
+            read -r pid _ < $stat; [ $pid = $PPID ] || { kill -9 $pid; echo >> $STANDIN_LOG; }
+        done; false"#;
+    sandbox.run(&format!(
+        "ab --repo repo --baseline c0 --build '{build}' --suite suite.yaml --output_dir out"
+    ));
+    assert!(!sandbox.lines("calls").is_empty());
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
+}

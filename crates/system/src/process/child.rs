@@ -4,6 +4,7 @@ use super::job::Job;
 use super::tree::Tree;
 use super::usage::Observer;
 use model::secrets::reveal;
+use rustix::process::{Signal, set_parent_process_death_signal};
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -37,6 +38,10 @@ impl Child {
         if let Some(dir) = &job.dir {
             command.current_dir(dir);
         }
+        // gemmprof kills what a dead warden leaves, but one blow may take them both.
+        let die_with_warden = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+        // SAFETY: it makes one system call, and allocates nothing.
+        unsafe { command.pre_exec(die_with_warden) };
         let observer = job.observe.then(Observer::start);
         let started = Instant::now();
         let child = command.spawn()?;

@@ -1,6 +1,5 @@
 //! Things to undo on every way out, `kill -9` included.
 
-use super::job::Request;
 use super::link::{self, Link};
 use crate::files;
 use model::error::{Error, Result};
@@ -14,12 +13,12 @@ impl Cleanup {
     /// The commands run in order, whether or not the earlier ones succeed.
     pub fn new(commands: Vec<Vec<String>>) -> Result<Self> {
         let mut link = Link::open().map_err(link::lost)?;
-        link.send(&Request::OnExit(commands)).map_err(link::lost)?;
+        link.run_on_exit(commands).map_err(link::lost)?;
         Ok(Self(link))
     }
 
     pub fn cancel(mut self) {
-        let _ = self.0.send(&Request::OnExit(Vec::new()));
+        let _ = self.0.run_on_exit(Vec::new());
     }
 }
 

@@ -1,7 +1,7 @@
 //! A thread's connection to its warden: JSON lines over two pipes.
 
 use super::job::{End, Job, Outcome, Reply, Request, Response};
-use super::{WARDEN_ARGUMENT, stop};
+use super::{WARDEN_ARGUMENT, orphans, stop};
 use model::error::{Error, Result};
 use model::secrets;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -28,6 +28,8 @@ pub(super) struct Link {
     replies: BufReader<ChildStdout>,
     /// How many secrets the warden has been told.
     secrets_told: usize,
+    /// What the warden is to run as it ends.
+    on_exit: Vec<Vec<String>>,
 }
 
 pub(super) fn run(job: &Job) -> Result<Outcome> {
@@ -51,6 +53,12 @@ fn was_stopped_with_us(outcome: &Outcome) -> bool {
 }
 
 pub(super) fn lost(cause: io::Error) -> Error {
+    if let io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe = cause.kind() {
+        return Error::machine(
+            "gp-warden, the process that supervises gemmprof's children, was killed; see whether memory ran out, and \
+             run again with --resume",
+        );
+    }
     Error::machine(format!(
         "cannot supervise child processes: {cause}; check the limits on processes, files and memory"
     ))
@@ -59,23 +67,31 @@ pub(super) fn lost(cause: io::Error) -> Error {
 impl Link {
     pub(super) fn open() -> io::Result<Self> {
         // Its own name and process group spare it from a kill that is aimed at gemmprof's.
-        let mut warden = Command::new("/proc/self/exe")
-            .arg0("gp-warden")
-            .arg(WARDEN_ARGUMENT)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let mut warden = orphans::start_warden(
+            Command::new("/proc/self/exe")
+                .arg0("gp-warden")
+                .arg(WARDEN_ARGUMENT)
+                .process_group(0)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null()),
+        )?;
         let replies = BufReader::new(warden.stdout.take().expect("piped above"));
         Ok(Self {
             warden,
             replies,
             secrets_told: 0,
+            on_exit: Vec::new(),
         })
     }
 
-    pub(super) fn send(&mut self, request: &Request) -> io::Result<()> {
+    /// Commands to run once the link closes, in place of any given before.
+    pub(super) fn run_on_exit(&mut self, commands: Vec<Vec<String>>) -> io::Result<()> {
+        self.on_exit = commands.clone();
+        self.send(&Request::OnExit(commands))
+    }
+
+    fn send(&mut self, request: &Request) -> io::Result<()> {
         let mut line = serde_json::to_vec(request)?;
         line.push(b'\n');
         self.warden
@@ -129,7 +145,12 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        // `wait` closes the warden's stdin first, which is its sign to finish.
-        let _ = self.warden.wait();
+        if orphans::end_warden(&mut self.warden) || self.on_exit.is_empty() {
+            return;
+        }
+        // Clocks must not stay pinned because a warden was killed. Its heir has no heir, so this ends.
+        if let Ok(mut heir) = Self::open() {
+            let _ = heir.send(&Request::OnExit(std::mem::take(&mut self.on_exit)));
+        }
     }
 }

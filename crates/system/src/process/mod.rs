@@ -2,13 +2,16 @@
 //!
 //! Each thread hands its jobs to a *warden*: a small second gemmprof process that starts the child,
 //! adopts its orphans and kills them all at the deadline. A warden outlives a `kill -9` of gemmprof
-//! just long enough to kill its job and undo what was registered with a [`Cleanup`].
+//! just long enough to kill its job and undo what was registered with a [`Cleanup`]. If it is the warden that
+//! is killed, gemmprof does both.
 
 mod child;
 mod cleanup;
 mod conversation;
 mod job;
 mod link;
+mod log;
+mod orphans;
 mod output;
 mod stop;
 mod tree;

@@ -1,17 +1,13 @@
 //! A job's output, at a bounded cost in memory and disk.
 
 use super::job::{Capture, Job};
+use super::log::{Logs, Sink, keep_end};
 use super::watch::Watch;
-use model::error::Error;
 use model::secrets::{Filter, Table};
 use regex::bytes::Regex;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read};
 
-/// A log keeps this much of a job's start, and `LOG_END` of its end.
-const LOG_START: usize = 1 << 20;
-const LOG_END: usize = 256 << 10;
 const TAIL: usize = 4 << 10;
 const MAX_CAPTURED: usize = 32 << 20;
 const MAX_CAPTURED_MATCHES: usize = 4 << 20;
@@ -27,6 +23,7 @@ pub(super) struct Output {
     /// For stdout and for stderr.
     filters: [Filter; 2],
     job: Streams,
+    logs: Logs,
 }
 
 #[derive(Default)]
@@ -37,9 +34,6 @@ struct Streams {
     overflowed: bool,
     line: Vec<u8>,
     tails: [Vec<u8>; 2],
-    log: Option<Sink>,
-    log_end: Vec<u8>,
-    total: usize,
 }
 
 pub(super) struct Kept {
@@ -47,36 +41,6 @@ pub(super) struct Kept {
     pub overflowed: bool,
     pub seen: Vec<Option<String>>,
     pub tails: [String; 2],
-}
-
-/// A file that remembers its first write error, so that the pipes are drained regardless.
-struct Sink {
-    path: PathBuf,
-    file: io::Result<File>,
-    written: usize,
-}
-
-impl Sink {
-    fn open(path: &Path) -> Self {
-        Self {
-            path: path.into(),
-            file: File::options().create(true).append(true).open(path),
-            written: 0,
-        }
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.written += bytes.len();
-        if let Ok(Err(cause)) = self.file.as_mut().map(|file| file.write_all(bytes)) {
-            self.file = Err(cause);
-        }
-    }
-
-    fn close(self) -> Result<(), String> {
-        self.file
-            .map(drop)
-            .map_err(|cause| Error::cannot_write(&self.path, cause).to_string())
-    }
 }
 
 impl Output {
@@ -93,12 +57,10 @@ impl Output {
             .map_err(|cause| cause.to_string())?;
         self.job = Streams {
             capture: job.capture.clone(),
-            log: job.log.as_deref().map(Sink::open),
             ..Streams::default()
         };
-        if let Some(log) = &mut self.job.log {
-            log.write(format!("{heading}\n").as_bytes());
-        }
+        self.logs.turn_to(job.log.as_deref())?;
+        self.logs.write(format!("{heading}\n").as_bytes());
         match &job.capture {
             Capture::Matches(pattern)
                 if self
@@ -127,7 +89,7 @@ impl Output {
         }
         let shown = self.filters[stream].pass(bytes);
         self.watch.read(stream, &shown);
-        self.job.show(stream, &shown);
+        self.job.show(stream, &shown, &mut self.logs);
         true
     }
 
@@ -139,25 +101,17 @@ impl Output {
             .then(|| String::from_utf8_lossy(last).into_owned())
     }
 
+    /// Ends a request. The child may live on, and be asked again.
     pub fn finish(&mut self) -> Result<Kept, String> {
         let mut job = std::mem::take(&mut self.job);
         job.match_line(self.pattern.as_ref());
         for (stream, filter) in self.filters.iter_mut().enumerate() {
             let rest = filter.finish();
             self.watch.read(stream, &rest);
-            job.show(stream, &rest);
+            job.show(stream, &rest, &mut self.logs);
         }
-        if let Some(log) = &mut job.log {
-            let left_out = job.total.saturating_sub(LOG_START + job.log_end.len());
-            if left_out > 0 {
-                log.write(format!("\n[gemmprof left out {left_out} bytes]\n").as_bytes());
-            }
-            log.write(&job.log_end);
-        }
-        [job.log, job.capture_file]
-            .into_iter()
-            .flatten()
-            .try_for_each(Sink::close)?;
+        self.logs.check()?;
+        job.capture_file.iter().try_for_each(Sink::check)?;
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         Ok(Kept {
             stdout: text(job.captured),
@@ -166,23 +120,20 @@ impl Output {
             tails: job.tails.map(text),
         })
     }
+
+    /// Completes the log of a child that has ended.
+    pub fn close(&mut self) -> Result<(), String> {
+        std::mem::take(&mut self.logs).close()
+    }
 }
 
 impl Streams {
     /// Keeps output for people to read.
-    fn show(&mut self, stream: usize, bytes: &[u8]) {
+    fn show(&mut self, stream: usize, bytes: &[u8], logs: &mut Logs) {
         keep_end(&mut self.tails[stream], bytes, TAIL);
         if stream != 0 || self.capture_file.is_none() {
-            self.log(bytes);
+            logs.write(bytes);
         }
-    }
-
-    fn log(&mut self, bytes: &[u8]) {
-        let Some(log) = &mut self.log else { return };
-        let (start, rest) = bytes.split_at(LOG_START.saturating_sub(self.total).min(bytes.len()));
-        log.write(start);
-        keep_end(&mut self.log_end, rest, LOG_END);
-        self.total += bytes.len();
     }
 
     fn capture(&mut self, bytes: &[u8], pattern: Option<&Regex>) {
@@ -218,13 +169,5 @@ impl Streams {
             self.overflowed = self.captured.len() >= MAX_CAPTURED_MATCHES;
         }
         self.line.clear();
-    }
-}
-
-/// Appends, and keeps between `least` and twice that many of the last bytes.
-fn keep_end(kept: &mut Vec<u8>, bytes: &[u8], least: usize) {
-    kept.extend(bytes);
-    if kept.len() > 2 * least {
-        kept.drain(..kept.len() - least);
     }
 }

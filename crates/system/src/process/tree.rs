@@ -13,10 +13,13 @@ pub(super) struct Tree {
     pub usage: Usage,
 }
 
-pub(super) struct Descendant {
-    pid: i32,
-    parent: i32,
+pub(super) struct Process {
+    pub pid: i32,
+    pub parent: i32,
+    pub group: i32,
     pub threads: u64,
+    /// In ticks since the machine started.
+    pub born: u64,
 }
 
 impl Tree {
@@ -64,11 +67,13 @@ impl Tree {
     }
 }
 
-pub(super) fn descendants() -> Vec<Descendant> {
+pub(super) fn all() -> impl Iterator<Item = Process> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<_> = entries
-        .filter_map(|entry| describe(entry.file_name().to_str()?.parse().ok()?))
-        .collect();
+    entries.filter_map(|entry| Process::of(entry.file_name().to_str()?.parse().ok()?))
+}
+
+pub(super) fn descendants() -> Vec<Process> {
+    let mut others: Vec<_> = all().collect();
     let mut found = Vec::new();
     let mut parents = vec![std::process::id() as i32];
     while let Some(parent) = parents.pop() {
@@ -80,14 +85,18 @@ pub(super) fn descendants() -> Vec<Descendant> {
     found
 }
 
-fn describe(pid: i32) -> Option<Descendant> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The name, in brackets, may hold anything; the state comes after it.
-    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    Some(Descendant {
-        pid,
-        parent: fields.get(1)?.parse().ok()?,
-        threads: fields.get(17)?.parse().ok()?,
-    })
+impl Process {
+    pub fn of(pid: i32) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The name, in brackets, may hold anything; the state comes after it.
+        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+        Some(Self {
+            pid,
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+            born: fields.get(19)?.parse().ok()?,
+        })
+    }
 }

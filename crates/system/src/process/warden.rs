@@ -188,7 +188,8 @@ impl Warden {
     }
 
     fn outcome(&mut self, end: End, wall: Duration, usage: Usage) -> Reply {
-        let kept = self.output.finish()?;
+        let (kept, closed) = (self.output.finish(), self.output.close());
+        let kept = closed.and(kept)?;
         let [stdout_tail, stderr_tail] = kept.tails;
         Ok(Response::Ended(Outcome {
             end,
