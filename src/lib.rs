@@ -10,6 +10,7 @@ pub mod fuzz;
 mod kernel_file;
 mod measure;
 mod plan;
+mod policy;
 mod preview;
 mod profiler;
 mod resume;

@@ -2,6 +2,7 @@
 
 use crate::client::{Purpose, Script};
 use crate::plan::{Task, Work};
+use crate::resume::Stored;
 use model::error::Result;
 use model::record::Failure;
 use model::text;
@@ -26,9 +27,9 @@ pub fn steps(work: &Work, dir: &Path) -> Result<Vec<String>> {
     let dir = files::absolute(dir);
     let (mut for_suites, mut for_configs) = (free_places(&dir, false), free_places(&dir, true));
     let mut lines = Vec::new();
-    for (task, done) in work.tasks.iter().zip(work.already_done(&dir)?) {
+    for (task, stored) in work.tasks.iter().zip(work.stored(&dir)?) {
         let name = text::one_line(&task.subject().name);
-        if done.is_some() {
+        if matches!(stored, Stored::Kept(_)) {
             lines.push(format!("# already done: {name}"));
             continue;
         }

@@ -5,7 +5,7 @@ use crate::trial::{self, Ending, Times, any_change, percent, print, rate, trials
 use fastrand::Rng;
 use indexmap::IndexMap;
 use model::stats::estimate::Finding;
-use model::stats::{self, Sides, sequential};
+use model::stats::{self, sequential};
 use std::fs::File;
 
 const THRESHOLD: f64 = 0.005;
@@ -51,15 +51,10 @@ impl Recording {
                 _ => turns.candidate.push(ns),
             }
         }
-        let times = |Times {
-                         baseline,
-                         candidate,
-                     }: &Times| {
-            sequential::times_of_round(Sides {
-                baseline,
-                candidate,
-            })
-            .expect("both sides took turns")
+        let times = |turns: &Times| {
+            let times = sequential::times_of_round(turns.as_slices());
+            let times = times.expect("both sides took turns");
+            [times.baseline, times.candidate]
         };
         let rounds = problems
             .values()

@@ -81,12 +81,12 @@ impl Recording {
     fn ab(&self, drift: f64, planted: Option<Slowdown>, random: &mut Rng) -> Vec<Ending> {
         let seed = u64::from(random.u32(..));
         trial::ab(self.0.len(), THRESHOLD, |problem, round| {
-            let order = sequential::orders(seed + problem as u64)
+            let first = sequential::first_sides(seed + problem as u64)
                 .nth(round)
-                .expect("orders never end");
+                .expect("they never end");
             let mut times = [1.0, Slowdown::on(planted, problem)];
-            for (side, process) in order.into_iter().zip(2 * round as i32..) {
-                times[side] *= pick(&self.0[problem], random) * drift.powi(process);
+            for (side, process) in [first, first.other()].into_iter().zip(2 * round as i32..) {
+                times[side as usize] *= pick(&self.0[problem], random) * drift.powi(process);
             }
             times
         })

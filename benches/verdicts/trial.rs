@@ -1,11 +1,12 @@
 //! Seeded trials, and the commands as the trials play them.
 
 use fastrand::Rng;
+use model::sides::Sides;
 use model::stats::assessment::{Assessment, Design};
 use model::stats::estimate::{Finding, Rule};
 use model::stats::roughness::Roughness;
 use model::stats::trend::{self, Trend};
-use model::stats::{self, Sides, sequential};
+use model::stats::{self, sequential};
 use rayon::prelude::*;
 
 const TRIALS: u64 = 2000;
@@ -20,26 +21,13 @@ pub enum Target {
 }
 
 /// One problem's times.
-#[derive(Default, Clone)]
-pub struct Times {
-    pub baseline: Vec<f64>,
-    pub candidate: Vec<f64>,
-}
+pub type Times = Sides<Vec<f64>>;
 
 /// How `ab` ended on one problem.
 #[derive(Clone, Copy)]
 pub struct Ending {
     pub finding: Finding,
     pub rounds: usize,
-}
-
-impl Times {
-    fn sides(&self) -> Sides<'_> {
-        Sides {
-            baseline: &self.baseline,
-            candidate: &self.candidate,
-        }
-    }
 }
 
 pub fn trials<T: Send>(trial: impl Fn(&mut Rng) -> T + Sync) -> Vec<T> {
@@ -81,7 +69,7 @@ pub fn normal(random: &mut Rng) -> f64 {
 }
 
 pub fn compare(suite: &[Times]) -> Vec<Finding> {
-    let suite: Vec<_> = suite.iter().map(Times::sides).collect();
+    let suite: Vec<_> = suite.iter().map(Times::as_slices).collect();
     let roughness = Roughness::of(&suite, false);
     let rule = Rule {
         threshold: THRESHOLD,
@@ -91,7 +79,7 @@ pub fn compare(suite: &[Times]) -> Vec<Finding> {
         units_a_launch: 1.0,
         nightly: None,
     };
-    let find = |&sides: &Sides| Assessment::of(sides, design, &roughness, rule).finding;
+    let find = |&sides: &stats::Times| Assessment::of(sides, design, &roughness, rule).finding;
     suite.iter().map(find).collect()
 }
 
@@ -117,7 +105,7 @@ pub fn ab(
                 times.candidate.push(candidate);
             }
         }
-        findings = sequential::findings(&Vec::from_iter(suite.iter().map(Times::sides)), rule);
+        findings = sequential::findings(&Vec::from_iter(suite.iter().map(Times::as_slices)), rule);
         if !findings.contains(&Finding::Unclear) {
             break;
         }

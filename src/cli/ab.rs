@@ -4,14 +4,14 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::{measure, publish};
-use crate::experiment::sides::{self, Both};
-use crate::experiment::{Repository, ab};
-use crate::plan::{Inputs, Intent, Options, Outline, Side, Work, client_name};
+use crate::experiment::{Repository, ab, sides};
+use crate::plan::{Inputs, Intent, Options, Outline, SideSettings, Work, client_name};
 use crate::profiler;
 use model::environment::Env;
 use model::error::{Error, Result};
+use model::sides::{Side, Sides};
 use report::Format;
-use report::compare::{DEFAULT_THRESHOLD, SIDES};
+use report::compare::DEFAULT_THRESHOLD;
 use std::path::{Path, PathBuf};
 use system::files;
 
@@ -75,9 +75,6 @@ pub struct Stopping {
     /// The most processes a side for an unclear problem; --repeats is the least, and never under 4
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     max_repeats: u32,
-    /// Decides the order of the sides in each round [default: random, and recorded]
-    #[arg(long)]
-    seed: Option<u64>,
 }
 
 /// What the flags say of one side.
@@ -91,17 +88,17 @@ struct Asked<'a> {
 
 /// One side, with the inputs as it reads them.
 struct Contender {
-    side: Side,
+    side: SideSettings,
     inputs: Inputs,
 }
 
 impl Stopping {
     /// For sides that pair by request, and a gate that is not strict.
-    pub fn terms(&self) -> ab::Terms {
+    pub fn terms(&self, options: &Options) -> ab::Terms {
         ab::Terms {
             threshold: self.threshold.unwrap_or(DEFAULT_THRESHOLD),
             max_repeats: self.max_repeats as usize,
-            seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            seed: options.seed(),
             strict: false,
             by_problem: false,
         }
@@ -125,21 +122,17 @@ impl Ab {
             ));
         }
         store::check_writable(options.output_dir.as_ref().unwrap_or(&options.rundir))?;
-        let [baseline_name, candidate_name] = SIDES;
-        let asked = self.asked();
-        let contenders = Both {
-            baseline: self.contender(baseline_name, asked.baseline)?,
-            candidate: self.contender(candidate_name, asked.candidate)?,
-        };
+        let sides = Sides::from(Side::BOTH).zip(self.asked());
+        let contenders = sides.try_map(|(side, asked)| self.contender(side.name(), asked))?;
         match &self.build {
             Some(build) => self.build_and_measure(contenders, build),
             None => self.measure(contenders, options),
         }
     }
 
-    fn asked(&self) -> Both<Asked<'_>> {
+    fn asked(&self) -> Sides<Asked<'_>> {
         let head = self.build.as_ref().map(|_| "HEAD");
-        Both {
+        Sides {
             baseline: Asked {
                 place: self.baseline.as_deref(),
                 env: self.baseline_env.iter().cloned().collect(),
@@ -164,10 +157,10 @@ impl Ab {
     }
 
     fn contender(&self, name: &'static str, asked: Asked) -> Result<Contender> {
-        let mut side = Side {
+        let mut side = SideSettings {
             name,
             env: asked.env,
-            ..Side::default()
+            ..SideSettings::default()
         };
         if self.build.is_none() && self.baseline != self.candidate {
             side.build_dir = self.inputs.build_dir.clone();
@@ -186,7 +179,7 @@ impl Ab {
         Ok(Contender { side, inputs })
     }
 
-    fn build_and_measure(&self, mut contenders: Both<Contender>, build: &str) -> Result<Exit> {
+    fn build_and_measure(&self, mut contenders: Sides<Contender>, build: &str) -> Result<Exit> {
         let repository = Repository::open(&self.repo, build, self.options.build_timeout)?;
         let revisions = self.asked().map(|asked| asked.place.unwrap_or_default());
         let commits = revisions.try_map(|revision| repository.resolve(revision))?;
@@ -203,15 +196,10 @@ impl Ab {
         if self.options.dry_run {
             let steps =
                 commits.map(|commit| [format!("# in a clone at {commit}"), build.to_owned()]);
-            return measure::print_steps(&steps.into_array().concat(), self.format);
+            return measure::print_steps(&[steps.baseline, steps.candidate].concat(), self.format);
         }
         let dir = self.directory_for_builds(checkouts.candidate.short_commit())?;
-        let sides = contenders.as_ref().map(|contender| &contender.side);
-        for (side, checkout) in sides
-            .into_array()
-            .into_iter()
-            .zip(checkouts.as_ref().into_array())
-        {
+        for (Contender { side, .. }, checkout) in contenders.as_ref().zip(checkouts.as_ref()) {
             let log = dir.join(format!("build-{}.log", side.name));
             repository.build(checkout, &side.env, &log, &|event| {
                 Progress::new().show(event)
@@ -232,10 +220,10 @@ impl Ab {
     }
 
     /// Also says what the user should know before the run.
-    fn plan(&self, contenders: Both<Contender>, options: &Options) -> Result<Both<Work>> {
+    fn plan(&self, contenders: Sides<Contender>, options: &Options) -> Result<Sides<Work>> {
         let mut faces_kernel = false;
         if self.has_two_clients() {
-            for Contender { side, inputs } in contenders.as_ref().into_array() {
+            for Contender { side, inputs } in contenders.as_ref() {
                 faces_kernel |= inputs.has_kernel_file(options, side)?;
             }
         }
@@ -263,24 +251,22 @@ impl Ab {
         Ok(works)
     }
 
-    fn measure(&self, contenders: Both<Contender>, options: &Options) -> Result<Exit> {
+    fn measure(&self, contenders: Sides<Contender>, options: &Options) -> Result<Exit> {
         let works = self.plan(contenders, options)?;
         if options.dry_run {
             let dir = works.candidate.likely_dir();
             let steps = |work: &Work| crate::preview::steps(work, &dir.join(work.side.name));
             let steps = works.as_ref().try_map(steps)?;
-            return measure::print_steps(&steps.into_array().concat(), self.format);
+            return measure::print_steps(&[steps.baseline, steps.candidate].concat(), self.format);
         }
         let dir = works.candidate.open_dir()?.path;
         let terms = ab::Terms {
             strict: self.strict,
             by_problem: self.has_two_clients(),
-            ..self.stopping.terms()
+            ..self.stopping.terms(options)
         };
         let progress = Progress::new();
-        let ending = ab::run(&works.into_array(), &dir, terms, &|event| {
-            progress.show(event)
-        })?;
+        let ending = ab::run(works.as_ref(), &dir, terms, &|event| progress.show(event))?;
         drop(progress);
         let verdict = self.show(&dir);
         output::say(&format!("results are in {}", dir.display()));

@@ -7,8 +7,8 @@ use super::progress::Progress;
 use super::{measure, publish};
 use crate::experiment::Repository;
 use crate::experiment::bisect::{Bisection, Searched};
-use crate::experiment::search::{Search, Slowdown, Trial};
 use crate::plan::{Inputs, Options};
+use crate::policy::bisect::{Search, Slowdown, Trial};
 use model::error::Result;
 use model::text;
 use report::page::{Cell, Line, Page, Section, Tone};
@@ -55,7 +55,7 @@ impl Bisect {
             repository: &repository,
             inputs: &self.inputs,
             options,
-            terms: self.stopping.terms(),
+            terms: self.stopping.terms(options),
             events: &|event| progress.show(event),
             publish: &|dir| publish::comparison(&publish::sides(dir)?, Some(dir)).map(drop),
         };

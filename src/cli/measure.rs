@@ -4,10 +4,10 @@ use super::exit::Exit;
 use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::publish;
-use crate::plan::{Inputs, Intent, Options, Scale, Share, Side, Work};
-use crate::profiler;
+use crate::plan::{Inputs, Intent, Options, Scale, Share, SideSettings, Work};
 use crate::resume::Invocation;
 use crate::slurm::Submission;
+use crate::{policy, profiler, schedule};
 use model::error::{Error, Result};
 use model::record;
 use model::text;
@@ -75,7 +75,12 @@ impl Run {
             say: Some(output::say),
             ..intent
         };
-        let work = Work::plan(&self.inputs, &self.options, &Side::default(), intent)?;
+        let work = Work::plan(
+            &self.inputs,
+            &self.options,
+            &SideSettings::default(),
+            intent,
+        )?;
         work.notes.iter().for_each(|note| output::say(note));
         store::check_writable(&work.likely_dir())?;
         if let Some(shards) = self.scale.slurm {
@@ -89,7 +94,14 @@ impl Run {
         }
         let directory = work.open_dir()?;
         let progress = Progress::new();
-        let ending = crate::schedule::run(&work, &directory, &|event| progress.show(event))?;
+        let runs = [schedule::Run {
+            work: &work,
+            directory: &directory,
+        }];
+        let mut policy = policy::Run {
+            samples: work.tasks.iter().map(|task| task.samples).collect(),
+        };
+        let ending = schedule::run(&runs, &mut policy, None, &|event| progress.show(event))?;
         let own_keys = work.keys();
         drop((progress, work));
         let shown = self.show(&directory.path);
@@ -118,7 +130,7 @@ impl Run {
         } else {
             // The plan comes first, so that the items of a shard that never starts are known to be missing.
             let directory = work.open_dir()?;
-            work.record(&directory, None)?;
+            work.store_plan(&directory, None)?;
             directory.path
         };
         let Submission {

@@ -5,6 +5,7 @@ use crate::measure::Event;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use model::record::ItemResult;
 use model::text;
+use report::page::Tone;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const TAIL_LINES: usize = 12;
@@ -93,8 +94,8 @@ impl Progress {
         };
         let mut lines = vec![format!(
             "[{done}/{total}] {dir} {}: {}{}{}",
-            result.name,
-            result.status.name(),
+            text::one_line(&result.name),
+            Tone::from(result.status).paint(result.status.name()),
             time.unwrap_or_default(),
             self.estimate()
         )];
@@ -113,19 +114,15 @@ impl Progress {
                     .error
                     .iter()
                     .flat_map(|error| error.lines())
-                    .map(|line| format!("    {line}")),
+                    .map(|line| format!("    {}", text::one_line(line))),
             );
             lines.extend(
                 tail[tail.len().saturating_sub(TAIL_LINES)..]
                     .iter()
-                    .map(|line| format!("    | {}", text::clip(line, 300))),
+                    .map(|line| format!("    | {}", text::one_line(&text::clip(line, 300)))),
             );
         }
-        lines
-            .iter()
-            .map(|line| text::one_line(line))
-            .collect::<Vec<_>>()
-            .join("\n")
+        lines.join("\n")
     }
 }
 

@@ -1,9 +1,11 @@
 //! Writes the summaries and reports, the only files that are ever replaced.
 
+use crate::experiment::ab;
 use model::error::Result;
 use model::record::Run;
+use model::sides::Sides;
 use report::Report;
-use report::compare::{self, Comparison, Criteria, SIDES};
+use report::compare::{self, Comparison};
 use std::path::Path;
 use store::Directory;
 use system::files;
@@ -24,14 +26,13 @@ pub fn run(dir: &Path) -> Result<Run> {
 }
 
 /// Both sides of an `ab` run.
-pub fn sides(dir: &Path) -> Result<[Run; 2]> {
-    let [baseline, candidate] = SIDES.map(|side| run(&dir.join(side)));
-    Ok([baseline?, candidate?])
+pub fn sides(dir: &Path) -> Result<Sides<Run>> {
+    ab::side_dirs(dir).try_map(|side| run(&side))
 }
 
 /// Compares the sides of an `ab` run, and writes the comparison into `dir` if one is given.
-pub fn comparison<'a>(sides: &'a [Run; 2], dir: Option<&Path>) -> Result<Comparison<'a>> {
-    let comparison = compare::compare(&sides[..1], &sides[1..], Criteria::default());
+pub fn comparison<'a>(sides: &'a Sides<Run>, dir: Option<&Path>) -> Result<Comparison<'a>> {
+    let comparison = compare::of_experiment(sides);
     if let Some(dir) = dir {
         write(&comparison, "comparison", dir)?;
     }

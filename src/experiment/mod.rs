@@ -1,10 +1,8 @@
-//! Measuring that depends on verdicts.
+//! `ab` and `bisect` around the scheduler: their revisions, their builds and their directories.
 
 pub mod ab;
 pub mod bisect;
 mod revision;
-mod rounds;
-pub mod search;
 pub mod sides;
 
 pub use revision::Repository;

@@ -1,6 +1,7 @@
 //! Revisions of the user's repository, built in clones of their own so that its work tree is never touched.
 
 use crate::measure::{Event, Events};
+use crate::policy::bisect::History;
 use model::environment::Env;
 use model::error::{Error, Result};
 use model::record::Failure;
@@ -76,15 +77,6 @@ impl Repository {
         Ok(only_in_earlier.is_empty())
     }
 
-    pub(super) fn oldest_first(&self, range: &[String]) -> Result<Vec<String>> {
-        self.list(&["--reverse", "--topo-order"], range)
-    }
-
-    /// The commits of a range, those that halve it best first.
-    pub(super) fn best_first(&self, range: &[String]) -> Result<Vec<String>> {
-        self.list(&["--bisect-all"], range)
-    }
-
     fn list(&self, flags: &[&str], range: &[String]) -> Result<Vec<String>> {
         let git = text::words(["git", "-C", &files::word(&self.root), "rev-list"]);
         let argv = [git, text::words(flags), range.to_vec()].concat();
@@ -92,10 +84,6 @@ impl Repository {
         outcome.check("git rev-list").map_err(failed)?;
         let lines = outcome.stdout.lines();
         Ok(text::words(lines.filter_map(|line| line.split(' ').next())))
-    }
-
-    pub(super) fn title(&self, commit: &str) -> Option<String> {
-        machine::git(&self.root, &["log", "-1", "--format=%s", commit])
     }
 
     pub fn check_out(&self, commit: &str) -> Result<Checkout> {
@@ -150,6 +138,24 @@ impl Repository {
                 })
             })
         })
+    }
+}
+
+impl History for Repository {
+    fn oldest_first(&self, range: &[String]) -> Result<Vec<String>> {
+        self.list(&["--reverse", "--topo-order"], range)
+    }
+
+    fn best_first(&self, range: &[String]) -> Result<Vec<String>> {
+        self.list(&["--bisect-all"], range)
+    }
+
+    fn parent(&self, commit: &str) -> Option<String> {
+        self.resolve(&format!("{commit}^")).ok()
+    }
+
+    fn title(&self, commit: &str) -> Option<String> {
+        machine::git(&self.root, &["log", "-1", "--format=%s", commit])
     }
 }
 

@@ -1,21 +1,12 @@
-//! The two sides of an experiment, and the check that they are two things.
+//! The check that the two sides of an experiment are two things.
 
-use crate::plan::{Outline, Side, Task, Work};
+use super::ab;
+use crate::plan::{Outline, SideSettings, Task, Work};
 use model::error::{Error, Result};
-use model::problem::Problem;
-use model::record::Subject;
 use model::secrets;
+use model::sides::{Side, Sides};
 use model::text;
-use report::compare;
-use std::collections::{HashMap, HashSet, VecDeque};
 use system::files;
-
-/// One thing of each side.
-#[derive(Clone, Copy)]
-pub struct Both<T> {
-    pub baseline: T,
-    pub candidate: T,
-}
 
 /// How far the two tasks of a pair are alike.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,67 +18,9 @@ enum Likeness {
     Identical,
 }
 
-impl<T> Both<T> {
-    pub fn as_ref(&self) -> Both<&T> {
-        Both {
-            baseline: &self.baseline,
-            candidate: &self.candidate,
-        }
-    }
-
-    pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Both<U> {
-        Both {
-            baseline: change(self.baseline),
-            candidate: change(self.candidate),
-        }
-    }
-
-    pub fn try_map<U>(self, mut change: impl FnMut(T) -> Result<U>) -> Result<Both<U>> {
-        Ok(Both {
-            baseline: change(self.baseline)?,
-            candidate: change(self.candidate)?,
-        })
-    }
-
-    pub fn into_array(self) -> [T; 2] {
-        [self.baseline, self.candidate]
-    }
-}
-
-/// Which subjects of the two sides are measured together, by their positions.
-pub fn pair(
-    baseline: &[&Subject],
-    candidate: &[&Subject],
-    by_problem: bool,
-) -> Vec<(usize, usize)> {
-    if !by_problem {
-        return compare::pair(baseline, candidate);
-    }
-    let mut pairs: Vec<(usize, usize)> = Vec::new();
-    // As in `compare --match problem`: the same GEMM, and failing that one of the same shape and types.
-    for identity in [Problem::identity, Problem::shape_identity] {
-        let (ours, theirs): (HashSet<_>, HashSet<_>) = pairs.iter().copied().unzip();
-        let gemm = |subject: &Subject| subject.problem.as_ref().map(identity);
-        let mut unpaired: HashMap<String, VecDeque<usize>> = HashMap::new();
-        for other in (0..candidate.len()).filter(|other| !theirs.contains(other)) {
-            if let Some(gemm) = gemm(candidate[other]) {
-                unpaired.entry(gemm).or_default().push_back(other);
-            }
-        }
-        for one in (0..baseline.len()).filter(|one| !ours.contains(one)) {
-            let others = gemm(baseline[one]).and_then(|gemm| unpaired.get_mut(&gemm));
-            if let Some(other) = others.and_then(VecDeque::pop_front) {
-                pairs.push((one, other));
-            }
-        }
-    }
-    pairs.sort_unstable();
-    pairs
-}
-
 /// What can be told of two revisions before they are built.
-pub fn check_builds_are_used(outlines: Both<&Outline>) -> Result<()> {
-    let Both {
+pub fn check_builds_are_used(outlines: Sides<&Outline>) -> Result<()> {
+    let Sides {
         baseline,
         candidate,
     } = outlines;
@@ -98,19 +31,14 @@ pub fn check_builds_are_used(outlines: Both<&Outline>) -> Result<()> {
 }
 
 /// For sides that were asked to differ: refuses them if they do not. Returns what the user should know of them.
-pub fn check_distinct(works: Both<&Work>, by_problem: bool) -> Result<Vec<String>> {
-    let Both {
-        baseline,
-        candidate,
-    } = works;
+pub fn check_distinct(works: Sides<&Work>, by_problem: bool) -> Result<Vec<String>> {
     let mut likenesses = Vec::new();
-    for (ours, theirs) in pair(&baseline.subjects(), &candidate.subjects(), by_problem) {
-        let tasks = Both {
-            baseline: &baseline.tasks[ours],
-            candidate: &candidate.tasks[theirs],
-        };
-        check_own_program(&baseline.side, tasks.baseline, tasks.candidate)?;
-        check_own_program(&candidate.side, tasks.candidate, tasks.baseline)?;
+    let matched = ab::matched(works, by_problem).into_iter();
+    for (ours, theirs) in matched.flat_map(|set| set.baseline.into_iter().zip(set.candidate)) {
+        let tasks = Sides::new(&works.baseline.tasks[ours], &works.candidate.tasks[theirs]);
+        for side in Side::BOTH {
+            check_own_program(&works[side].side, tasks[side], tasks[side.other()])?;
+        }
         likenesses.push(likeness(works, tasks));
     }
     let count = |wanted| likenesses.iter().filter(|own| **own == wanted).count();
@@ -142,7 +70,7 @@ fn builds_are_unused() -> Error {
     )
 }
 
-fn one_thing(works: Both<&Work>) -> Error {
+fn one_thing(works: Sides<&Work>) -> Error {
     let (baseline, candidate) = (&works.baseline.side, &works.candidate.side);
     let footprint = &works.candidate.tasks[0].makeup.footprint;
     let cure = if baseline.build_dir == candidate.build_dir
@@ -165,7 +93,7 @@ fn one_thing(works: Both<&Work>) -> Error {
 }
 
 /// A build that lacks its program must not pass with one that happens to be installed.
-fn check_own_program(side: &Side, own: &Task, other: &Task) -> Result<()> {
+fn check_own_program(side: &SideSettings, own: &Task, other: &Task) -> Result<()> {
     let borrowed = own
         .makeup
         .footprint
@@ -182,7 +110,7 @@ fn check_own_program(side: &Side, own: &Task, other: &Task) -> Result<()> {
     }
 }
 
-fn likeness(works: Both<&Work>, tasks: Both<&Task>) -> Likeness {
+fn likeness(works: Sides<&Work>, tasks: Sides<&Task>) -> Likeness {
     let (ours, theirs) = (&tasks.baseline.makeup, &tasks.candidate.makeup);
     if ours.digest != theirs.digest || !have_equal_variables(works, tasks) {
         Likeness::Different
@@ -196,7 +124,7 @@ fn likeness(works: Both<&Work>, tasks: Both<&Task>) -> Likeness {
 }
 
 /// As the children will see them: those that select the device, else a side's own, the suite's or the inherited one.
-fn have_equal_variables(works: Both<&Work>, tasks: Both<&Task>) -> bool {
+fn have_equal_variables(works: Sides<&Work>, tasks: Sides<&Task>) -> bool {
     let value = |name: &String, work: &Work, task: &Task| {
         let sources = [
             &task.devices[0].placement,

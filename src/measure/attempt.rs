@@ -1,10 +1,10 @@
 //! One attempt at one item, in its own directory: its result as it grows, and its files at the end.
 
-use super::group::Recorded;
 use super::{Event, Events, Stage, fault, reading};
 use crate::client::{Purpose, Runner, Sample, Site};
 use crate::footprint::Snapshot;
 use crate::plan::Task;
+use crate::policy::{Samples, TaskId};
 use crate::preview;
 use model::device::Device;
 use model::error::Result;
@@ -20,15 +20,46 @@ use system::process::Job;
 /// How much of a successful item's output is kept in its result.
 const TAIL_KEPT: usize = 400;
 
+/// The right to make one attempt at a task.
+pub struct Ticket<'a> {
+    pub task: &'a Task,
+    pub id: TaskId,
+    /// The position of the task's set among the policy's.
+    pub set: usize,
+    pub place: Place,
+    /// Counts the task's attempts, from 1.
+    pub number: u32,
+    /// The samples that make it complete, where that is known beforehand.
+    pub enough: Option<usize>,
+    /// What an earlier invocation had found when it was cut short.
+    pub begun: Option<ItemResult>,
+}
+
+/// An attempt that is on disk.
+pub struct Recorded {
+    pub id: TaskId,
+    pub set: usize,
+    /// The name of its directory.
+    pub dir: String,
+    pub result: ItemResult,
+}
+
 pub struct Attempt<'a> {
     pub result: ItemResult,
     pub task: &'a Task,
+    pub id: TaskId,
+    pub set: usize,
     pub(super) slot: usize,
     pub(super) place: Place,
     pub(super) vendor_report: Option<String>,
     events: Events<'a>,
     /// The item as a whole has failed, and later steps do nothing.
     has_failed: bool,
+    enough: Option<usize>,
+    taken_alone: usize,
+    taken_paired: usize,
+    /// It has found something that is not on disk.
+    is_unsaved: bool,
     /// How many samples it has begun, those that were thrown away included.
     begun: usize,
     began: Instant,
@@ -37,27 +68,31 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub(super) fn begin(
-        task: &'a Task,
-        slot: usize,
-        place: Place,
-        number: u32,
-        events: Events<'a>,
-    ) -> Self {
+    pub(super) fn begin(ticket: Ticket<'a>, slot: usize, events: Events<'a>) -> Self {
+        let (task, earlier) = (ticket.task, ticket.begun.unwrap_or_default());
         Self {
             result: ItemResult {
                 format: FORMAT,
                 key: task.admitted.item.key.clone(),
                 fingerprint: task.fingerprint.clone(),
                 name: task.subject().name.clone(),
-                attempt: number,
+                attempt: ticket.number,
                 started: chrono::Utc::now(),
                 device: task.devices[slot].clone(),
+                command: earlier.command,
+                files: earlier.files,
+                measurements: earlier.measurements,
                 ..ItemResult::default()
             },
             task,
+            id: ticket.id,
+            set: ticket.set,
             slot,
-            place,
+            place: ticket.place,
+            enough: ticket.enough,
+            taken_alone: 0,
+            taken_paired: 0,
+            is_unsaved: false,
             vendor_report: None,
             events,
             has_failed: false,
@@ -71,8 +106,14 @@ impl<'a> Attempt<'a> {
         !self.has_failed
     }
 
-    pub(super) fn is_to_be_timed(&self) -> bool {
-        self.is_alive() && self.task.samples > 0
+    pub fn samples(&self) -> Samples<'_> {
+        Samples {
+            task: self.id,
+            measurements: &self.result.measurements,
+            is_alive: self.is_alive(),
+            taken_alone: self.taken_alone,
+            taken_paired: self.taken_paired,
+        }
     }
 
     /// Whether it is to be profiled, and has not been.
@@ -87,19 +128,13 @@ impl<'a> Attempt<'a> {
     }
 
     /// Whether nothing that its task asks for is left to do.
-    pub fn is_finished(&self) -> bool {
-        self.has_failed || (self.samples() >= self.task.samples && !self.awaits_profile())
+    pub(super) fn is_finished(&self) -> bool {
+        let is_timed = self.enough.is_some_and(|enough| self.taken_alone >= enough);
+        self.has_failed || (is_timed && !self.awaits_profile())
     }
 
     pub(super) fn device(&self) -> &'a Device {
         &self.task.devices[self.slot]
-    }
-
-    /// The samples that count so far.
-    pub(super) fn samples(&self) -> usize {
-        let measurements = self.result.measurements.iter();
-        let counts = measurements.map(|measurement| measurement.processes.len());
-        counts.max().unwrap_or(0)
     }
 
     pub(super) fn announce(&self, stage: Stage) {
@@ -126,6 +161,9 @@ impl<'a> Attempt<'a> {
     pub(super) fn build(&mut self) -> Result<()> {
         self.announce(Stage::Preparing);
         let step = self.run_builder().and_then(|found| self.merge(found, None));
+        // A build that benchmarks has taken a sample, and so may an earlier invocation.
+        (self.taken_alone, self.taken_paired) =
+            (self.result.samples(false), self.result.samples(true));
         self.settle(step)
     }
 
@@ -139,25 +177,32 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Takes one more sample, in this round of an `ab` run if it is one.
-    pub fn time(&mut self, runner: &mut dyn Runner, round: Option<usize>) -> Result<()> {
-        if self.has_failed {
-            return Ok(());
-        }
-        let output = self.place.dir.join(self.next_output());
-        let sample = self.begin_sample().and_then(|purpose| {
-            let order = self.task.admitted.order(purpose, &output);
-            self.at_site(|site| runner.measure(order, site, &self.result.measurements))
-        });
-        self.add_sample(sample, round)
+    pub(super) fn time_alone(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        let sample = self.sample(runner);
+        self.add_sample(sample, None)?;
+        self.taken_alone += 1;
+        Ok(())
     }
 
-    /// Takes a sample unless it has this many. A build that benchmarks has taken the first already.
-    pub(super) fn time_up_to(&mut self, samples: usize, runner: &mut dyn Runner) -> Result<()> {
-        if self.samples() < samples {
-            self.time(runner, None)?;
+    /// Takes its side's sample of a round in which the sides do not take turns.
+    pub(super) fn time_paired(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        let sample = self.sample(runner);
+        self.add_paired(sample)
+    }
+
+    pub(super) fn add_paired(&mut self, sample: Step<Sample>) -> Result<()> {
+        if self.taken_paired == 0 {
+            self.forget_times();
         }
+        self.add_sample(sample, Some(self.taken_paired))?;
+        self.taken_paired += 1;
         Ok(())
+    }
+
+    fn sample(&mut self, runner: &mut dyn Runner) -> Step<Sample> {
+        let output = self.place.dir.join(self.next_output());
+        let order = self.task.admitted.order(self.begin_sample()?, &output);
+        self.at_site(|site| runner.measure(order, site, &self.result.measurements))
     }
 
     fn next_output(&self) -> String {
@@ -176,7 +221,7 @@ impl<'a> Attempt<'a> {
         Ok(purpose)
     }
 
-    pub(super) fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
+    fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
         let step = sample.and_then(|sample| {
             self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
             self.snapshot.add_loaded(sample.files);
@@ -194,8 +239,8 @@ impl<'a> Attempt<'a> {
             }
         }
         let known = &mut self.result.measurements;
-        if known.is_empty() {
-            *known = found;
+        if known.is_empty() || found.is_empty() {
+            known.extend(found);
             return Ok(());
         }
         if known.len() != found.len() {
@@ -212,7 +257,8 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    pub fn forget_times(&mut self) {
+    pub(super) fn forget_times(&mut self) {
+        (self.taken_alone, self.taken_paired, self.is_unsaved) = (0, 0, true);
         for measurement in &mut self.result.measurements {
             measurement.processes.clear();
         }
@@ -220,7 +266,9 @@ impl<'a> Attempt<'a> {
 
     /// Takes in the item's own failure. An error ends the batch, as a failure that is the host's fault does.
     pub(super) fn settle(&mut self, step: Step<()>) -> Result<()> {
-        let Err(mut failure) = Halt::settle(step)? else {
+        let settled = Halt::settle(step)?;
+        self.is_unsaved = true;
+        let Err(mut failure) = settled else {
             return Ok(());
         };
         // It may quote what the client printed.
@@ -250,34 +298,58 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Writes the item's files, `result.json` last.
-    pub(super) fn record(mut self, index: usize) -> Result<Recorded> {
+    /// Stores what it has found so far, for `report` and `--resume` to use if it is never recorded.
+    pub(super) fn save_draft(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_unsaved) || self.result.measurements.is_empty() {
+            return Ok(());
+        }
+        let mut draft = self.result.clone();
+        if !self.is_finished() {
+            draft.mark_cut_short();
+        }
+        self.complete(&mut draft);
+        self.place.save_draft(&draft)
+    }
+
+    /// Adds what follows from the samples.
+    fn complete(&self, result: &mut ItemResult) {
         let hardware = Hardware::from(self.device());
-        for measurement in &mut self.result.measurements {
+        for measurement in &mut result.measurements {
             if let (None, Some(problem)) = (&measurement.peaks, &measurement.subject.problem) {
                 let peaks = hardware.peaks(Some(problem.multiplied()));
                 measurement.peaks = peaks.gflops.is_some().then_some(peaks);
             }
         }
-        self.result.reject_impossible(self.task.reach);
-        let statuses = self.result.measurements.iter().map(|own| own.status);
-        self.result.status = statuses.max().unwrap_or_default();
-        self.result.files = self.snapshot.files();
-        self.result.seconds = self.began.elapsed().as_secs_f64();
+        result.reject_impossible(self.task.reach);
+        let statuses = result.measurements.iter().map(|own| own.status);
+        result.status = statuses.max().unwrap_or_default();
+        let earlier = std::mem::replace(&mut result.files, self.snapshot.files());
+        result.files.loaded.extend(earlier.loaded);
+        result.seconds = self.began.elapsed().as_secs_f64();
+    }
+
+    /// Writes the item's files, `result.json` last.
+    pub(super) fn record(mut self) -> Result<Recorded> {
+        let mut result = std::mem::take(&mut self.result);
+        self.complete(&mut result);
         if let Some(line) = self.repeat_line() {
             let script = format!("#!/bin/sh\n{line}\n");
             files::write_new(&self.place.dir.join("repeat.sh"), &script, 0o777)?;
         }
         let dir = self.place.name();
-        let analysis = reading::text(&dir, &self.result, self.vendor_report.as_deref());
+        let analysis = reading::text(&dir, &result, self.vendor_report.as_deref());
         files::write_new(&self.place.analysis(), &analysis, 0o666)?;
-        self.place.finish(&self.result)?;
-        let result = self.result;
+        self.place.finish(&result)?;
         (self.events)(Event::Finished {
             dir: &dir,
             result: &result,
         });
-        Ok(Recorded { index, dir, result })
+        Ok(Recorded {
+            id: self.id,
+            set: self.set,
+            dir,
+            result,
+        })
     }
 
     /// Runs the item again without touching what it left.

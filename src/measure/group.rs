@@ -1,13 +1,12 @@
 //! Attempts that hold a device together, and share its lock and its readings.
 
-use super::pool::WorkerPool;
-use super::{Attempt, Event, Events, profiling};
-use crate::client::{self, CpuTime, Worker};
+use super::{Attempt, Event, Events, Recorded, Ticket, WorkerPool, profiling, turns};
+use crate::client::{CpuTime, Worker};
 use crate::plan::{Options, Task};
+use crate::policy::{Request, TaskId};
 use model::device::Device;
 use model::error::Result;
-use model::record::ItemResult;
-use store::Place;
+use model::sides::{Side, Sides};
 use system::machine::{self, DeviceLock, Watch};
 use system::process::Cleanup;
 
@@ -15,6 +14,7 @@ use system::process::Cleanup;
 const MOST_RETIMINGS: usize = 2;
 
 pub struct Group<'a> {
+    /// Those of one set stand together.
     pub attempts: Vec<Attempt<'a>>,
     slot: usize,
     device: &'a Device,
@@ -24,26 +24,6 @@ pub struct Group<'a> {
     _clocks: Option<Cleanup>,
     _lock: DeviceLock,
 }
-
-/// The right to make one attempt at a task.
-pub struct Ticket<'a> {
-    pub task: &'a Task,
-    pub place: Place,
-    /// Counts the task's attempts, from 1.
-    pub number: u32,
-}
-
-/// An attempt that is on disk.
-pub struct Recorded {
-    /// Where it stood in its group.
-    pub index: usize,
-    /// The name of its directory.
-    pub dir: String,
-    pub result: ItemResult,
-}
-
-/// Gives the next waiting task, if it can share a worker with the one that it is shown.
-pub type More<'m, 'a> = &'m mut dyn FnMut(&Task) -> Result<Option<Ticket<'a>>>;
 
 impl<'a> Group<'a> {
     /// Waits until the device of `first` in this slot is ours alone.
@@ -56,104 +36,79 @@ impl<'a> Group<'a> {
         let device = &first.devices[slot];
         let waiting = |holder: &str| events(Event::Waiting { device, holder });
         let lock = DeviceLock::acquire(device, &first.subject().name, waiting)?;
-        let clocks = if options.pin_clocks {
-            Some(machine::pin_clocks(device)?)
-        } else {
-            None
-        };
+        let clocks = options.pin_clocks.then(|| machine::pin_clocks(device));
         Ok(Self {
             attempts: Vec::new(),
             slot,
             device,
             is_guarded: !options.no_guard,
             events,
-            _clocks: clocks,
+            _clocks: clocks.transpose()?,
             _lock: lock,
         })
     }
 
-    /// Begins an attempt, and builds what it needs.
-    pub fn join(
-        &mut self,
-        Ticket {
-            task,
-            place,
-            number,
-        }: Ticket<'a>,
-    ) -> Result<&mut Attempt<'a>> {
-        let attempt =
-            self.attempts
-                .push_mut(Attempt::begin(task, self.slot, place, number, self.events));
-        attempt.build()?;
-        Ok(attempt)
-    }
-
-    /// Times and profiles the attempt that has joined, and as many `more` as fit.
-    pub fn measure(&mut self, more: More<'_, 'a>) -> Result<()> {
-        let used = CpuTime::default();
-        let mut kept = None;
-        if self.attempts[0].is_to_be_timed() {
-            kept = self.time_undisturbed(&used, |group| group.take_samples(&used, more))?;
-        } else if self.attempts[0].is_alive() {
-            while self.grow(&WorkerPool::new(&used), more)? {}
+    /// Begins the attempts of one set, and builds what they need.
+    pub fn join(&mut self, tickets: Vec<Ticket<'a>>) -> Result<()> {
+        for ticket in tickets {
+            let attempt = Attempt::begin(ticket, self.slot, self.events);
+            self.attempts.push_mut(attempt).build()?;
         }
-        profiling::profile(self.attempts.iter_mut().collect(), kept)
+        Ok(())
     }
 
-    /// Each sample of the group has a fresh runner, since launches in one process share its clocks and its memory,
-    /// and so are not independent. The first sample shows how long the items take, so the group grows during it.
-    ///
-    /// Returns the last sample's worker if it is to collect the counters. That spares a start, and an autotuned kernel
-    /// is then profiled in the form that was timed.
-    fn take_samples<'u>(
+    /// Takes samples in the pool's present round. So many `rounds` like it are certain.
+    pub fn take<'u>(
         &mut self,
-        used: &'u CpuTime,
-        more: More<'_, 'a>,
-    ) -> Result<Option<Worker<'u>>>
+        requests: &[Request],
+        rounds: usize,
+        pool: &mut WorkerPool<'u>,
+    ) -> Result<()>
     where
         'a: 'u,
     {
-        let task = self.attempts[0].task;
-        let may_grow = self.attempts.len() == 1;
-        let mut pool = WorkerPool::new(used);
-        for sample in 0..task.samples {
-            let Some(leader) = self.attempts.iter().find(|attempt| attempt.is_alive()) else {
-                break;
-            };
-            let Some(harness) = task.harness() else {
-                let mut runner = client::start(&*task.admitted.client, &task.admitted.item, used);
-                self.attempts[0].time_up_to(sample + 1, &mut *runner)?;
-                continue;
-            };
-            let ready = pool
-                .next_set(&[leader], task.samples - sample)
-                .and_then(|mut set| set.pop());
-            let mut worker = ready.unwrap_or_else(|| Worker::new(harness, used));
-            let mut next = 0;
-            while next < self.attempts.len()
-                || (sample == 0 && may_grow && self.grow(&pool, more)?)
-            {
-                self.attempts[next].time_up_to(sample + 1, &mut worker)?;
-                next += 1;
-            }
-            if sample + 1 == task.samples && task.is_counted_by_its_worker() {
-                return Ok(Some(worker));
+        let tasks = requests.iter().flat_map(|request| request.tasks());
+        let attempts = tasks.map(|task| &self.attempts[self.position(task)]);
+        pool.provide(attempts.collect(), rounds);
+        for &request in requests {
+            self.save_drafts()?;
+            match request {
+                Request::Alone(task) => {
+                    let position = self.position(task);
+                    pool.with_runner(&mut self.attempts[position], Attempt::time_alone)?;
+                }
+                Request::Paired { tasks, first } => self.take_pair(tasks, first, pool)?,
             }
         }
-        Ok(None)
+        Ok(())
     }
 
-    /// False if no other task joined.
-    fn grow(&mut self, pool: &WorkerPool, more: More<'_, 'a>) -> Result<bool> {
-        let task = self.attempts[0].task;
-        let passes = task.samples + usize::from(task.profiling.is_some());
-        if !pool.has_room(self.attempts.len(), passes) {
-            return Ok(false);
+    fn take_pair(
+        &mut self,
+        tasks: Sides<TaskId>,
+        first: Side,
+        pool: &mut WorkerPool,
+    ) -> Result<()> {
+        let at = tasks.map(|task| self.position(task));
+        let pair = self.attempts.get_disjoint_mut([at.baseline, at.candidate]);
+        let mut pair = Sides::from(pair.expect("a task is not paired with itself"));
+        if let Some(workers) = pool.workers(pair.as_ref().map(|attempt| &**attempt)) {
+            return turns::take(pair, workers, first);
         }
-        match more(task)? {
-            Some(ticket) => self.join(ticket).map(|_| true),
-            None => Ok(false),
+        for side in [first, first.other()] {
+            pool.with_runner(pair[side], Attempt::time_paired)?;
         }
+        Ok(())
+    }
+
+    fn position(&self, task: TaskId) -> usize {
+        let position = self.attempts.iter().position(|own| own.id == task);
+        position.expect("a policy asks only for the tasks that it is shown")
+    }
+
+    /// Called before each step that takes time, so that no kill loses a finished sample.
+    fn save_drafts(&mut self) -> Result<()> {
+        self.attempts.iter_mut().try_for_each(Attempt::save_draft)
     }
 
     /// Lets `time` take the attempts' samples, and take them all again, a bounded number of times, if the device was
@@ -163,6 +118,9 @@ impl<'a> Group<'a> {
         used: &CpuTime,
         mut time: impl FnMut(&mut Self) -> Result<Option<Worker<'u>>>,
     ) -> Result<Option<Worker<'u>>> {
+        if self.attempts[0].task.samples == 0 {
+            return time(self);
+        }
         let mut retimings = 0;
         loop {
             let watch = Watch::start(self.device);
@@ -180,35 +138,30 @@ impl<'a> Group<'a> {
                 return timed;
             };
             retimings += 1;
-            for attempt in self
-                .attempts
-                .iter_mut()
-                .filter(|attempt| attempt.is_alive())
-            {
+            for attempt in self.attempts.iter_mut().filter(|own| own.is_alive()) {
                 attempt.forget_times();
                 attempt.result.measured_again.push(reason.clone());
             }
         }
     }
 
-    /// Profiles the attempts whose indices are `wanted`.
-    pub fn profile(&mut self, wanted: impl Fn(usize) -> bool) -> Result<()> {
-        let all = self.attempts.iter_mut().enumerate();
-        profiling::profile(
-            all.filter(|(index, _)| wanted(*index))
-                .map(|(_, attempt)| attempt)
-                .collect(),
-            None,
-        )
+    /// `kept` is the worker that timed them last, if it is still there.
+    pub fn profile(&mut self, wanted: &[TaskId], kept: Option<Worker>) -> Result<()> {
+        if self.attempts.iter().any(Attempt::awaits_profile) {
+            self.save_drafts()?;
+        }
+        let attempts = self.attempts.iter_mut();
+        let wanted = attempts.filter(|attempt| wanted.contains(&attempt.id));
+        profiling::profile(wanted.collect(), kept)
     }
 
-    /// Writes the files of the attempts that are to be kept, and then lets the device go.
-    pub fn record(mut self, keep: impl Fn(&Attempt) -> bool) -> Result<Vec<Recorded>> {
-        let mut kept: Vec<_> = self.attempts.drain(..).enumerate().collect();
-        kept.retain(|(_, attempt)| keep(attempt));
-        (self.events)(Event::Measured(kept.len()));
-        kept.into_iter()
-            .map(|(index, attempt)| attempt.record(index))
-            .collect()
+    /// Writes the attempts' files, and then lets the device go. Of a group that was cut short, those that are unfinished
+    /// leave only their drafts.
+    pub fn record(mut self, is_whole: bool) -> Result<Vec<Recorded>> {
+        let is_finished = |attempt: &mut Attempt| is_whole || attempt.is_finished();
+        let finished: Vec<_> = self.attempts.extract_if(.., is_finished).collect();
+        (self.events)(Event::Measured(finished.len()));
+        let recorded = finished.into_iter().map(Attempt::record).collect();
+        self.save_drafts().and(recorded)
     }
 }

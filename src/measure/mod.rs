@@ -10,9 +10,8 @@ mod reading;
 mod shared_profile;
 mod turns;
 
-pub use attempt::Attempt;
+pub use attempt::{Attempt, Recorded, Ticket};
 pub use event::{Event, Events, Stage};
-pub use fault::{Suspicion, host_fault};
-pub use group::{Group, Recorded, Ticket};
+pub use fault::host_fault;
+pub use group::Group;
 pub use pool::WorkerPool;
-pub use turns::take_turns;

@@ -1,73 +1,140 @@
-//! Workers that are started side by side, since starting takes longer than measuring.
+//! Fresh workers for each round. They are started side by side, since starting takes longer than measuring.
 
 use super::Attempt;
-use crate::client::{CpuTime, Worker};
+use crate::client::{self, CpuTime, Runner, Worker};
+use crate::policy::TaskId;
+use model::sides::Sides;
 use std::time::{Duration, Instant};
 
 /// Each idle worker holds a context's worth of the device's memory.
 const MOST_AT_ONCE: usize = 4;
-/// A group stops growing when it would take longer than this, so that results land steadily, a kill loses little and
-/// another run gets its turn at the lock.
-const GROUP_TIME: Duration = Duration::from_secs(30);
-/// Where starting a worker is slow, as it is with PyTorch, a group may take this many starts' time instead.
-const STARTS_WORTH: u32 = 10;
-const MOST_ITEMS: usize = 64;
 
-/// Hands out a fresh set of workers for each sample: one for each of the attempts that lead it.
+/// In one round, a worker serves all the tasks of one client in one run.
+type Lane<'a> = (usize, &'a str);
+
 pub struct WorkerPool<'a> {
     used: &'a CpuTime,
+    lanes: Vec<Lane<'a>>,
+    /// Those of the latest round, one for each lane. Empty if they could not share the device.
+    current: Vec<Worker<'a>>,
+    /// Whether `current` belongs to a round that is under way.
+    is_in_round: bool,
+    /// Whether the latest round's tasks have their counters collected by a worker.
+    counts: bool,
+    /// For later rounds, in whole sets.
     ready: Vec<Worker<'a>>,
-    /// False once starting several has failed, as it does on a GPU that admits one process at a time.
-    starts_several: bool,
+    /// The tasks whose workers would not start together, as on a GPU that admits one process at a time.
+    refused: Vec<TaskId>,
     start_time: Duration,
-    first_ready: Option<Instant>,
 }
 
 impl<'a> WorkerPool<'a> {
     pub fn new(used: &'a CpuTime) -> Self {
         Self {
             used,
+            lanes: Vec::new(),
+            current: Vec::new(),
+            is_in_round: false,
+            counts: false,
             ready: Vec::new(),
-            starts_several: true,
+            refused: Vec::new(),
             start_time: Duration::ZERO,
-            first_ready: None,
         }
     }
 
-    /// A worker for each of `leaders`, all open and none still starting. `samples` says how many such sets will be
-    /// wanted. `None` if they cannot be had, in which case whoever starts one alone will find out why.
-    pub fn next_set(
-        &mut self,
-        leaders: &[&Attempt<'a>],
-        samples: usize,
-    ) -> Option<Vec<Worker<'a>>> {
-        if self.ready.is_empty() && self.starts_several {
+    /// How long the latest start took.
+    pub fn start_time(&self) -> Duration {
+        self.start_time
+    }
+
+    pub fn end_round(&mut self) {
+        self.is_in_round = false;
+    }
+
+    /// The last round's worker, if it is to collect the counters. That spares a start, and an autotuned kernel is then
+    /// profiled in the form that was timed.
+    pub fn into_counting_worker(mut self) -> Option<Worker<'a>> {
+        let counts = self.counts && self.lanes.len() == 1;
+        self.current.pop_if(|_| counts)
+    }
+
+    /// Makes sure that the round has its workers, all open and none still starting. `rounds` like it are certain.
+    pub(super) fn provide<'t: 'a>(&mut self, mut leaders: Vec<&Attempt<'t>>, rounds: usize) {
+        if self.is_in_round || leaders.is_empty() {
+            return;
+        }
+        self.is_in_round = true;
+        dismiss(self.current.drain(..));
+        leaders.retain(|attempt| attempt.task.harness().is_some());
+        leaders.sort_by_key(|attempt| lane(attempt));
+        leaders.dedup_by_key(|attempt| lane(attempt));
+        let lanes: Vec<_> = leaders.iter().map(|attempt| lane(attempt)).collect();
+        if lanes != self.lanes {
+            dismiss(self.ready.drain(..));
+            self.lanes = lanes;
+        }
+        let tasks: Vec<_> = leaders.iter().map(|attempt| attempt.id).collect();
+        if self.ready.is_empty() && !tasks.is_empty() && tasks != self.refused {
             let began = Instant::now();
-            let sets = samples.clamp(1, MOST_AT_ONCE / leaders.len());
-            self.ready = self.start(&leaders.repeat(sets)).unwrap_or_default();
-            self.starts_several = !self.ready.is_empty();
+            let sets = rounds.min(MOST_AT_ONCE / leaders.len()).max(1);
+            match self.start(&leaders.repeat(sets)) {
+                Some(workers) => self.ready = workers,
+                None => self.refused = tasks,
+            }
             self.start_time = began.elapsed();
         }
-        self.first_ready.get_or_insert_with(Instant::now);
-        let rest = self.ready.len().checked_sub(leaders.len())?;
-        Some(self.ready.split_off(rest))
+        self.current = match (self.ready.len().checked_sub(leaders.len()), &leaders[..]) {
+            (Some(rest), _) => self.ready.split_off(rest),
+            // Started alone, it will either work or say why not.
+            (None, [only]) => Vec::from_iter(self.unopened(only)),
+            (None, _) => Vec::new(),
+        };
+        self.counts = leaders
+            .iter()
+            .all(|own| own.task.is_counted_by_its_worker());
     }
 
-    fn start(&self, attempts: &[&Attempt<'a>]) -> Option<Vec<Worker<'a>>> {
-        let workers: Vec<_> = attempts
-            .iter()
-            .map(|attempt| Some(Worker::new(attempt.task.harness()?, self.used)))
-            .collect::<Option<_>>()?;
-        let open = |attempt: &Attempt, mut worker: Worker<'a>| {
-            let item = &attempt.task.admitted.item;
+    /// Lends the attempt's worker, or failing that a runner for this one sample.
+    pub(super) fn with_runner<'t, T>(
+        &mut self,
+        attempt: &mut Attempt<'t>,
+        act: impl FnOnce(&mut Attempt<'t>, &mut dyn Runner) -> T,
+    ) -> T {
+        let admitted = &attempt.task.admitted;
+        match self.position(attempt) {
+            Some(position) => act(attempt, &mut self.current[position]),
+            None => act(
+                attempt,
+                &mut *client::start(&*admitted.client, &admitted.item, self.used),
+            ),
+        }
+    }
+
+    pub(super) fn workers(&mut self, pair: Sides<&Attempt>) -> Option<Sides<&mut Worker<'a>>> {
+        let at = pair.map(|attempt| self.position(attempt)).both()?;
+        let workers = self.current.get_disjoint_mut([at.baseline, at.candidate]);
+        Some(workers.ok()?.into())
+    }
+
+    fn position(&self, attempt: &Attempt) -> Option<usize> {
+        let mut served = self.lanes.iter().take(self.current.len());
+        served.position(|own| *own == lane(attempt))
+    }
+
+    fn unopened<'t: 'a>(&self, attempt: &Attempt<'t>) -> Option<Worker<'a>> {
+        Some(Worker::new(attempt.task.harness()?, self.used))
+    }
+
+    fn start<'t: 'a>(&self, attempts: &[&Attempt<'t>]) -> Option<Vec<Worker<'a>>> {
+        let open = |attempt: &Attempt<'t>| {
+            let (mut worker, item) = (self.unopened(attempt)?, &attempt.task.admitted.item);
             attempt.at_site(|site| worker.open(item, site)).ok()?;
             Some(worker)
         };
         std::thread::scope(|scope| {
             let threads: Vec<_> = attempts
                 .iter()
-                .zip(workers)
-                .map(|(attempt, worker)| scope.spawn(move || open(attempt, worker)))
+                .map(|attempt| scope.spawn(move || open(attempt)))
                 .collect();
             threads
                 .into_iter()
@@ -75,27 +142,23 @@ impl<'a> WorkerPool<'a> {
                 .collect()
         })
     }
+}
 
-    /// Ends workers side by side, since giving up a GPU takes each a tenth of a second.
-    pub fn dismiss(workers: [Worker; 2]) {
-        std::thread::scope(|scope| {
-            for worker in workers {
-                scope.spawn(move || drop(worker));
-            }
-        });
+impl Drop for WorkerPool<'_> {
+    fn drop(&mut self) {
+        dismiss(self.current.drain(..).chain(self.ready.drain(..)));
     }
+}
 
-    /// Whether a group of this many items, whose first pass is under way, may take another. It will make about
-    /// `passes` passes in all.
-    pub fn has_room(&self, items: usize, passes: usize) -> bool {
-        let mut limit = GROUP_TIME.max(STARTS_WORTH * self.start_time);
-        if let Some(left) = system::process::time_left() {
-            // A group that the budget cuts short is lost.
-            limit = limit.min(left / 2);
+fn lane<'t>(attempt: &Attempt<'t>) -> Lane<'t> {
+    (attempt.id.run, &attempt.task.subject().client)
+}
+
+/// Ends workers side by side, since giving up a GPU takes each a tenth of a second.
+fn dismiss<'a>(workers: impl Iterator<Item = Worker<'a>>) {
+    std::thread::scope(|scope| {
+        for worker in workers {
+            scope.spawn(move || drop(worker));
         }
-        let so_far = self
-            .first_ready
-            .map_or(Duration::ZERO, |ready| ready.elapsed());
-        items < MOST_ITEMS && so_far.as_secs_f64() * (passes as f64) < limit.as_secs_f64()
-    }
+    });
 }

@@ -5,7 +5,8 @@ use crate::client::{Loaded, Sample, Worker};
 use harness::protocol::Timed;
 use model::error::Result;
 use model::record::Step;
-use model::stats::{Sides, sequential};
+use model::sides::{Side, Sides};
+use model::stats::sequential;
 use std::time::{Duration, Instant};
 
 /// Of both sides together. With more, the noise between processes is all that is left.
@@ -13,89 +14,66 @@ const MOST_TURNS: usize = 16;
 /// A slow problem gets fewer turns, though never under two a side.
 const ENOUGH: Duration = Duration::from_millis(80);
 
-/// One side's part in a round. After its first failure it does nothing, and the other side goes on alone.
-struct Player<'w, 'a> {
+/// One side's sample while it is taken. After its first failure it does nothing, and the other side goes on alone.
+struct Sampling<'w, 'a> {
     loaded: Step<Loaded<'w, 'a>>,
     checks: bool,
     readings: Vec<Timed>,
 }
 
-/// Takes one sample of the baseline and one of the candidate. `order` names the side that starts, then the other.
-pub fn take_turns(
-    mut attempts: [&mut Attempt; 2],
-    workers: &mut [Worker; 2],
-    round: usize,
-    order: [usize; 2],
+/// Takes one paired sample of each side.
+pub(super) fn take(
+    mut attempts: Sides<&mut Attempt>,
+    workers: Sides<&mut Worker>,
+    first: Side,
 ) -> Result<()> {
-    let takes_turns = attempts.iter().all(|attempt| {
+    let takes_turns = attempts.as_ref().into_iter().all(|attempt| {
         let task = attempt.task;
         task.harness()
             .is_some_and(|client| client.takes_turns(&task.admitted.item))
     });
-    let mut players = enter(&mut attempts, workers, order);
-    players.iter_mut().for_each(Player::check);
+    // The side that starts loads first, and so gives back what it borrowed before the other can free that.
+    let mut sides = attempts
+        .as_mut()
+        .zip(workers)
+        .map_starting_with(first, |(attempt, worker)| Sampling::begin(attempt, worker));
+    sides.as_mut().map(Sampling::check);
     if takes_turns {
-        share_operands(&mut players, order);
-        alternate(&mut players, order);
+        share_operands(&mut sides, first);
+        alternate(&mut sides, first);
     } else {
-        for side in order {
-            players[side].read(Loaded::time);
-        }
+        sides[first].read(Loaded::time);
+        sides[first.other()].read(Loaded::time);
     }
-    players.iter_mut().for_each(Player::check);
+    sides.as_mut().map(Sampling::check);
 
-    let [baseline, candidate] = players.each_ref().map(Player::times_ns);
-    let turns = Sides {
-        baseline: &baseline,
-        candidate: &candidate,
-    };
-    let is_paired = takes_turns && baseline.len() == candidate.len();
-    let paired = if is_paired {
-        sequential::times_of_round(turns)
-    } else {
-        None
-    };
-    for (side, (attempt, player)) in attempts.iter_mut().zip(players).enumerate() {
-        let mut sample = player.leave();
+    let turns = sides.as_ref().map(Sampling::times_ns);
+    let is_paired = takes_turns && turns.baseline.len() == turns.candidate.len();
+    let paired = sequential::times_of_round(turns.as_slices()).filter(|_| is_paired);
+    for (side, sampling) in Side::BOTH.into_iter().zip(sides) {
+        let mut sample = sampling.end();
         if let (Ok(sample), Some(times)) = (&mut sample, paired) {
             sample.measurements[0].processes[0].median_ns = times[side];
         }
-        attempt.add_sample(sample, Some(round))?;
+        attempts[side].add_paired(sample)?;
     }
     Ok(())
 }
 
-/// The side that starts loads first, and so gives back what it borrowed before the other can free that.
-fn enter<'w, 'a: 'w, 't: 'w>(
-    [baseline, candidate]: &mut [&mut Attempt<'t>; 2],
-    [first, second]: &'w mut [Worker<'a>; 2],
-    order: [usize; 2],
-) -> [Player<'w, 'a>; 2] {
-    if order[0] == 0 {
-        [
-            Player::enter(baseline, first),
-            Player::enter(candidate, second),
-        ]
-    } else {
-        let candidate = Player::enter(candidate, second);
-        [Player::enter(baseline, first), candidate]
-    }
-}
-
 /// Where operands lie moves a time by up to several percent, so both sides use the same ones. They lend by turns, as they
 /// start by turns, so that any cost of borrowing falls on both.
-fn share_operands(players: &mut [Player; 2], [borrower, lender]: [usize; 2]) {
-    if let Some(loan) = players[lender].act(Loaded::lend).flatten() {
-        players[borrower].act(|loaded| loaded.borrow(loan));
+fn share_operands(sides: &mut Sides<Sampling>, borrower: Side) {
+    if let Some(loan) = sides[borrower.other()].act(Loaded::lend).flatten() {
+        sides[borrower].act(|loaded| loaded.borrow(loan));
     }
 }
 
 /// In the order ABBA, so that neither side always follows the other.
-fn alternate(players: &mut [Player; 2], [a, b]: [usize; 2]) {
+fn alternate(sides: &mut Sides<Sampling>, first: Side) {
     let began = Instant::now();
     for _ in 0..MOST_TURNS / 4 {
-        for side in [a, b, b, a] {
-            players[side].read(Loaded::turn);
+        for side in [first, first.other(), first.other(), first] {
+            sides[side].read(Loaded::turn);
         }
         if began.elapsed() > ENOUGH {
             break;
@@ -103,8 +81,8 @@ fn alternate(players: &mut [Player; 2], [a, b]: [usize; 2]) {
     }
 }
 
-impl<'w, 'a: 'w> Player<'w, 'a> {
-    fn enter<'t: 'w>(attempt: &mut Attempt<'t>, worker: &'w mut Worker<'a>) -> Self {
+impl<'w, 'a: 'w> Sampling<'w, 'a> {
+    fn begin<'t: 'w>(attempt: &mut Attempt<'t>, worker: &'w mut Worker<'a>) -> Self {
         let item = &attempt.task.admitted.item;
         let purpose = attempt.begin_sample();
         let checks = matches!(purpose, Ok(purpose) if purpose.checks());
@@ -141,7 +119,7 @@ impl<'w, 'a: 'w> Player<'w, 'a> {
     }
 
     /// All its readings as one sample.
-    fn leave(self) -> Step<Sample> {
+    fn end(self) -> Step<Sample> {
         let times_ns = self.times_ns();
         let loaded = self.loaded?;
         let clocks: Vec<f64> = self

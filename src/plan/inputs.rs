@@ -1,7 +1,7 @@
 //! The flags that say what to measure, and the items that they come to.
 
 use super::conceal::conceal;
-use super::{Options, Side};
+use super::{Options, SideSettings};
 use crate::client::Setup;
 use formats::rrperf::{self, Checkout};
 use formats::suite::{self, Filter, Finder, Item, Recipe, Suite, Target};
@@ -63,7 +63,7 @@ pub struct Selected {
 }
 
 impl Inputs {
-    pub fn setup(&self, options: &Options, side: &Side, listing: bool) -> Result<Setup> {
+    pub fn setup(&self, options: &Options, side: &SideSettings, listing: bool) -> Result<Setup> {
         let cache = options.tensile_cache.as_deref().map(files::absolute);
         if let Some(cache) = cache.as_ref().filter(|cache| !files::is_plain(cache)) {
             return Err(Error::in_file(
@@ -135,7 +135,7 @@ impl Inputs {
     }
 
     /// Whether any item would run a kernel file.
-    pub fn has_kernel_file(&self, options: &Options, side: &Side) -> Result<bool> {
+    pub fn has_kernel_file(&self, options: &Options, side: &SideSettings) -> Result<bool> {
         let setup = self.setup(options, side, true)?;
         let items = self.select(&setup, &Machine::default(), None)?.suite.items;
         Ok(items

@@ -18,6 +18,6 @@ pub use item_list::ItemList;
 pub use options::{Options, Scale};
 pub use outline::Outline;
 pub use planner::{Intent, Share};
-pub use side::Side;
+pub use side::SideSettings;
 pub use task::{Profiling, Task};
 pub use work::Work;

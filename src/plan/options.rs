@@ -7,6 +7,7 @@ use model::error::Error;
 use model::timing::Mode;
 use serde::Serialize;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -29,6 +30,9 @@ pub struct Options {
     /// client's own way]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     pub timing: Option<Mode>,
+    /// Decides the inputs, and in `ab` the order of the sides [default: random, and recorded]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     /// Give every item its own processes, in place of workers that measure a group of items
     #[arg(long)]
     pub isolate: bool,
@@ -136,6 +140,17 @@ impl Scale {
 impl Options {
     pub fn repeats(&self) -> usize {
         self.repeats.unwrap_or(3) as usize
+    }
+
+    /// How many devices work side by side.
+    pub fn slots(&self) -> usize {
+        self.devices.len().max(1)
+    }
+
+    /// Drawn once for the process, unless it is given.
+    pub fn seed(&self) -> u64 {
+        static DRAWN: LazyLock<u32> = LazyLock::new(|| fastrand::u32(..));
+        self.seed.unwrap_or((*DRAWN).into())
     }
 
     pub fn check(&self) -> Result<(), Error> {

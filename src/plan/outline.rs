@@ -1,7 +1,7 @@
 //! What the inputs come to in a checkout that has yet to be built.
 
 use super::fingerprint::Fingerprints;
-use super::{Inputs, ItemList, Options, Side};
+use super::{Inputs, ItemList, Options, SideSettings};
 use crate::profiler;
 use model::error::Result;
 use model::text;
@@ -16,7 +16,7 @@ pub struct Outline {
 
 impl Outline {
     /// Also finds mistakes in the inputs before a long build.
-    pub fn of(inputs: &Inputs, options: &Options, side: &Side) -> Result<Self> {
+    pub fn of(inputs: &Inputs, options: &Options, side: &SideSettings) -> Result<Self> {
         let setup = inputs.setup(options, side, true)?;
         // The default suite can be known only after the build.
         let mut items = Vec::new();

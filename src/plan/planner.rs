@@ -4,7 +4,7 @@ use super::fingerprint::{Fingerprints, Makeup};
 use super::item_list::Admitted;
 use super::resources::Resources;
 use super::shard::Shard;
-use super::{Inputs, ItemList, Options, Side, Task, Work};
+use super::{Inputs, ItemList, Options, SideSettings, Task, Work};
 use crate::client::{Preparation, Setup};
 use crate::profiler::{self, Choice};
 use indexmap::IndexSet;
@@ -63,7 +63,12 @@ impl Share {
 }
 
 impl Work {
-    pub fn plan(inputs: &Inputs, options: &Options, side: &Side, intent: Intent) -> Result<Self> {
+    pub fn plan(
+        inputs: &Inputs,
+        options: &Options,
+        side: &SideSettings,
+        intent: Intent,
+    ) -> Result<Self> {
         let machine = Machine::default();
         let is_elsewhere = matches!(intent.share, Share::Nothing);
         let setup = inputs.setup(options, side, is_elsewhere)?;
@@ -208,7 +213,7 @@ fn planned_item(admitted: &Admitted) -> PlannedItem {
 
 /// A misspelt entry of `depends` would let a result go stale unnoticed. One build of two may well lack a file, though,
 /// which then gets a note.
-fn check_depends(makeup: &Makeup, side: &Side) -> Result<Option<String>> {
+fn check_depends(makeup: &Makeup, side: &SideSettings) -> Result<Option<String>> {
     let Some(entry) = makeup.footprint.unmatched().first() else {
         return Ok(None);
     };

@@ -8,7 +8,7 @@ use system::files;
 use system::process;
 
 #[derive(Debug, Clone, Default)]
-pub struct Side {
+pub struct SideSettings {
     /// Its directory within the experiment's; empty for an ordinary run.
     pub name: &'static str,
     pub build_dir: Option<PathBuf>,
@@ -18,7 +18,7 @@ pub struct Side {
     pub env: Env,
 }
 
-impl Side {
+impl SideSettings {
     pub fn has_own_dir(&self) -> bool {
         self.build_dir.is_some() || self.checkout.is_some()
     }

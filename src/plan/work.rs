@@ -1,6 +1,6 @@
 //! What one invocation is to measure.
 
-use super::{Options, Side, Task};
+use super::{Options, SideSettings, Task};
 use indexmap::IndexSet;
 use model::record::{Plan, Subject};
 use std::collections::HashSet;
@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 pub struct Work {
     pub tasks: Vec<Task>,
     pub options: Options,
-    pub side: Side,
+    pub side: SideSettings,
     /// What the user should know before the run.
     pub notes: IndexSet<String>,
     /// As it will be stored. It also lists the items that are left to other shards.
@@ -37,17 +37,7 @@ impl Work {
             .collect()
     }
 
-    /// Whether two of its tasks may be in one group.
-    pub fn share_a_worker(&self, a: &Task, b: &Task) -> bool {
-        !self.options.isolate && a.shares_worker_with(b)
-    }
-
     pub fn subjects(&self) -> Vec<&Subject> {
         self.tasks.iter().map(Task::subject).collect()
-    }
-
-    /// How many devices work side by side.
-    pub fn slots(&self) -> usize {
-        self.options.devices.len().max(1)
     }
 }

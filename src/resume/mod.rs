@@ -5,3 +5,4 @@ mod invocation;
 mod stored;
 
 pub use invocation::Invocation;
+pub use stored::{Stored, to_continue};

@@ -3,65 +3,106 @@
 use crate::plan::{Task, Work};
 use model::error::{Error, Result};
 use model::record::{Experiment, ItemResult, Plan, Status, Time};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
-use store::Directory;
+use store::{Directory, Finished};
 use system::process;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Stored {
+pub enum Stored {
     /// It has no result, or only one that another attempt may better.
     Due,
     /// It has a result under its fingerprint, but a file that the result lists has changed.
     Stale,
     Kept(Status),
+    /// It was cut short, with these samples.
+    Begun(Box<ItemResult>),
 }
 
 impl Work {
-    /// Stores the plan, which withdraws the results in the directory that have gone stale.
-    pub fn record(&self, directory: &Directory, experiment: Option<Experiment>) -> Result<()> {
-        let mut plan = self.plan.clone();
-        let keys = self.tasks.iter().map(|task| &task.admitted.item.key);
-        let stored: HashMap<_, _> = keys
-            .zip(Stored::of_each(&self.tasks, directory.absolute())?)
-            .collect();
-        for item in &mut plan.items {
-            item.stale = stored.get(&item.key) == Some(&Stored::Stale);
-        }
+    /// Stores the plan, which withdraws the results in the directory that have gone stale. Returns what is kept of each
+    /// task.
+    pub fn store_plan(
+        &self,
+        directory: &Directory,
+        experiment: Option<Experiment>,
+    ) -> Result<Vec<Stored>> {
+        let stored = Stored::of_each(&self.tasks, directory.absolute())?;
+        let stale = self
+            .tasks
+            .iter()
+            .zip(&stored)
+            .filter(|(_, own)| matches!(own, Stored::Stale));
+        let stale: HashSet<_> = stale.map(|(task, _)| &task.admitted.item.key).collect();
         // A stop may have cut the search for files short, which is no reason to give up a night's results.
-        if process::stopped().is_some() && plan.items.iter().any(|item| item.stale) {
+        if process::stopped().is_some() && !stale.is_empty() {
             return Err(Error::Stopped);
         }
-        directory.add_plan(&Plan {
+        let mut plan = Plan {
             created: chrono::Utc::now(),
             experiment,
-            ..plan
-        })
+            ..self.plan.clone()
+        };
+        for item in &mut plan.items {
+            item.stale = stale.contains(&item.key);
+        }
+        directory.add_plan(&plan)?;
+        Ok(self.only_if_resuming(stored))
     }
 
-    /// For each task, the status of a result in `dir` that `--resume` keeps.
-    pub fn already_done(&self, dir: &Path) -> Result<Vec<Option<Status>>> {
+    /// What is kept of each task in `dir`.
+    pub fn stored(&self, dir: &Path) -> Result<Vec<Stored>> {
+        Ok(self.only_if_resuming(Stored::of_each(&self.tasks, dir)?))
+    }
+
+    fn only_if_resuming(&self, mut stored: Vec<Stored>) -> Vec<Stored> {
         if !self.options.resume {
-            return Ok(vec![None; self.tasks.len()]);
+            stored.fill_with(|| Stored::Due);
         }
-        let kept = |stored| match stored {
-            Stored::Kept(status) => Some(status),
-            Stored::Due | Stored::Stale => None,
-        };
-        let stored = Stored::of_each(&self.tasks, dir)?;
-        Ok(stored.into_iter().map(kept).collect())
+        stored
     }
 }
 
+/// For each task of a set, the samples to go on from. A round counts only if both sides finished it.
+pub fn to_continue<'s>(set: impl Iterator<Item = &'s Stored>) -> Vec<Option<ItemResult>> {
+    let begun = |stored: &Stored| match stored {
+        Stored::Begun(result) => Some((**result).clone()),
+        _ => None,
+    };
+    let mut results: Vec<_> = set.map(begun).collect();
+    let counts = results.iter().flatten().map(|result| result.samples(true));
+    let rounds = match counts.filter(|&count| count > 0).collect::<Vec<_>>()[..] {
+        [one, other] => one.min(other),
+        _ => 0,
+    };
+    for found in results
+        .iter_mut()
+        .flatten()
+        .flat_map(|result| &mut result.measurements)
+    {
+        found
+            .processes
+            .retain(|process| process.round.is_none_or(|round| round < rounds));
+    }
+    results
+}
+
 impl Stored {
-    pub fn of_each(tasks: &[Task], dir: &Path) -> Result<Vec<Self>> {
+    /// `Missing` unless it is kept.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Kept(status) => *status,
+            Self::Due | Self::Stale | Self::Begun(_) => Status::Missing,
+        }
+    }
+
+    fn of_each(tasks: &[Task], dir: &Path) -> Result<Vec<Self>> {
         let attempts = store::results(dir)?;
-        let mut by_fingerprint: HashMap<&str, Vec<&ItemResult>> = HashMap::new();
+        let mut by_fingerprint: HashMap<&str, Vec<&Finished>> = HashMap::new();
         let mut last_measured = Time::default();
-        for result in attempts.iter().map(|attempt| &attempt.result) {
+        for attempt @ Finished { result, .. } in &attempts {
             let same = by_fingerprint.entry(&result.fingerprint).or_default();
-            same.push(result);
+            same.push(attempt);
             let took = Duration::try_from_secs_f64(result.seconds.min(1e9)).unwrap_or_default();
             last_measured = last_measured.max(result.started + took);
         }
@@ -72,9 +113,14 @@ impl Stored {
         Ok(tasks.iter().map(stored).collect())
     }
 
-    /// `results` are those under the task's fingerprint, oldest first.
-    fn of(task: &Task, results: &[&ItemResult], last_measured: Time) -> Self {
-        let Some(latest) = results.last() else {
+    /// `attempts` are those under the task's fingerprint, oldest first.
+    fn of(task: &Task, attempts: &[&Finished], last_measured: Time) -> Self {
+        let Some(Finished {
+            dir,
+            result: latest,
+            is_draft,
+        }) = attempts.last()
+        else {
             return Self::Due;
         };
         let footprint = &task.makeup.footprint;
@@ -84,13 +130,26 @@ impl Stored {
             devices.any(|device| device.name() == result.device.name())
         };
         // The same program may well answer rightly next time, which would only hide that it can be wrong.
-        let is_still_wrong = |result: &&ItemResult| {
+        let is_still_wrong = |Finished { result, .. }: &&Finished| {
             result.status == Status::Incorrect && is_on_its_model(result) && has_its_files(result)
         };
         if !has_its_files(latest) {
             Self::Stale
-        } else if results.iter().any(is_still_wrong) {
+        } else if attempts.iter().any(is_still_wrong) {
             Self::Kept(Status::Incorrect)
+        } else if *is_draft && matches!(latest.status, Status::Ok | Status::Missing) {
+            // Samples of two builds are not mixed, and neither are those of two devices.
+            let is_one_device = task
+                .devices
+                .iter()
+                .all(|device| device.id == latest.device.id);
+            let is_sound = latest.telemetry.disturbance.is_none();
+            if !is_one_device || !is_sound || task.admitted.client.builder().is_some() {
+                return Self::Due;
+            }
+            let mut begun = latest.clone();
+            begun.take_up_from(dir);
+            Self::Begun(begun.into())
         } else if latest.status.is_settled() && is_on_its_model(latest) {
             Self::Kept(latest.status)
         } else {

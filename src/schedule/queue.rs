@@ -1,228 +1,156 @@
-//! One queue of tasks, which hands groups to a thread for each device.
+//! Which sets of tasks wait for an attempt, and how the others have ended.
 
-use super::control::Guard;
-use crate::measure::Recorded;
-use crate::measure::Suspicion;
-use crate::measure::{Event, Events, Group, Ticket};
-use crate::plan::{Task, Work};
-use model::error::{Error, Result};
-use model::record::Status;
+use super::suspicion::Suspicion;
+use model::error::Result;
+use model::record::{ItemResult, Status};
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard};
-use store::Directory;
-use system::process;
 
-/// How an invocation went: the status of each of its own items, and what cut it short.
-pub struct Ending {
-    pub statuses: Vec<Status>,
-    pub error: Option<Error>,
+/// Sets are known by their positions among the policy's.
+pub(super) struct Queue {
+    waiting: VecDeque<usize>,
+    tallies: Vec<Tally>,
+    most_retries: u32,
+    suspicion: Suspicion,
 }
 
-impl Ending {
-    pub fn new(statuses: Vec<Status>, ended: Result<()>) -> Self {
-        let error = match ended {
-            // A budget that runs out with nothing left to do has cut nothing short.
-            Err(Error::Stopped)
-                if process::stopped() == Some(process::Stop::Budget)
-                    && !statuses.contains(&Status::Missing) =>
-            {
-                None
-            }
-            other => other.err(),
-        };
-        Self { statuses, error }
-    }
-}
-
-/// What has happened to a task so far.
-#[derive(Default, Clone)]
+/// What has happened to a set so far.
+#[derive(Default)]
 struct Tally {
-    status: Status,
+    /// For each of its tasks.
+    statuses: Vec<Status>,
     attempts: u32,
     retries: u32,
     was_doubted: bool,
 }
 
-struct State {
-    waiting: VecDeque<usize>,
-    tallies: Vec<Tally>,
-    suspicion: Suspicion,
-}
-
-struct Queue<'a> {
-    work: &'a Work,
-    directory: &'a Directory,
-    events: Events<'a>,
-    state: Mutex<State>,
-}
-
-/// Calls `turn` on each slot's own thread until it returns false. The first error stops all after their turns.
-pub fn on_each_device<S>(
-    slots: usize,
-    start: impl Fn(usize) -> S + Sync,
-    turn: impl Fn(usize, &mut S) -> Result<bool> + Sync,
-) -> Result<()> {
-    let halted = AtomicBool::new(false);
-    let take_turns = |slot| {
-        let mut state = start(slot);
-        while !halted.load(SeqCst) {
-            if process::stopped().is_some() {
-                return Err(Error::Stopped);
-            }
-            if !turn(slot, &mut state)? {
-                break;
-            }
-        }
-        Ok(())
-    };
-    let serve = |slot| take_turns(slot).inspect_err(|_| halted.store(true, SeqCst));
-    std::thread::scope(|scope| {
-        let others: Vec<_> = (1..slots)
-            .map(|slot| scope.spawn(move || serve(slot)))
-            .collect();
-        let mut ended = serve(0);
-        for thread in others {
-            ended = ended.and(thread.join().expect("no thread panics"));
-        }
-        ended
-    })
-}
-
-pub fn run(work: &Work, directory: &Directory, events: Events) -> Result<Ending> {
-    let done = work.already_done(directory.absolute())?;
-    work.record(directory, None)?;
-    let waiting: VecDeque<usize> = (0..done.len()).filter(|&at| done[at].is_none()).collect();
-    if waiting.len() < done.len() {
-        events(Event::Skipped(done.len() - waiting.len()));
-    }
-    events(Event::Queued(waiting.len()));
-    // Items that are done show that this machine can do the work.
-    let suspicion = if work.options.no_guard || waiting.len() < done.len() {
-        Suspicion::Dismissed
-    } else {
-        Suspicion::new()
-    };
-    let tally = |status: Option<Status>| Tally {
-        status: status.unwrap_or_default(),
-        ..Tally::default()
-    };
-    let tallies = done.into_iter().map(tally).collect();
-    let queue = Queue {
-        work,
-        directory,
-        events,
-        state: Mutex::new(State {
+impl Queue {
+    /// A set waits if any of its tasks is `Missing`.
+    pub fn new(statuses: Vec<Vec<Status>>, most_retries: u32, is_guarded: bool) -> Self {
+        let is_due = |&set: &usize| statuses[set].contains(&Status::Missing);
+        let waiting: VecDeque<_> = (0..statuses.len()).filter(is_due).collect();
+        let tally = |statuses| Tally {
+            statuses,
+            ..Tally::default()
+        };
+        Self {
+            // Items that are done show that this machine can do the work.
+            suspicion: if is_guarded && waiting.len() == statuses.len() {
+                Suspicion::new()
+            } else {
+                Suspicion::Dismissed
+            },
             waiting,
-            tallies,
-            suspicion,
-        }),
-    };
-    let ended = on_each_device(
-        work.slots(),
-        |slot| Guard::new(work, slot, events),
-        |slot, guard| queue.turn(slot, guard),
-    );
-    let statuses: Vec<_> = queue
-        .state()
-        .tallies
-        .iter()
-        .map(|tally| tally.status)
-        .collect();
-    Ok(Ending::new(statuses, ended))
+            tallies: statuses.into_iter().map(tally).collect(),
+            most_retries,
+        }
+    }
+
+    pub fn waiting(&self) -> &VecDeque<usize> {
+        &self.waiting
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        let all = self.tallies.iter().flat_map(|tally| &tally.statuses);
+        all.copied().collect()
+    }
+
+    /// The next set if it `fits`, and the number of its attempt.
+    pub fn take(&mut self, fits: impl FnOnce(usize) -> bool) -> Option<(usize, u32)> {
+        let set = self.waiting.pop_front_if(|&mut set| fits(set))?;
+        self.tallies[set].attempts += 1;
+        Some((set, self.tallies[set].attempts))
+    }
+
+    /// Takes in the results of a set's tasks, and says whether it waits again. Further attempts wait until every set has
+    /// had its first, in case the night runs out.
+    pub fn finish(&mut self, set: usize, results: &[&ItemResult]) -> Result<bool> {
+        let tally = &mut self.tallies[set];
+        for (status, result) in tally.statuses.iter_mut().zip(results) {
+            *status = result.status;
+        }
+        let is_retried = tally.worst().is_worth_retrying() && tally.retries < self.most_retries;
+        if is_retried {
+            tally.retries += 1;
+            self.waiting.push_back(set);
+        }
+        for result in results {
+            self.suspicion.observe(set, result, &mut self.waiting)?;
+        }
+        Ok(is_retried)
+    }
+
+    /// Queues a good set whose times are in doubt, once. Says whether it did.
+    pub fn doubt(&mut self, set: usize) -> bool {
+        let tally = &mut self.tallies[set];
+        let is_queued = tally.worst() == Status::Ok && !tally.was_doubted;
+        if is_queued {
+            tally.was_doubted = true;
+            self.waiting.push_back(set);
+        }
+        is_queued
+    }
 }
 
-impl<'a> Queue<'a> {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no thread panics")
+impl Tally {
+    fn worst(&self) -> Status {
+        self.statuses.iter().copied().max().unwrap_or_default()
     }
+}
 
-    /// The next task and its position. With a `leader`, only if the two can share a worker. Directories are claimed in
-    /// the queue's order, so that in a fresh run an item's number is its position.
-    fn take(&self, leader: Option<&Task>) -> Result<Option<(usize, Ticket<'a>)>> {
-        let tasks = &self.work.tasks;
-        let fits = |next: &mut usize| {
-            leader.is_none_or(|leader| self.work.share_a_worker(leader, &tasks[*next]))
-        };
-        let mut state = self.state();
-        let Some(position) = state.waiting.pop_front_if(fits) else {
-            return Ok(None);
-        };
-        state.tallies[position].attempts += 1;
-        let ticket = Ticket {
-            task: &tasks[position],
-            number: state.tallies[position].attempts,
-            place: self.directory.claim(tasks[position].admitted.from_config)?,
-        };
-        Ok(Some((position, ticket)))
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::record::Measurement;
 
-    /// Further attempts wait until every item has had its first, in case the night runs out.
-    fn put_back(&self, state: &mut State, position: usize) {
-        state.waiting.push_back(position);
-        (self.events)(Event::Queued(1));
-    }
-
-    /// Measures one group, and then the control if it is due. False when nothing is left to do.
-    fn turn(&self, slot: usize, guard: &mut Guard) -> Result<bool> {
-        let first = self.take(None)?;
-        let is_last = first.is_none();
-        if let Some((position, ticket)) = first {
-            self.measure(position, ticket, slot, guard)?;
-        }
-        for position in guard.check(is_last, self.directory)? {
-            let mut state = self.state();
-            let tally = &mut state.tallies[position];
-            if tally.status == Status::Ok && !tally.was_doubted {
-                tally.was_doubted = true;
-                self.put_back(&mut state, position);
+    /// The sets in the order of their attempts, and whether the run came to its end.
+    fn attempts(queue: &mut Queue, status_of: impl Fn(usize) -> Status) -> (Vec<usize>, bool) {
+        let mut order = Vec::new();
+        while let Some((set, _)) = queue.take(|_| true) {
+            order.push(set);
+            let result = ItemResult {
+                status: status_of(set),
+                log_tail: "libfoo.so: wrong version".into(),
+                measurements: vec![Measurement::default()],
+                ..ItemResult::default()
+            };
+            if queue.finish(set, &[&result]).is_err() {
+                return (order, false);
             }
         }
-        Ok(!is_last || !self.state().waiting.is_empty())
+        (order, true)
     }
 
-    /// Measures the group that starts with the task at `first`.
-    fn measure(
-        &self,
-        first: usize,
-        ticket: Ticket<'a>,
-        slot: usize,
-        guard: &mut Guard,
-    ) -> Result<()> {
-        let mut group = Group::hold(ticket.task, slot, &self.work.options, self.events)?;
-        let mut positions = vec![first];
-        let mut more = |leader: &Task| {
-            let Some((position, ticket)) = self.take(Some(leader))? else {
-                return Ok(None);
-            };
-            positions.push(position);
-            Ok(Some(ticket))
-        };
-        let mut ended = group
-            .join(ticket)
-            .map(drop)
-            .and_then(|()| group.measure(&mut more));
-        // A group that is cut short keeps the items that it has finished.
-        for recorded in group.record(|attempt| ended.is_ok() || attempt.is_finished())? {
-            let position = positions[recorded.index];
-            ended = ended.and(self.tally(position, &recorded));
-            guard.observe(position, recorded);
-        }
-        ended
+    fn fresh(sets: usize, retries: u32) -> Queue {
+        Queue::new(vec![vec![Status::Missing]; sets], retries, true)
     }
 
-    fn tally(&self, position: usize, recorded: &Recorded) -> Result<()> {
-        let mut state = self.state();
-        let tally = &mut state.tallies[position];
-        tally.status = recorded.result.status;
+    #[test]
+    fn a_failure_is_retried_after_the_rest_and_a_wrong_answer_never() {
+        let statuses = [Status::Failed, Status::Incorrect, Status::Ok];
+        let mut queue = fresh(3, 2);
+        assert_eq!(attempts(&mut queue, |set| statuses[set]).0, [0, 1, 2, 0, 0]);
+        assert_eq!(queue.statuses(), statuses);
+    }
 
-        if tally.status.is_worth_retrying() && tally.retries < self.work.options.retries {
-            tally.retries += 1;
-            self.put_back(&mut state, position);
-        }
-        let State {
-            waiting, suspicion, ..
-        } = &mut *state;
-        suspicion.observe(position, &recorded.result, waiting)
+    #[test]
+    fn a_set_waits_if_any_of_its_tasks_lacks_a_result() {
+        let done = vec![vec![Status::Ok; 2], vec![Status::Ok, Status::Missing]];
+        assert_eq!(*Queue::new(done, 0, true).waiting(), [1]);
+    }
+
+    #[test]
+    fn only_a_good_set_is_doubted_and_only_once() {
+        let mut queue = fresh(2, 0);
+        attempts(&mut queue, |set| [Status::Ok, Status::Failed][set]);
+        assert_eq!([0, 0, 1].map(|set| queue.doubt(set)), [true, false, false]);
+    }
+
+    #[test]
+    fn failures_from_all_parts_of_the_queue_accuse_the_machine_and_neighbours_do_not() {
+        let (order, has_ended) = attempts(&mut fresh(30, 0), |_| Status::Failed);
+        assert_eq!((order, has_ended), (vec![0, 1, 2, 11, 20, 29], false));
+        let first_few_fail = |set| if set < 5 { Status::Failed } else { Status::Ok };
+        let (order, has_ended) = attempts(&mut fresh(30, 0), first_few_fail);
+        assert_eq!((order.len(), has_ended), (30, true));
     }
 }

@@ -22,6 +22,7 @@ mod resume;
 mod rocroller;
 mod run;
 mod scale;
+mod scheduling;
 mod secrets;
 mod sides;
 mod stale;

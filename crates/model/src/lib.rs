@@ -11,6 +11,7 @@ pub mod pci;
 pub mod problem;
 pub mod record;
 pub mod secrets;
+pub mod sides;
 pub mod stats;
 pub mod text;
 pub mod timing;

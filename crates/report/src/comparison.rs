@@ -73,7 +73,8 @@ impl<'a> Pair<'a> {
 
     fn line(&self, scales: Scales) -> Line {
         let judgement = &self.judgement;
-        let [before, after] = self.times_ns();
+        let times = self.times_ns();
+        let (before, after) = (times.baseline, times.candidate);
         let share = self.baseline_total_ns().zip(scales.total_ns);
         let drawing = judgement.ratio.zip(judgement.ci);
         let tone = match judgement.verdict {
@@ -204,7 +205,7 @@ fn unmatched(arm: &Arm) -> Section {
         })
     };
     Section::table(
-        &format!("Only in the {}", arm.name),
+        &format!("Only in the {}", arm.side.name()),
         ["problem", "status", "time"],
         arm.unmatched.iter().map(line),
     )

@@ -7,6 +7,7 @@ use crate::compare::{Arm, Checked, Comparison, Entry, Explanation, Judgement, Pa
 use indexmap::IndexMap;
 use model::problem::Problem;
 use model::record::{Conclusion, FORMAT, Status};
+use model::sides::Sides;
 use model::text;
 use serde::Serialize;
 use strum::VariantArray;
@@ -96,8 +97,8 @@ impl<'a> PairJson<'a> {
             checked: pair.baseline.is_checked() && pair.candidate.is_checked(),
             calls: pair.calls(),
             explanation: &pair.explanation,
-            baseline: EntryJson::of(&pair.baseline, compared.map(|[before, _]| before)),
-            candidate: EntryJson::of(&pair.candidate, compared.map(|[_, after]| after)),
+            baseline: EntryJson::of(&pair.baseline, compared.map(|times| times.baseline)),
+            candidate: EntryJson::of(&pair.candidate, compared.map(|times| times.candidate)),
         }
     }
 }
@@ -118,7 +119,7 @@ struct SheetLine<'a> {
     verdict: String,
     ratio: Option<f64>,
     ci: Option<[f64; 2]>,
-    times_ns: [Option<f64>; 2],
+    times_ns: Sides<Option<f64>>,
     problem: Option<&'a Problem>,
     remarks: String,
     is_checked: bool,
@@ -156,10 +157,12 @@ impl<'a> SheetLine<'a> {
         }
     }
 
-    fn alone(arm: &Arm, entry: &Entry<'a>, times_ns: [Option<f64>; 2]) -> Self {
+    fn alone(arm: &Arm, entry: &Entry<'a>) -> Self {
+        let mut times_ns = Sides::default();
+        times_ns[arm.side] = entry.time_ns();
         Self {
             name: &entry.subject.name,
-            verdict: format!("only_{}", arm.name),
+            verdict: format!("only_{}", arm.side.name()),
             times_ns,
             problem: entry.subject.problem.as_ref(),
             remarks: entry.status().name().into(),
@@ -242,7 +245,7 @@ impl Report for Comparison<'_> {
             .map(|&verdict| (verdict.name(), self.count(verdict)));
         let unmatched = self.arms().map(|arm| {
             let entries = arm.unmatched.iter().map(|entry| EntryJson::of(entry, None));
-            (arm.name, entries.collect())
+            (arm.side.name(), entries.collect())
         });
         super::json(&Document {
             format: FORMAT,
@@ -265,17 +268,13 @@ impl Report for Comparison<'_> {
     }
 
     fn csv(&self) -> String {
-        let (baseline, candidate) = (&self.baseline, &self.candidate);
         let paired = self.pairs.iter().map(SheetLine::of_pair);
-        let only_baseline = baseline
-            .unmatched
-            .iter()
-            .map(|entry| SheetLine::alone(baseline, entry, [entry.time_ns(), None]));
-        let only_candidate = candidate
-            .unmatched
-            .iter()
-            .map(|entry| SheetLine::alone(candidate, entry, [None, entry.time_ns()]));
-        let lines = paired.chain(only_baseline).chain(only_candidate);
+        let alone = self.arms().into_iter().flat_map(|arm| {
+            arm.unmatched
+                .iter()
+                .map(move |entry| SheetLine::alone(arm, entry))
+        });
+        let lines = paired.chain(alone);
         sheet::write(SheetLine::header(), lines.map(SheetLine::cells))
     }
 

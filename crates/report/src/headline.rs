@@ -114,7 +114,7 @@ impl Comparison<'_> {
         }
         for arm in self.arms() {
             if !arm.unmatched.is_empty() {
-                tally += &format!("; {} only in the {}", arm.unmatched.len(), arm.name);
+                tally += &format!("; {} only in the {}", arm.unmatched.len(), arm.side.name());
             }
         }
         tally + "."
@@ -153,7 +153,7 @@ impl Arm<'_> {
         let mut add = |count: usize, noun: &str, ending: &str| {
             if count > 0 {
                 let counted = text::count(count, noun);
-                faults.push(format!("The {} has {counted}{ending}.", self.name));
+                faults.push(format!("The {} has {counted}{ending}.", self.side.name()));
             }
         };
         add(self.unsettled(), "failed or incomplete result", "");

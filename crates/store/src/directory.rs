@@ -1,6 +1,6 @@
 //! Adding to a run directory, which other processes may be adding to as well.
 
-use super::records::RESULT;
+use super::records::{DRAFT, RESULT};
 use model::error::{Error, Result};
 use model::record::{Control, ItemResult, Plan, Time};
 use std::fs::File;
@@ -207,6 +207,11 @@ impl Place {
             .with_file_name(format!("results_{}.txt", self.suffix))
     }
 
+    pub fn save_draft(&self, draft: &ItemResult) -> Result<()> {
+        let contents = serde_json::to_vec(draft).expect("keys are strings");
+        files::write_atomically(&self.dir.join(DRAFT), &contents, false)
+    }
+
     /// The last step of an item: from here on it counts as finished.
     pub fn finish(&self, result: &ItemResult) -> Result<()> {
         let contents = serde_json::to_vec(result).expect("keys are strings");
@@ -214,6 +219,9 @@ impl Place {
             &self.dir.join(RESULT),
             &contents,
             result.seconds > WORTH_SYNCING_SECONDS,
-        )
+        )?;
+        // Beside a result, a draft is never read.
+        let _ = std::fs::remove_file(self.dir.join(DRAFT));
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@ mod wanted;
 pub use directory::{Directory, Place, check_writable};
 pub use export::export_for_rrperf;
 pub use own::{latest_run, results};
+pub use records::Finished;
 
 use model::error::{Error, Result};
 use model::record::Run;

@@ -46,7 +46,7 @@ fn amend(attempts: &mut [Finished], controls: &[Control]) {
         .iter()
         .filter(|control| control.ratio.is_none())
         .collect();
-    for Finished { dir, result } in attempts {
+    for Finished { dir, result, .. } in attempts {
         // A stored result does not say how many devices its program could see.
         result.reject_impossible(Reach::WholeNode);
         result.telemetry.discount_idle_flag(result.device.vendor);
@@ -146,10 +146,11 @@ fn rows(wanted: &Wanted, attempts: Vec<Finished>) -> Vec<Row> {
         }
         let known = latest.entry(attempt.result.key.clone()).or_default();
         // A program that gave a wrong answer once is not cleared by giving a right one later.
-        if known
-            .as_ref()
-            .is_none_or(|known| known.result.status != Status::Incorrect)
-        {
+        let replaces = |known: &Finished| {
+            known.result.status != Status::Incorrect
+                && (known.is_draft || attempt.result.status != Status::Missing)
+        };
+        if known.as_ref().is_none_or(replaces) {
             *known = Some(attempt);
         }
     }
@@ -157,7 +158,10 @@ fn rows(wanted: &Wanted, attempts: Vec<Finished>) -> Vec<Row> {
     for (key, attempt) in latest {
         let item = wanted.items.get(key.as_str());
         let weight = item.map(|item| item.planned.weight).unwrap_or_default();
-        let Some(Finished { dir, mut result }) = attempt else {
+        let Some(Finished {
+            dir, mut result, ..
+        }) = attempt
+        else {
             rows.extend(item.map(unfinished));
             continue;
         };

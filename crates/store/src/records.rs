@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use system::files;
 
 pub(super) const RESULT: &str = "result.json";
+/// What an attempt has found so far. It is removed once there is a result.
+pub(super) const DRAFT: &str = "draft.json";
 const MAX_RECORD_BYTES: u64 = 1 << 30;
 
 /// The files of one kind.
@@ -17,11 +19,13 @@ pub(super) struct Records<T> {
     pub damage: Vec<Damage>,
 }
 
-/// A finished attempt at an item.
+/// An attempt at an item that has left something.
 pub struct Finished {
     /// The name of its directory.
     pub dir: String,
     pub result: ItemResult,
+    /// It was cut short, or is still under way.
+    pub is_draft: bool,
 }
 
 /// A damaged file costs only itself, whereas one from a later release is an error that stops everything.
@@ -106,33 +110,40 @@ pub(super) fn controls(run: &Path) -> Result<Records<Control>> {
     read_folder(run, "controls", |_: &Control| FORMAT)
 }
 
-/// Oldest first. An attempt that was cut short has no result, which is no damage.
+/// Oldest first. An attempt that was cut short has at most a draft, which is no damage even if it cannot be read.
 pub(super) fn attempts(run: &Path) -> Result<Records<Finished>> {
     let is_finished = |dir: &PathBuf| match dir.join(RESULT).symlink_metadata() {
         Ok(_) => true,
         Err(cause) => ![ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&cause.kind()),
     };
     let read_one = |dir: PathBuf| {
-        let mut record = read(&dir.join(RESULT), |result: &ItemResult| result.format)?;
+        let is_draft = !is_finished(&dir);
+        let file = dir.join(if is_draft { DRAFT } else { RESULT });
+        let mut record = read(&file, |result: &ItemResult| result.format)?;
         if let Record::Whole(result) = &mut record {
             // Parsing leaves room for four, which over many thousands of items is most of a run's memory.
             result.measurements.shrink_to_fit();
         }
-        Ok((files::name(&dir), record))
+        Ok((files::name(&dir), record, is_draft))
     };
     let found: Vec<_> = files::entries(run)?
         .into_par_iter()
-        .filter(|dir| files::name(dir).starts_with("data_") && is_finished(dir))
+        .filter(|dir| files::name(dir).starts_with("data_"))
         .map(read_one)
         .collect::<Result<_>>()?;
     let mut attempts = Records::new();
-    for (dir, record) in found {
+    for (dir, record, is_draft) in found {
         match record {
+            Record::Damaged(_) if is_draft => {}
             Record::Whole(result) if result.measurements.is_empty() => {
                 let flaw = Flaw::Malformed("it holds no measurement".into());
                 attempts.note(format!("{dir}/{RESULT}"), flaw);
             }
-            Record::Whole(result) => attempts.whole.push(Finished { dir, result }),
+            Record::Whole(result) => attempts.whole.push(Finished {
+                dir,
+                result,
+                is_draft,
+            }),
             Record::Damaged(flaw) => attempts.note(format!("{dir}/{RESULT}"), flaw),
         }
     }

@@ -7,7 +7,7 @@ mod verdict;
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::plan::{Inputs, Options, Side};
+use crate::plan::{Inputs, Options, SideSettings};
 use checks::{Check, Group};
 use model::device::{Device, Vendor};
 use model::error::Result;
@@ -61,7 +61,7 @@ impl Doctor {
             tensile_client: self.tensile_client.clone(),
             ..Options::default()
         };
-        let setup = inputs.setup(&options, &Side::default(), true)?;
+        let setup = inputs.setup(&options, &SideSettings::default(), true)?;
         let devices: Vec<Device> = [Vendor::Nvidia, Vendor::Amd, Vendor::Cpu]
             .into_iter()
             .flat_map(|vendor| machine.visible(vendor))

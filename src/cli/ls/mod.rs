@@ -5,7 +5,7 @@ mod items;
 
 use super::exit::Exit;
 use super::output;
-use crate::plan::{Inputs, ItemList, Options, Side};
+use crate::plan::{Inputs, ItemList, Options, SideSettings};
 use crate::shipped;
 use formats::suite::{self, Filter};
 use model::error::{Error, Result};
@@ -75,7 +75,7 @@ impl Ls {
         Filter::parse(&self.inputs.filter)?;
         let setup = self
             .inputs
-            .setup(&Options::default(), &Side::default(), true)?;
+            .setup(&Options::default(), &SideSettings::default(), true)?;
         let finder = self.inputs.finder(&setup)?;
         let names = finder.names()?;
         let (shipped, own) = names.split_at(shipped::SHIPPED.len());
@@ -111,7 +111,7 @@ impl Ls {
             config: Vec::new(),
             ..self.inputs.clone()
         };
-        let setup = inputs.setup(&Options::default(), &Side::default(), true)?;
+        let setup = inputs.setup(&Options::default(), &SideSettings::default(), true)?;
         ItemList::gather(&inputs, &setup, &Machine::default(), None)
     }
 

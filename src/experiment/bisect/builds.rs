@@ -2,9 +2,9 @@
 
 use super::Bisection;
 use crate::experiment::revision::Checkout;
-use crate::experiment::search::{Mark, Search};
 use crate::experiment::short;
-use crate::plan::{Intent, Options, Side, Work};
+use crate::plan::{Intent, Options, SideSettings, Work};
+use crate::policy::bisect::{Mark, Search};
 use model::environment::Env;
 use model::error::{Error, Result};
 use report::compare;
@@ -39,10 +39,10 @@ impl<'a> Builds<'a> {
 
     /// What to measure at a commit, as the side of this name. `Error::Failed` where the commit is at fault.
     pub fn plan(&mut self, commit: &str, name: &'static str, search: &Search) -> Result<Work> {
-        let side = Side {
+        let side = SideSettings {
             name,
             checkout: Some(self.built(commit)?),
-            ..Side::default()
+            ..SideSettings::default()
         };
         let options = Options {
             resume: false,

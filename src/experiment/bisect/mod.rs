@@ -1,19 +1,19 @@
 //! The first slow commit between two revisions. Every trial is an `ab` run, and is saved as it ends.
 
 mod builds;
-mod judge;
+mod saved;
 
-use super::search::{Mark, Search, Trial};
-use super::sides::{self, Both};
-use super::{Repository, ab, short};
+use super::{Repository, ab, short, sides};
 use crate::measure::{Event, Events};
-use crate::plan::{Inputs, Options, Outline, Side};
+use crate::plan::{Inputs, Options, Outline, SideSettings};
+use crate::policy::bisect::{History, Next, Search, Trial, judge};
 use builds::Builds;
 use model::error::{Error, Result};
 use model::record::FORMAT;
 use model::secrets;
+use model::sides::{Side, Sides};
 use model::text;
-use report::compare::{self, Criteria, SIDES, Verdict};
+use report::compare::{self, Verdict};
 use std::path::Path;
 use system::files;
 
@@ -53,7 +53,7 @@ impl Bisection<'_> {
                 "--good must be an ancestor of --bad; swap them, or give their merge base as --good",
             ));
         }
-        let outlines = Both {
+        let outlines = Sides {
             baseline: self.outline(&good)?,
             candidate: self.outline(&bad)?,
         };
@@ -69,7 +69,7 @@ impl Bisection<'_> {
             self.terms.max_repeats,
             self.options.repeats,
         );
-        let contents = outlines.map(|outline| outline.digest).into_array();
+        let contents = Vec::from_iter(outlines.map(|outline| outline.digest));
         let fingerprint = serde_json::json!([repository.build, judging, contents]);
         let mut search = Search {
             format: FORMAT,
@@ -85,9 +85,9 @@ impl Bisection<'_> {
 
     fn outline(&self, commit: &str) -> Result<Outline> {
         let checkout = self.repository.check_out(commit)?;
-        let side = Side {
+        let side = SideSettings {
             checkout: Some(checkout.root()),
-            ..Side::default()
+            ..SideSettings::default()
         };
         Outline::of(self.inputs, self.options, &side)
     }
@@ -127,103 +127,42 @@ impl Bisection<'_> {
 
 impl Searcher<'_> {
     fn conclude(&mut self) -> Result<String> {
-        let (good, bad) = (self.search.good.clone(), self.search.bad.clone());
-        if self.search.trials.is_empty() {
-            let ends = self.measure(&good, &bad)?;
-            self.take(ends)?;
-        }
-        let ends = &self.search.trials[0];
-        if ends.mark != Mark::Bad {
-            let why = ends.note.as_ref().map(|note| format!(" ({note})"));
-            return Ok(format!(
-                "No problem is shown to be slower at the bad end than at the good one{}, \
-                 so there is nothing to search for.",
-                why.unwrap_or_default()
-            ));
-        }
-        while let Some(commit) = self.next_commit()? {
-            let trial = self.measure_or_skip(&good, &commit)?;
-            self.take(trial)?;
-        }
-        match &self.search.remaining[..] {
-            [suspect] => self.confirm(suspect.clone()),
-            several => Ok(format!(
-                "The first slow commit is one of {}; the others among them could not be judged.",
-                several.len()
-            )),
-        }
-    }
-
-    /// The untried commit that halves the range best.
-    fn next_commit(&self) -> Result<Option<String>> {
-        let best_first = self.bisection.repository.best_first(&self.search.range())?;
-        Ok(best_first
-            .into_iter()
-            .find(|commit| !self.search.has_tried(commit)))
-    }
-
-    /// Each commit so far was measured against the good end, so a gradual slowdown would also lead to one suspect.
-    fn confirm(&mut self, suspect: String) -> Result<String> {
-        let repository = self.bisection.repository;
-        let trial = match self.search.confirmation.clone() {
-            Some(saved) => saved,
-            None => {
-                let parent = repository.resolve(&format!("{suspect}^"));
-                let parent = parent.unwrap_or_else(|_| self.search.good.clone());
-                self.measure_or_skip(&parent, &suspect)?
+        let history = self.bisection.repository;
+        loop {
+            match self.search.next(history)? {
+                Next::Conclusion(conclusion) => return Ok(conclusion),
+                Next::Confirm(commits) => self.search.confirmation = Some(self.trial(commits)?),
+                Next::Try(commits) => {
+                    let trial = self.trial(commits)?;
+                    (self.bisection.events)(Event::Judged {
+                        commit: &trial.commit,
+                        mark: trial.mark.name(),
+                    });
+                    self.search.narrow(trial, history)?;
+                    self.builds.drop_unneeded(&self.search);
+                }
             }
-        };
-        let is_confirmed = trial.mark == Mark::Bad;
-        self.search.confirmation = Some(trial);
-        if !is_confirmed {
-            let whole = [self.search.bad.clone(), format!("^{}", self.search.good)];
-            self.search.remaining = repository.oldest_first(&whole)?;
-            return Ok(format!(
-                "The search led to {suspect}, but that is not shown to be slower than its parent: \
-                 the slowdown may be gradual, or a step was misjudged."
-            ));
+            self.search.save(self.dir)?;
         }
-        let title = repository.title(&suspect).unwrap_or_default();
-        let conclusion =
-            format!("The first slow commit is {suspect} ({title}), confirmed against its parent.");
-        self.search.first_bad = Some(suspect);
-        Ok(conclusion)
     }
 
-    fn take(&mut self, trial: Trial) -> Result<()> {
-        (self.bisection.events)(Event::Judged {
-            commit: &trial.commit,
-            mark: trial.mark.name(),
-        });
-        self.search.trials.push(trial);
-        self.search.remaining = self
-            .bisection
-            .repository
-            .oldest_first(&self.search.range())?;
-        self.builds.drop_unneeded(&self.search);
-        self.search.save(self.dir)
-    }
-
-    fn measure_or_skip(&mut self, against: &str, commit: &str) -> Result<Trial> {
-        match self.measure(against, commit) {
-            Err(Error::Failed(reason)) => Ok(Trial {
-                commit: commit.into(),
-                against: against.into(),
-                mark: Mark::Skipped,
-                ratio: None,
-                note: reason.lines().next().map(str::to_owned),
-                dir: String::new(),
-            }),
+    /// A commit that is at fault is skipped, unless it is one of the two ends.
+    fn trial(&mut self, commits: Sides<String>) -> Result<Trial> {
+        match self.measure(&commits) {
+            Err(Error::Failed(reason)) if !self.search.trials.is_empty() => Ok(Trial::skipped(
+                commits,
+                reason.lines().next().map(str::to_owned),
+            )),
             other => other,
         }
     }
 
     /// `Error::Failed` where a commit is at fault.
-    fn measure(&mut self, against: &str, commit: &str) -> Result<Trial> {
-        let name = self.run_ab(against, commit)?;
+    fn measure(&mut self, commits: &Sides<String>) -> Result<Trial> {
+        let name = self.run_ab(commits)?;
         let dir = self.dir.join(&name);
-        let [baseline, candidate] = ab::load(&dir)?.map(|run| [run]);
-        let comparison = compare::compare(&baseline, &candidate, Criteria::default());
+        let runs = ab::load(&dir)?;
+        let comparison = compare::of_experiment(&runs);
         let pairs = &comparison.pairs;
         if self.search.trials.is_empty() {
             self.search.slowdowns = judge::slowdowns(pairs);
@@ -238,8 +177,8 @@ impl Searcher<'_> {
         let ruling = judge::rule_on(pairs, &self.search);
         let ratios = pairs.iter().filter_map(|pair| pair.judgement.ratio);
         Ok(Trial {
-            commit: commit.into(),
-            against: against.into(),
+            commit: commits.candidate.clone(),
+            against: commits.baseline.clone(),
             mark: ruling.mark,
             ratio: ratios.reduce(f64::max),
             note: ruling.note,
@@ -248,12 +187,9 @@ impl Searcher<'_> {
     }
 
     /// Returns the name of the run's directory.
-    fn run_ab(&mut self, against: &str, commit: &str) -> Result<String> {
-        let [baseline_name, candidate_name] = SIDES;
-        let works = Both {
-            baseline: self.builds.plan(against, baseline_name, &self.search)?,
-            candidate: self.builds.plan(commit, candidate_name, &self.search)?,
-        };
+    fn run_ab(&mut self, commits: &Sides<String>) -> Result<String> {
+        let plan = |side: Side| self.builds.plan(&commits[side], side.name(), &self.search);
+        let (works, commit) = (Sides::from(Side::BOTH).try_map(plan)?, &commits.candidate);
         sides::check_distinct(works.as_ref(), false)
             .map_err(|error| builds::blame(error, commit, &self.search))?;
         let is_trial = |entry: &&std::path::PathBuf| files::name(entry).starts_with("step-");
@@ -270,7 +206,7 @@ impl Searcher<'_> {
             ..*terms
         };
         let dir = self.dir.join(&name);
-        let ending = ab::run(&works.into_array(), &dir, terms, *events)?;
+        let ending = ab::run(works.as_ref(), &dir, terms, *events)?;
         publish(&dir)?;
         ending.error.map_or(Ok(name), Err)
     }

@@ -12,6 +12,7 @@ mod run;
 mod samples;
 mod status;
 mod telemetry;
+mod unfinished;
 
 pub use fastest::{Speed, fastest};
 pub use files::Files;

@@ -217,6 +217,11 @@ impl Measurement {
         Some(&self.code.iter().max_by_key(rank)?.metrics)
     }
 
+    /// Whether its samples were taken in the rounds of an `ab` run.
+    pub fn is_paired(&self) -> bool {
+        self.processes.iter().any(|process| process.round.is_some())
+    }
+
     pub fn medians(&self) -> Vec<f64> {
         self.processes
             .iter()

@@ -3,7 +3,8 @@
 
 use super::estimate::{Estimate, Finding, Noise, Rule, assumed_noise};
 use super::roughness::{Roughness, one_tick};
-use super::{Sides, geometric_mean, greatest, least, median};
+use super::{Times, geometric_mean, greatest, least, median};
+use crate::sides::Sides;
 
 /// A ratio so large that neither a few outliers nor a suite's modes may excuse it.
 const PLAIN_RATIO: f64 = 1.5;
@@ -47,7 +48,7 @@ pub struct Assessment {
     pub finding: Finding,
     pub ratio: f64,
     /// The baseline's and the candidate's typical times, of which `ratio` is the quotient.
-    pub times_ns: [f64; 2],
+    pub times_ns: Sides<f64>,
     /// The 90% interval of the ratio.
     pub interval: [f64; 2],
     /// The wider interval that must exclude 1 for a change to be called.
@@ -59,13 +60,14 @@ pub struct Assessment {
 
 impl Assessment {
     /// Each side has at least one time.
-    pub fn of(sides: Sides, design: Design, roughness: &Roughness, rule: Rule) -> Self {
-        let times_ns = [sides.baseline, sides.candidate]
-            .map(|side| geometric_mean(side).expect("each side has a time"));
+    pub fn of(sides: Times, design: Design, roughness: &Roughness, rule: Rule) -> Self {
+        let times_ns = sides.map(|side| geometric_mean(side).expect("each side has a time"));
         let launch_ns = design.launch_ns(sides);
         let (mut estimate, basis) = design.estimate(sides, launch_ns);
         let tick_ns = roughness.tick_ns(sides);
-        let tick = tick_ns.map_or(0.0, |ns| one_tick(ns, times_ns[0].min(times_ns[1])));
+        let tick = tick_ns.map_or(0.0, |ns| {
+            one_tick(ns, times_ns.baseline.min(times_ns.candidate))
+        });
         let shift = estimate.ratio().ln();
         let mut grain = None;
         if rule.matters(estimate.ratio()) {
@@ -111,7 +113,7 @@ impl Assessment {
     }
 
     /// An outlier widens Student's interval, and so can hide what any one process a side would have shown.
-    fn unless_separated(self, sides: Sides, assumed: f64, least_gap: f64) -> Self {
+    fn unless_separated(self, sides: Times, assumed: f64, least_gap: f64) -> Self {
         let (baseline, candidate) = (sides.baseline, sides.candidate);
         let (finding, interval) = if let Some(low) = apart(baseline, candidate, assumed, least_gap)
         {
@@ -123,10 +125,10 @@ impl Assessment {
         } else {
             return self;
         };
-        let times_ns = [baseline, candidate].map(|side| median(side).unwrap_or_default());
+        let times_ns = sides.map(|side| median(side).unwrap_or_default());
         Self {
             finding,
-            ratio: times_ns[1] / times_ns[0],
+            ratio: times_ns.candidate / times_ns.baseline,
             times_ns,
             interval,
             suite_interval: interval,
@@ -159,7 +161,7 @@ fn apart(fast: &[f64], slow: &[f64], assumed: f64, least_gap: f64) -> Option<f64
 
 impl Design {
     /// The length of a launch on the faster side.
-    fn launch_ns(self, sides: Sides) -> f64 {
+    fn launch_ns(self, sides: Times) -> f64 {
         let medians = [sides.baseline, sides.candidate].map(median);
         let shorter = medians.into_iter().flatten().fold(f64::INFINITY, f64::min);
         match self {
@@ -168,7 +170,7 @@ impl Design {
         }
     }
 
-    fn estimate(self, sides: Sides, launch_ns: f64) -> (Estimate, Basis) {
+    fn estimate(self, sides: Times, launch_ns: f64) -> (Estimate, Basis) {
         let Self::Independent { nightly, .. } = self else {
             let estimate = Estimate::paired(sides.baseline, sides.candidate);
             return (estimate, Basis::Paired);

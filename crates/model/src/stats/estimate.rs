@@ -1,6 +1,6 @@
 //! The ratio of two sets of process times, and what it allows one to say. `docs/verdicts.md` has the rule.
 
-use super::{LEAST_DEVIATION, Sides, logs, mean, range, scatter, t_critical};
+use super::{LEAST_DEVIATION, Times, logs, mean, range, scatter, t_critical};
 
 /// Chances of any false `slower` and any false `faster` in a whole suite: 5% together.
 /// A missed regression costs more than a missed gain, so it gets most of the budget.
@@ -111,7 +111,7 @@ impl Estimate {
 
     /// Allows for two modes whose ratio has the log `gap`. A process then deviates by up to half of that, however well
     /// the few at hand agree.
-    pub fn with_modes(self, gap: f64, sides: Sides) -> Self {
+    pub fn with_modes(self, gap: f64, sides: Times) -> Self {
         let Some(own) = self.measured else {
             return self;
         };

@@ -6,6 +6,7 @@ pub mod roughness;
 pub mod sequential;
 pub mod trend;
 
+use crate::sides::Sides;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,11 +15,7 @@ use std::collections::HashMap;
 pub const LEAST_DEVIATION: f64 = 0.0005;
 
 /// One problem's times on the two sides of a comparison, one for each process.
-#[derive(Debug, Clone, Copy)]
-pub struct Sides<'a> {
-    pub baseline: &'a [f64],
-    pub candidate: &'a [f64],
-}
+pub type Times<'a> = Sides<&'a [f64]>;
 
 pub fn median(values: &[f64]) -> Option<f64> {
     let mut sorted = values.to_vec();

@@ -1,6 +1,6 @@
 //! Noise that a few processes of one problem can hide: a timer's tick, and two modes that processes fall into.
 
-use super::{LEAST_DEVIATION, Sides, logs, mean, median, scatter};
+use super::{LEAST_DEVIATION, Times, logs, mean, median, scatter};
 
 /// Two clusters of times are modes if their gap is this many deviations within a cluster.
 const MODE_SHARPNESS: f64 = 6.0;
@@ -24,7 +24,7 @@ pub struct Roughness {
 
 impl Roughness {
     /// `is_paired` says that the two sides' processes took turns, so that a mode which both share does no harm.
-    pub fn of(suite: &[Sides], is_paired: bool) -> Self {
+    pub fn of(suite: &[Times], is_paired: bool) -> Self {
         let mut mode_gaps: Vec<f64> = suite
             .iter()
             .filter_map(|sides| gap_between_processes(*sides, is_paired))
@@ -62,7 +62,7 @@ impl Roughness {
     }
 
     /// The step of the timer that took these times, where they or the suite show one.
-    pub(super) fn tick_ns(&self, sides: Sides) -> Option<f64> {
+    pub(super) fn tick_ns(&self, sides: Times) -> Option<f64> {
         let own = decimal_tick(&[sides.baseline, sides.candidate].concat());
         own.into_iter().chain(self.tick_ns).reduce(f64::max)
     }
@@ -126,7 +126,7 @@ impl Modes {
 }
 
 /// The gap between a problem's two modes, unless they are simply its two sides.
-fn gap_between_processes(sides: Sides, is_paired: bool) -> Option<f64> {
+fn gap_between_processes(sides: Times, is_paired: bool) -> Option<f64> {
     let (baseline, candidate) = (logs(sides.baseline), logs(sides.candidate));
     let modes = Modes::among([&baseline[..], &candidate[..]].concat())?;
     let is_within_a_side = modes.switches(&baseline) + modes.switches(&candidate) > 0;

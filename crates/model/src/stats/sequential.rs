@@ -3,7 +3,8 @@
 use super::assessment::{Assessment, Design};
 use super::estimate::{Finding, Rule};
 use super::roughness::Roughness;
-use super::{Sides, median};
+use super::{Times, median};
+use crate::sides::{Side, Sides};
 
 /// A threshold below this no longer keeps small accidents from being called changes, so the false-alarm budget is cut
 /// from 5% to 1%.
@@ -32,31 +33,25 @@ pub fn rule(threshold: f64, problems: usize, looks: &[usize]) -> Rule {
 
 /// What a look finds for each problem, from its times in each of at least two rounds. Give it all the problems that
 /// have such times, clear or not, since one's noise bears on another's finding.
-pub fn findings(suite: &[Sides], rule: Rule) -> Vec<Finding> {
+pub fn findings(suite: &[Times], rule: Rule) -> Vec<Finding> {
     let roughness = Roughness::of(suite, true);
-    let find = |&sides: &Sides| Assessment::of(sides, Design::Paired, &roughness, rule).finding;
+    let find = |&sides: &Times| Assessment::of(sides, Design::Paired, &roughness, rule).finding;
     suite.iter().map(find).collect()
 }
 
 /// The baseline's and the candidate's time in a round in which they took turns. Their ratio is the median of the ratios
 /// of neighbouring turns: when the clock steps within a round, each side's own median may land on another level.
-pub fn times_of_round(turns: Sides) -> Option<[f64; 2]> {
+pub fn times_of_round(turns: Times) -> Option<Sides<f64>> {
     let neighbours = || turns.baseline.iter().zip(turns.candidate);
     let ratios: Vec<f64> = neighbours().map(|(a, b)| b / a).collect();
     let levels: Vec<f64> = neighbours().map(|(a, b)| (a * b).sqrt()).collect();
     let (level, half_ratio) = (median(&levels)?, median(&ratios)?.sqrt());
-    Some([level / half_ratio, level * half_ratio])
+    Some(Sides::new(level / half_ratio, level * half_ratio))
 }
 
-/// The order of the sides (0 and 1) in each round: random, but balanced within every two rounds.
-pub fn orders(seed: u64) -> impl Iterator<Item = [usize; 2]> {
+/// The side that starts each round: random, but balanced within every two rounds.
+pub fn first_sides(seed: u64) -> impl Iterator<Item = Side> {
     let mut random = fastrand::Rng::with_seed(seed);
-    std::iter::repeat_with(move || {
-        if random.bool() {
-            [[0, 1], [1, 0]]
-        } else {
-            [[1, 0], [0, 1]]
-        }
-    })
-    .flatten()
+    let first = move || Side::BOTH[usize::from(!random.bool())];
+    std::iter::repeat_with(first).flat_map(|side| [side, side.other()])
 }

@@ -23,20 +23,20 @@ pub use entry::Entry;
 pub use explain::Explanation;
 pub use guidepost::{Guidepost, Guideposts};
 pub use history::{History, Series};
+pub use matching::match_subjects;
 pub use night::{Blemish, Night, Subjects};
 pub use pairing::pair;
 pub use verdict::{Checked, Fault, Judgement, Reason, Verdict};
 pub use workload::{Cost, Workload};
 
-use matching::Matched;
 use model::record::{Experiment, Run};
+use model::sides::{Side, Sides};
 use model::stats::estimate::Rule;
 use model::stats::roughness::Roughness;
-use model::stats::{self, Sides, sequential};
+use model::stats::{self, sequential};
 use rayon::prelude::*;
 
 pub const DEFAULT_THRESHOLD: f64 = 0.01;
-pub const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Match {
@@ -68,8 +68,7 @@ pub struct Pair<'a> {
 
 /// One side of a comparison.
 pub struct Arm<'a> {
-    /// One of `SIDES`.
-    pub name: &'static str,
+    pub side: Side,
     pub runs: &'a [Run],
     /// What the other side has no partner for.
     pub unmatched: Vec<Entry<'a>>,
@@ -99,7 +98,8 @@ pub fn compare<'a>(baseline: &'a [Run], candidate: &'a [Run], asked: Criteria) -
         Some(own) if own.by_problem => Match::Problem,
         _ => asked.matching,
     };
-    let found = matching::match_entries(entry::pool(baseline), entry::pool(candidate), matching);
+    let entries = Sides::new(baseline, candidate).map(entry::pool);
+    let found = matching::match_entries(entries, matching, experiment.is_some());
     let rule = rule(asked.threshold, experiment, found.matched.len());
     let mut pairs = judge_all(found.matched, rule, experiment.is_some(), asked);
     pairs.sort_by(|a, b| {
@@ -114,15 +114,15 @@ pub fn compare<'a>(baseline: &'a [Run], candidate: &'a [Run], asked: Criteria) -
     let all_rows = baseline.iter().chain(candidate).flat_map(|run| &run.rows);
     Comparison {
         baseline: Arm {
-            name: SIDES[0],
+            side: Side::Baseline,
             runs: baseline,
-            unmatched: found.only_baseline,
+            unmatched: found.unmatched.baseline,
             must_succeed: experiments.is_some(),
         },
         candidate: Arm {
-            name: SIDES[1],
+            side: Side::Candidate,
             runs: candidate,
-            unmatched: found.only_candidate,
+            unmatched: found.unmatched.candidate,
             must_succeed: experiments.is_some() || strict,
         },
         pairs,
@@ -134,6 +134,11 @@ pub fn compare<'a>(baseline: &'a [Run], candidate: &'a [Run], asked: Criteria) -
             Match::Request => None,
         },
     }
+}
+
+pub fn of_experiment(runs: &Sides<Run>) -> Comparison<'_> {
+    let runs = runs.as_ref().map(std::slice::from_ref);
+    compare(runs.baseline, runs.candidate, Criteria::default())
 }
 
 /// Each side's experiment, where both are one side of an `ab`.
@@ -160,22 +165,16 @@ fn rule(threshold: Option<f64>, experiment: Option<&Experiment>, pairs: usize) -
 }
 
 fn judge_all<'a>(
-    matched: Vec<Matched<'a>>,
+    matched: Vec<Sides<Entry<'a>>>,
     rule: Rule,
     is_paired: bool,
     asked: Criteria,
 ) -> Vec<Pair<'a>> {
     let times: Vec<_> = matched
         .iter()
-        .map(|pair| [pair.baseline.medians(), pair.candidate.medians()])
+        .map(|pair| pair.as_ref().map(Entry::medians))
         .collect();
-    let suite: Vec<_> = times
-        .iter()
-        .map(|[baseline, candidate]| Sides {
-            baseline,
-            candidate,
-        })
-        .collect();
+    let suite: Vec<_> = times.iter().map(Sides::as_slices).collect();
     let roughness = Roughness::of(&suite, is_paired);
     let nightly = match asked.history {
         Some(history) => {
@@ -184,7 +183,7 @@ fn judge_all<'a>(
         None => vec![None; matched.len()],
     };
     let judge = |(
-        Matched {
+        Sides {
             baseline,
             candidate,
         },
@@ -209,11 +208,11 @@ fn judge_all<'a>(
 }
 
 impl Pair<'_> {
-    /// The baseline's and the candidate's time. Where there is a ratio, it is their quotient.
-    pub fn times_ns(&self) -> [Option<f64>; 2] {
+    /// Where there is a ratio, it is their quotient.
+    pub fn times_ns(&self) -> Sides<Option<f64>> {
         match self.judgement.times_ns {
             Some(times) => times.map(Some),
-            None => [self.baseline.time_ns(), self.candidate.time_ns()],
+            None => Sides::new(self.baseline.time_ns(), self.candidate.time_ns()),
         }
     }
 
@@ -223,7 +222,7 @@ impl Pair<'_> {
 
     /// The time of all its calls in the baseline, where its suite counts calls.
     pub fn baseline_total_ns(&self) -> Option<f64> {
-        Some(self.calls()? as f64 * self.times_ns()[0]?)
+        Some(self.calls()? as f64 * self.times_ns().baseline?)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::conditions::{self, Difference};
 use super::{Entry, Mismatch};
 use model::record::{Row, Status};
-use model::stats::Sides;
+use model::sides::Sides;
 use model::stats::assessment::{Assessment, Basis, Design, Grain};
 use model::stats::estimate::{Finding, Noise, Rule};
 use model::stats::roughness::Roughness;
@@ -46,9 +46,9 @@ pub struct Judgement {
     pub noise: Option<Basis>,
     /// For an inconclusive verdict: the processes a side that would settle it.
     pub processes_needed: Option<usize>,
-    /// The baseline's and the candidate's typical times, of which `ratio` is the quotient.
+    /// The typical times, of which `ratio` is the quotient.
     #[serde(skip)]
-    pub times_ns: Option<[f64; 2]>,
+    pub times_ns: Option<Sides<f64>>,
     /// Absent where there is no ratio.
     #[serde(skip)]
     pub checked: Option<Checked>,
@@ -145,12 +145,9 @@ pub(super) fn judge(baseline: &Entry, candidate: &Entry, context: Context) -> Ju
         }
         other => other.map(|difference| Reason::Tolerated(difference.mismatch)),
     };
-    let sides = Sides {
-        baseline: &baseline.medians(),
-        candidate: &candidate.medians(),
-    };
+    let medians = Sides::new(baseline.medians(), candidate.medians());
     let design = design(baseline, candidate, context);
-    let assessment = Assessment::of(sides, design, context.roughness, context.rule);
+    let assessment = Assessment::of(medians.as_slices(), design, context.roughness, context.rule);
     let processes_needed = assessment.processes_needed(context.rule);
     let mut verdict = match assessment.finding {
         Finding::Slower => Verdict::Slower,

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use model::abilities;
 use model::problem::Problem;
 use model::record::{Row, Run, Status, fastest};
+use model::sides::Sides;
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -214,8 +215,13 @@ impl Comparison<'_> {
         let (mut baseline_ns, mut candidate_ns, mut left_out) = (0.0, 0.0, 0);
         let (mut least_ns, mut most_ns) = (0.0, 0.0);
         for pair in &self.pairs {
-            let (Some([before, after]), Some([low, high])) =
-                (pair.judgement.times_ns, pair.judgement.ci)
+            let (
+                Some(Sides {
+                    baseline: before,
+                    candidate: after,
+                }),
+                Some([low, high]),
+            ) = (pair.judgement.times_ns, pair.judgement.ci)
             else {
                 left_out += 1;
                 continue;

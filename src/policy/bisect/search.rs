@@ -1,12 +1,8 @@
 //! What a bisection has found so far, as it is stored.
 
-use model::error::{Error, Result};
 use model::record::Subject;
+use model::sides::Sides;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
-use system::files;
-
-const STATE: &str = "bisect.json";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -69,6 +65,20 @@ impl Mark {
     }
 }
 
+impl Trial {
+    /// One that came to no `ab` run.
+    pub fn skipped(commits: Sides<String>, note: Option<String>) -> Self {
+        Self {
+            commit: commits.candidate,
+            against: commits.baseline,
+            mark: Mark::Skipped,
+            ratio: None,
+            note,
+            dir: String::new(),
+        }
+    }
+}
+
 impl From<(Subject, f64)> for Slowdown {
     fn from((subject, ratio): (Subject, f64)) -> Self {
         Self { subject, ratio }
@@ -82,23 +92,8 @@ impl From<Slowdown> for (Subject, f64) {
 }
 
 impl Search {
-    pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
-        let path = dir.join(STATE);
-        if !path.exists() {
-            return Ok(None);
-        }
-        serde_json::from_str(&files::read_text(&path)?).map_err(|cause| {
-            Error::in_file(&path, format!("{cause}; start again in a new directory"))
-        })
-    }
-
-    pub(super) fn save(&self, dir: &Path) -> Result<()> {
-        let contents = serde_json::to_vec_pretty(self).expect("keys are strings");
-        files::write_atomically(&dir.join(STATE), &contents, true)
-    }
-
     /// Whether a saved search set out to answer the same question.
-    pub(super) fn is_asked_by(&self, saved: &Self) -> bool {
+    pub fn is_asked_by(&self, saved: &Self) -> bool {
         match saved.fingerprint {
             Some(_) => saved.question == self.question,
             // Version 0.1 identified its question in another way.
@@ -106,23 +101,15 @@ impl Search {
         }
     }
 
-    /// The newest directory under `parent` that holds this search.
-    pub fn latest_dir(&self, parent: &Path) -> Option<PathBuf> {
-        let holds = |dir: &PathBuf| matches!(Self::read(dir), Ok(Some(saved)) if saved.question == self.question);
-        let saved_at = |dir: &PathBuf| dir.join(STATE).metadata().ok()?.modified().ok();
-        let dirs = files::entries(parent).ok()?.into_iter();
-        dirs.filter(holds).max_by_key(saved_at)
-    }
-
-    pub(super) fn slow_subjects(&self) -> Vec<&Subject> {
+    pub fn slow_subjects(&self) -> Vec<&Subject> {
         self.slowdowns.iter().map(|slow| &slow.subject).collect()
     }
 
-    pub(super) fn is_end(&self, commit: &str) -> bool {
+    pub fn is_end(&self, commit: &str) -> bool {
         self.good == commit || self.bad == commit
     }
 
-    pub(super) fn has_tried(&self, commit: &str) -> bool {
+    pub fn has_tried(&self, commit: &str) -> bool {
         self.trials.iter().any(|trial| trial.commit == commit)
     }
 
@@ -132,12 +119,12 @@ impl Search {
     }
 
     /// The commit that was last found to be so.
-    pub(super) fn last_marked(&self, mark: Mark) -> Option<&str> {
+    pub fn last_marked(&self, mark: Mark) -> Option<&str> {
         self.marked(mark).next_back()
     }
 
     /// The commits that may be the first slow one, as arguments of `git rev-list`.
-    pub(super) fn range(&self) -> Vec<String> {
+    pub fn range(&self) -> Vec<String> {
         let oldest_bad = self.last_marked(Mark::Bad).unwrap_or(&self.bad);
         let mut range = vec![oldest_bad.to_owned(), format!("^{}", self.good)];
         range.extend(self.marked(Mark::Good).map(|good| format!("^{good}")));

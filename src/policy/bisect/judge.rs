@@ -1,9 +1,9 @@
 //! From the verdicts of one trial to its commit's mark.
 
-use crate::experiment::search::{Mark, Search, Slowdown};
+use super::{Mark, Search, Slowdown};
 use report::compare::{self, Judgement, Pair, Verdict};
 
-pub(super) struct Ruling {
+pub struct Ruling {
     pub mark: Mark,
     /// Why it was skipped.
     pub note: Option<String>,
@@ -23,7 +23,7 @@ impl Ruling {
 }
 
 /// The problems to search for, from the trial of the two ends.
-pub(super) fn slowdowns(pairs: &[Pair]) -> Vec<Slowdown> {
+pub fn slowdowns(pairs: &[Pair]) -> Vec<Slowdown> {
     let slowdown = |pair: &Pair| {
         Some(Slowdown {
             subject: pair.baseline.subject.clone(),
@@ -39,7 +39,7 @@ pub(super) fn slowdowns(pairs: &[Pair]) -> Vec<Slowdown> {
 }
 
 /// A commit is bad if any slow problem is slower there, and good only if every one is shown to lack its slowdown.
-pub(super) fn rule_on(pairs: &[Pair], search: &Search) -> Ruling {
+pub fn rule_on(pairs: &[Pair], search: &Search) -> Ruling {
     let subjects: Vec<_> = pairs.iter().map(|pair| pair.baseline.subject).collect();
     let found = compare::pair(&subjects, &search.slow_subjects());
     let mut doubt = None;

@@ -1,0 +1,105 @@
+//! Runs a policy on times that a test makes up, with all its sets as one group.
+
+use super::{Budget, Policy, Progress, Request, Round, Samples, TaskId};
+use model::record::{Measurement, Process, Status};
+
+pub struct Simulation {
+    pub sets: Vec<Vec<Simulated>>,
+    pub budget: Option<Budget>,
+    pub rounds: Vec<Round>,
+    pub profiled: Vec<TaskId>,
+}
+
+pub struct Simulated {
+    pub task: TaskId,
+    pub found: [Measurement; 1],
+    pub taken_alone: usize,
+    pub taken_paired: usize,
+}
+
+impl Simulation {
+    pub fn of(policy: &dyn Policy) -> Self {
+        let begin = |task| Simulated {
+            task,
+            found: [Measurement {
+                status: Status::Ok,
+                ..Measurement::default()
+            }],
+            taken_alone: 0,
+            taken_paired: 0,
+        };
+        let sets = policy.sets().into_iter();
+        Self {
+            sets: sets
+                .map(|set| set.into_iter().map(begin).collect())
+                .collect(),
+            budget: None,
+            rounds: Vec::new(),
+            profiled: Vec::new(),
+        }
+    }
+
+    /// `time_ns` is given a task and how many samples it has taken. It answers `None` for a failure.
+    pub fn run(&mut self, policy: &mut dyn Policy, time_ns: impl Fn(TaskId, usize) -> Option<f64>) {
+        loop {
+            let round = policy.next_round(&Progress {
+                group: 0,
+                round: self.rounds.len(),
+                sets: self.samples(),
+                budget: self.budget,
+            });
+            if round.requests.is_empty() {
+                break;
+            }
+            for &request in &round.requests {
+                for task in request.tasks() {
+                    self.task(task).sample(request, &time_ns);
+                }
+            }
+            self.rounds.push(round);
+        }
+        self.profiled = policy.conclude(&self.samples());
+    }
+
+    pub fn task(&mut self, task: TaskId) -> &mut Simulated {
+        let mut all = self.sets.iter_mut().flatten();
+        all.find(|own| own.task == task).unwrap()
+    }
+
+    fn samples(&self) -> Vec<Vec<Samples<'_>>> {
+        let sets = self.sets.iter();
+        sets.map(|set| set.iter().map(Simulated::samples).collect())
+            .collect()
+    }
+}
+
+impl Simulated {
+    fn samples(&self) -> Samples<'_> {
+        Samples {
+            task: self.task,
+            measurements: &self.found,
+            is_alive: self.found[0].status == Status::Ok,
+            taken_alone: self.taken_alone,
+            taken_paired: self.taken_paired,
+        }
+    }
+
+    fn sample(&mut self, request: Request, time_ns: impl Fn(TaskId, usize) -> Option<f64>) {
+        let [found] = &mut self.found;
+        assert_eq!(found.status, Status::Ok, "a failed task is asked for more");
+        let time = time_ns(self.task, self.taken_alone + self.taken_paired);
+        match request {
+            Request::Alone(_) => self.taken_alone += 1,
+            Request::Paired { .. } => {
+                found
+                    .processes
+                    .drain(..found.processes.len() - self.taken_paired);
+                self.taken_paired += 1;
+            }
+        }
+        match time {
+            Some(time) => found.processes.push(Process::new(&[time]).unwrap()),
+            None => found.status = Status::Failed,
+        }
+    }
+}
