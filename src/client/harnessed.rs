@@ -16,6 +16,8 @@ use model::text;
 use model::timing::Method;
 use model::timing::Mode;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use system::ingredients::Ingredients;
 use system::process::{self, Job, Outcome};
 
 /// Every sample has the same inputs, since their values change a GPU's power draw and so its speed.
@@ -36,7 +38,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// What `prepare` made of that file.
-    fn built(&self, _item: &Item) -> Option<Built> {
+    fn built(&self, _item: &Item) -> Option<Arc<Built>> {
         None
     }
 
@@ -96,7 +98,7 @@ impl Harnessed {
         self.provider.source(a).ok() == self.provider.source(b).ok()
     }
 
-    pub(super) fn built(&self, item: &Item) -> Option<Built> {
+    pub(super) fn built(&self, item: &Item) -> Option<Arc<Built>> {
         self.provider.built(item)
     }
 
@@ -114,6 +116,9 @@ impl Harnessed {
 
     pub(super) fn opening(&self, item: &Item) -> Result<Request, Failure> {
         let kernel = self.provider.source(item)?;
+        if let Some(built) = self.built(item) {
+            built.loaded.check_unchanged()?;
+        }
         Ok(Request::Open(Open::new(self.platform, kernel)))
     }
 
@@ -235,7 +240,7 @@ impl Client for Harnessed {
     fn identity(&self, item: &Item) -> Option<String> {
         let own_dir = format!("{}/", self.dir.display());
         let mut kernel = self.provider.flags(item);
-        kernel.extend(self.built(item).map(|built| built.origin));
+        kernel.extend(self.built(item).map(|built| built.origin.clone()));
         let kernel = kernel.join(" ").replace(&own_dir, "");
         let place = match self.platform.library() {
             Ok(library) if kernel.is_empty() => library.to_string(),
@@ -247,6 +252,11 @@ impl Client for Harnessed {
 
     fn sources(&self, item: &Item) -> Vec<PathBuf> {
         Vec::from_iter(self.provider.file(item))
+    }
+
+    fn loaded(&self, item: &Item) -> Ingredients {
+        let built = self.built(item);
+        built.map_or_else(Ingredients::default, |built| built.loaded.ingredients())
     }
 
     fn version(&self) -> Option<&str> {

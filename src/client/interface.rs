@@ -7,6 +7,7 @@ use model::device::{Device, Vendor};
 use model::error::Result;
 use model::record::{Failure, Measurement, Status, Step};
 use std::path::PathBuf;
+use system::ingredients::Ingredients;
 use system::machine::Machine;
 use system::process::Job;
 
@@ -55,6 +56,11 @@ pub trait Client: Send + Sync {
     /// The user's files that the item's program is made from.
     fn sources(&self, _item: &Item) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    /// What its processes have said that they loaded for this item. `--resume` checks it.
+    fn loaded(&self, _item: &Item) -> Ingredients {
+        Ingredients::default()
     }
 
     /// The library or compiler behind it.

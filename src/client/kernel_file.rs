@@ -21,7 +21,7 @@ pub(super) const KIND: Kind = Kind {
 };
 
 /// Filled once, by the first item of a build. It holds `None` for what a dry run has not compiled.
-type Slot = Arc<OnceLock<Result<Option<Built>>>>;
+type Slot = Arc<OnceLock<Result<Option<Arc<Built>>>>>;
 
 struct Kernel {
     /// As it was written.
@@ -129,13 +129,12 @@ impl Provider for Kernel {
         }
         let build = self.build_of(item)?;
         let make = || {
-            if how.is_dry_run {
-                build.find_made(device)
+            let built = if how.is_dry_run {
+                build.find_made(device)?
             } else {
-                build
-                    .make(device, self.setup.build_timeout, how.note)
-                    .map(Some)
-            }
+                Some(build.make(device, self.setup.build_timeout, how.note)?)
+            };
+            Ok(built.map(Arc::new))
         };
         match self.slot_of(build.clone()).get_or_init(make) {
             Ok(_) => Ok(()),
@@ -143,14 +142,14 @@ impl Provider for Kernel {
         }
     }
 
-    fn built(&self, item: &Item) -> Option<Built> {
+    fn built(&self, item: &Item) -> Option<Arc<Built>> {
         let slot = self.slot_of(self.build_of(item).ok()?);
         slot.get()?.clone().ok()?
     }
 
     fn source(&self, item: &Item) -> Result<KernelSource, Failure> {
         match self.built(item) {
-            Some(built) => Ok(built.source),
+            Some(built) => Ok(built.source.clone()),
             None => Err(Failure::new(
                 Status::Failed,
                 "the kernel has not been compiled",

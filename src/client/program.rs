@@ -94,7 +94,6 @@ impl Runner for OneShot<'_> {
         Ok(Sample {
             measurements: self.program.read(order, site, &outcome, earlier)?,
             tail: outcome.tail(),
-            files: Vec::new(),
         })
     }
 }

@@ -68,8 +68,6 @@ pub struct Sample {
     pub measurements: Vec<Measurement>,
     /// The end of the client's output.
     pub tail: String,
-    /// The files that the process says it has loaded, by absolute paths. `--resume` checks them.
-    pub files: Vec<PathBuf>,
 }
 
 /// The processor time of our own processes, which tells their load from that of other programs.

@@ -9,7 +9,7 @@ use model::error::Error;
 use model::record::{Failure, Halt, Measurement, Status, Step};
 use model::text;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use system::files;
 use system::process::{Conversation, End, Response};
 
@@ -27,6 +27,7 @@ struct Child {
     /// What it was started with. An item that needs anything else needs another child.
     opening: Request,
     env: Env,
+    started: SystemTime,
 }
 
 /// An item that is loaded in a worker. All its requests share one time limit.
@@ -94,15 +95,19 @@ impl<'a> Worker<'a> {
             conversation: Conversation::new(self.client.worker_job(site.env))?,
             opening: opening.clone(),
             env: site.env.clone(),
+            started: SystemTime::now(),
         });
-        let opened = self.ask(&opening, &mut Clock::at(site));
+        let clock = &mut Clock::at(site);
+        let opened = self
+            .ask(&opening, clock)
+            .and_then(|_| self.admit_files(item, clock));
         if let Err(halt) = &opened {
             self.close();
             if let Halt::Item(failure) = halt {
                 self.unloadable = Some((opening, failure.clone()));
             }
         }
-        opened.map(drop)
+        opened
     }
 
     pub fn load<'w>(&'w mut self, item: &'w Item, site: &Site) -> Step<Loaded<'w, 'a>> {
@@ -110,7 +115,7 @@ impl<'a> Worker<'a> {
         if let Some(built) = self.client.built(item)
             && !built.compiler_words.is_empty()
         {
-            files::write(&site.dir.join("build.log"), built.compiler_words)?;
+            files::write(&site.dir.join("build.log"), &built.compiler_words)?;
         }
         self.open(item, site)?;
         let mut clock = Clock::at(site);
@@ -121,6 +126,20 @@ impl<'a> Worker<'a> {
             clock,
             is_checked: false,
         })
+    }
+
+    /// Makes sure that the child runs the code that the kernel's other workers ran.
+    fn admit_files(&mut self, item: &Item, clock: &mut Clock) -> Step<()> {
+        let (Some(built), Some(child)) = (self.client.built(item), &self.child) else {
+            return Ok(());
+        };
+        let started = child.started;
+        let admitted = match self.ask(&Request::Files, clock) {
+            Ok(Reply::Files { paths }) => built.loaded.admit(paths, started),
+            other => other.and(Err(out_of_turn())),
+        };
+        // A child names each file once, so it must not go on as if nothing had happened.
+        admitted.inspect_err(|_| self.close())
     }
 
     fn ask(&mut self, request: &Request, clock: &mut Clock) -> Step<Reply> {
@@ -238,17 +257,14 @@ impl Loaded<'_, '_> {
     }
 
     pub fn into_sample(mut self, timed: &Timed) -> Step<Sample> {
-        let Reply::Files { paths } = self.ask(&Request::Files)? else {
-            return Err(out_of_turn());
-        };
+        self.worker.admit_files(self.item, &mut self.clock)?;
         let mut measurement = sample_of(self.item, timed, self.is_checked)?;
         if let Some(built) = self.worker.client.built(self.item) {
-            measurement.code = built.code;
+            measurement.code = built.code.clone();
         }
         Ok(Sample {
             measurements: vec![measurement],
             tail: self.clock.tail,
-            files: paths,
         })
     }
 
@@ -260,7 +276,12 @@ impl Loaded<'_, '_> {
     }
 
     fn ask(&mut self, request: &Request) -> Step<Reply> {
-        self.worker.ask(request, &mut self.clock)
+        let reply = self.worker.ask(request, &mut self.clock);
+        if let Err(Halt::Item(_)) = reply {
+            // A wrong answer stands until one of these files changes.
+            self.worker.admit_files(self.item, &mut self.clock)?;
+        }
+        reply
     }
 }
 

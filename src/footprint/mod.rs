@@ -5,25 +5,23 @@
 //! that an attempt leaves alone are stored with its result, and `--resume` checks them one by one.
 
 mod depends;
-mod identity;
+mod kind;
 mod survey;
 mod trace;
 mod words;
 
 use depends::{Declared, Depends};
-use identity::{Kind, Stamp, digest, is_installed};
+use kind::Kind;
 use model::record::{Files, Time};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use survey::{Surroundings, Survey};
 use system::files;
+use system::ingredients::{Ingredients, Stamp, digest, is_installed};
 use system::process::Job;
 use trace::{Scope, Trace};
 use words::Words;
-
-/// Stands for the digest of a file whose contents at the time of measuring are not known, so nothing equals it.
-const UNKNOWN: &str = "unknown";
 
 pub struct Footprint {
     /// The client's directory, or the checkout that holds it. Stored names start here, since a clone moves.
@@ -64,10 +62,7 @@ pub(super) struct Footprints {
 /// The named files as an attempt found them.
 pub(super) struct Snapshot<'a> {
     footprint: &'a Footprint,
-    taken: Time,
     files: Vec<Found<'a>>,
-    /// What the client has since said that it read.
-    loaded: BTreeSet<PathBuf>,
 }
 
 struct Found<'a> {
@@ -139,7 +134,7 @@ impl Footprints {
         Footprint {
             root: files::absolute(&leads.root),
             mains,
-            core_digest: contents_of(&core),
+            core_digest: Ingredients::of(&core).portable_digest(),
             named: all.filter(|file| !core.contains(*file)).cloned().collect(),
             core,
             dirs: named_paths
@@ -161,14 +156,6 @@ impl Footprints {
             .or_insert_with_key(|depends| depends.find().into())
             .clone()
     }
-}
-
-/// A digest of the files' names and contents, wherever they are.
-fn contents_of<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    let entry = |path: &PathBuf| (files::name(path), digest(path));
-    let mut entries: Vec<_> = paths.into_iter().map(entry).collect();
-    entries.sort();
-    model::text::digest_of(&entries)
 }
 
 impl Footprint {
@@ -218,9 +205,7 @@ impl Footprint {
         }
         Snapshot {
             footprint: self,
-            taken: chrono::Utc::now(),
             files,
-            loaded: BTreeSet::new(),
         }
     }
 
@@ -234,7 +219,7 @@ impl Footprint {
         // What appeared while the run was measuring is the client's own.
         let is_new = |path: &PathBuf| {
             !stored.named.contains_key(&self.name_of(path))
-                && Stamp::of(path).is_some_and(|stamp| stamp.changed > last_measured)
+                && Stamp::of(path).is_some_and(|stamp| Time::from(stamp.changed) > last_measured)
                 && self.is_surely_input(path)
         };
         stored.named.iter().chain(&stored.loaded).all(is_unchanged)
@@ -245,7 +230,7 @@ impl Footprint {
     /// A digest of the code and the `depends` that lie outside the root, which no checkout brings along.
     pub(super) fn outside_digest(&self) -> String {
         let counts = |path: &&PathBuf| !path.starts_with(&self.root) && self.is_surely_input(path);
-        contents_of(self.inputs().filter(counts))
+        Ingredients::of(self.inputs().filter(counts)).portable_digest()
     }
 
     pub fn program(&self) -> Option<&Path> {
@@ -261,7 +246,8 @@ impl Footprint {
     }
 
     pub fn has_equal_contents(&self, other: &Self) -> bool {
-        self.dirs == other.dirs && contents_of(self.inputs()) == contents_of(other.inputs())
+        let contents = |own: &Self| Ingredients::of(own.inputs()).portable_digest();
+        self.dirs == other.dirs && contents(self) == contents(other)
     }
 
     /// A program that comes from outside the root, though `other` has one of that name within its own.
@@ -283,12 +269,8 @@ impl Footprint {
 }
 
 impl Snapshot<'_> {
-    pub fn add_loaded(&mut self, files: Vec<PathBuf>) {
-        self.loaded.extend(files);
-    }
-
-    /// What to store once the attempt is over.
-    pub fn files(&self) -> Files {
+    /// What to store once the attempt is over. `loaded` is what the client says that it has read.
+    pub fn files(&self, loaded: &Ingredients) -> Files {
         let footprint = self.footprint;
         let mut named = BTreeMap::new();
         for found in &self.files {
@@ -299,17 +281,13 @@ impl Snapshot<'_> {
                 named.insert(footprint.name_of(found.path), digest.clone());
             }
         }
-        let entry = |path: &PathBuf| {
-            let (path, stamp) = (located(path), Stamp::of(path)?);
-            let digest = match digest(&path) {
-                Some(digest) if stamp.changed <= self.taken => digest,
-                _ => UNKNOWN.into(),
-            };
-            Some((footprint.name_of(&path), digest))
-        };
+        // A kernel may load temporary files of its own.
+        let is_kept = |(path, _): &(&Path, &str)| path.exists();
+        let entry =
+            |(path, digest): (&Path, &str)| (footprint.name_of(&located(path)), digest.into());
         Files {
             named,
-            loaded: self.loaded.iter().filter_map(entry).collect(),
+            loaded: loaded.files().filter(is_kept).map(entry).collect(),
         }
     }
 }

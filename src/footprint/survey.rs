@@ -1,6 +1,6 @@
 //! What the file system, the loader and Python have answered. Thousands of items ask the same few questions.
 
-use super::identity::Kind;
+use super::kind::Kind;
 use super::words::{UNFINISHED, Words};
 use model::environment::Env;
 use std::collections::{BTreeSet, HashMap};

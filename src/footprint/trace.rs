@@ -3,12 +3,13 @@
 //! Every word is tried in every directory that the command or one of its files has named. That covers `cd`, `-I` and
 //! `sys.path` without knowing any of them.
 
-use super::identity::{Kind, is_installed};
+use super::kind::Kind;
 use super::survey::{Surroundings, Survey};
 use super::words::Words;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use system::ingredients::is_installed;
 use system::{files, process};
 
 /// Their files describe the moment, and are no input.

@@ -1,11 +1,12 @@
 //! The words of a command or a file that may name other files. No language is parsed: a word too many costs at worst
 //! one more measurement, and one too few leaves a stale result.
 
-use super::identity::{Kind, Stamp};
+use super::kind::Kind;
 use regex::bytes::Regex;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
+use system::ingredients::Stamp;
 
 /// A word that ends in one of these is only the start of a name, as in `./bench_$1` or `kernels/*.py`.
 pub(super) const UNFINISHED: [char; 3] = ['$', '*', '{'];

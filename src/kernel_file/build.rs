@@ -1,9 +1,11 @@
 //! From a kernel file to what a worker loads.
 
-use super::cache::Compiled;
+use super::cache::{self, PrivateCopy};
+use super::compilation::Compiled;
 use super::compiler::{Compiler, Variant};
 use super::exports::check_export;
 use super::interpreter;
+use super::loaded::Loaded;
 use formats::code;
 use harness::protocol::Interpreter;
 use harness::protocol::KernelSource;
@@ -29,7 +31,6 @@ pub struct Build {
     pub env: Env,
 }
 
-#[derive(Debug, Clone)]
 pub struct Built {
     pub source: KernelSource,
     /// Changes with what the file itself does not show: the interpreter, or the compiler and the headers.
@@ -38,6 +39,9 @@ pub struct Built {
     pub code: Vec<CompiledKernel>,
     /// What the compiler printed, such as warnings.
     pub compiler_words: String,
+    pub loaded: Loaded,
+    /// `source` names it, so this must outlive whatever has yet to load it.
+    _library: Option<PrivateCopy>,
 }
 
 impl Build {
@@ -58,7 +62,7 @@ impl Build {
             Form::Source(language) => {
                 let variant = self.variant(language, device)?;
                 let announce = || note(&format!("compiling {}", variant.label()));
-                self.of_compiled(variant.compile(timeout, announce)?, device)
+                self.of_compiled(cache::find_or_compile(&variant, timeout, announce)?, device)
             }
             Form::Library => self.of_library(&self.file.path, device),
             Form::Python => self.of_python(),
@@ -70,7 +74,7 @@ impl Build {
         let Form::Source(language) = self.file.form else {
             return self.make(device, Duration::ZERO, &|_| {}).map(Some);
         };
-        let cached = self.variant(language, device)?.cached()?;
+        let cached = cache::find(&self.variant(language, device)?)?;
         cached
             .map(|compiled| self.of_compiled(compiled, device))
             .transpose()
@@ -97,6 +101,8 @@ impl Build {
             },
             code: Vec::new(),
             compiler_words: String::new(),
+            loaded: Loaded::of_file(&self.file.path),
+            _library: None,
         })
     }
 
@@ -111,14 +117,20 @@ impl Build {
             // A library for the CPU has none.
             code: code::figures(library, device.arch.as_deref()).unwrap_or_default(),
             compiler_words: String::new(),
+            loaded: Loaded::of_file(library),
+            _library: None,
         })
     }
 
     fn of_compiled(&self, compiled: Compiled, device: &Device) -> Result<Built> {
+        let library = PrivateCopy::of(&compiled.library)?;
+        let built = self.of_library(&library.path, device)?;
         Ok(Built {
-            compiler_words: files::read_text(&compiled.log()).unwrap_or_default(),
-            origin: compiled.origin,
-            ..self.of_library(&compiled.library, device)?
+            compiler_words: compiled.words,
+            origin: compiled.ingredients.portable_digest(),
+            loaded: Loaded::of_private_copy(&library.path),
+            _library: Some(library),
+            ..built
         })
     }
 }

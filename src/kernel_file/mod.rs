@@ -2,10 +2,13 @@
 
 mod build;
 mod cache;
+mod compilation;
 mod compiler;
 mod exports;
 mod interpreter;
 mod language;
+mod loaded;
+mod search;
 mod template;
 
 pub use build::{Build, Built};

@@ -224,7 +224,6 @@ impl<'a> Attempt<'a> {
     fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
         let step = sample.and_then(|sample| {
             self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
-            self.snapshot.add_loaded(sample.files);
             self.merge(sample.measurements, round)
         });
         self.settle(step)
@@ -323,7 +322,9 @@ impl<'a> Attempt<'a> {
         result.reject_impossible(self.task.reach);
         let statuses = result.measurements.iter().map(|own| own.status);
         result.status = statuses.max().unwrap_or_default();
-        let earlier = std::mem::replace(&mut result.files, self.snapshot.files());
+        let admitted = &self.task.admitted;
+        let files = self.snapshot.files(&admitted.client.loaded(&admitted.item));
+        let earlier = std::mem::replace(&mut result.files, files);
         result.files.loaded.extend(earlier.loaded);
         result.seconds = self.began.elapsed().as_secs_f64();
     }

@@ -102,7 +102,8 @@ impl Kernel for CKernel {
     }
 
     fn files(&mut self) -> Result<Vec<PathBuf>> {
-        Ok(self.dependencies.clone())
+        let opened_since = loaded::users_libraries();
+        Ok(opened_since.chain(self.dependencies.clone()).collect())
     }
 
     fn prepare(&mut self, load: &Load) -> Result<Output> {

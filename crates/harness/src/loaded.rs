@@ -10,6 +10,16 @@ pub fn libraries() -> BTreeSet<PathBuf> {
         .collect()
 }
 
+/// Those that a kernel may have opened by itself, as with `dlopen` or ctypes. The system's own are left out, since they
+/// differ from node to node.
+pub fn users_libraries() -> impl Iterator<Item = PathBuf> {
+    let own_program = std::env::current_exe().ok();
+    libraries().into_iter().filter(move |path| {
+        let is_systems = path.starts_with("/usr/lib") || path.starts_with("/usr/lib64");
+        !is_systems && Some(path) != own_program.as_ref()
+    })
+}
+
 /// Whether the file is this library, of any version.
 pub fn is_named(path: &Path, library: &str) -> bool {
     path.file_name()

@@ -1,5 +1,6 @@
 //! The machine that gemmprof runs on: its files, its processes and its devices.
 
 pub mod files;
+pub mod ingredients;
 pub mod machine;
 pub mod process;

@@ -6,7 +6,7 @@ mod result;
 use super::exit::Exit;
 use super::output::{self, formats};
 use crate::client;
-use crate::kernel_file::Build;
+use crate::kernel_file::{Build, Built};
 use fields::ProblemFlags;
 use formats::suite;
 use harness::protocol::{KernelSource, Load, Open, Refusal, RefusalKind, Request, Sampled};
@@ -96,9 +96,9 @@ fn tolerance(factor: &str) -> Result<f64, &'static str> {
 }
 
 impl Gemm {
-    fn source(&self, platform: Platform, machine: &Machine) -> Result<KernelSource> {
+    fn built(&self, platform: Platform, machine: &Machine) -> Result<Option<Built>> {
         let Some(file) = &self.kernel_file else {
-            return Ok(KernelSource::Builtin);
+            return Ok(None);
         };
         let dir = files::absolute(Path::new("."));
         let build = Build {
@@ -109,7 +109,7 @@ impl Gemm {
             env: Default::default(),
         };
         let device = machine.device(platform.vendor(), 0)?;
-        Ok(build.make(&device, COMPILE_TIMEOUT, &output::say)?.source)
+        build.make(&device, COMPILE_TIMEOUT, &output::say).map(Some)
     }
 
     /// What follows the opening.
@@ -141,7 +141,9 @@ impl Gemm {
             return Ok(Exit::Success);
         }
         let problem = suite::problem_of(&self.problem.0).map_err(Error::input)?;
-        let opening = Open::new(platform, self.source(platform, &machine)?);
+        let built = self.built(platform, &machine)?;
+        let source = built.as_ref().map(|built| built.source.clone());
+        let opening = Open::new(platform, source.unwrap_or(KernelSource::Builtin));
         if let Some(dir) = &self.save_inputs {
             files::create_dir(dir)?;
         }

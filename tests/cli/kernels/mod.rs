@@ -4,6 +4,7 @@ mod compiling;
 mod experiments;
 mod faults;
 mod hip;
+mod ingredients;
 mod mistakes;
 mod python;
 

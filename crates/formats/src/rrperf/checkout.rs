@@ -123,6 +123,7 @@ impl Checkout {
         })?;
         let unreadable = |cause: String| Error::in_file(&self.suites_file(), cause);
         if !outcome.succeeded() {
+            process::check_space(&outcome.tail())?;
             let message = format!(
                 "Python {} while listing `{}`:\n{}",
                 outcome.end,

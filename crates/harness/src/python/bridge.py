@@ -24,6 +24,9 @@ from typing import Any
 # The arguments that a function is handed if it has parameters of these names.
 OPTIONAL = ("c", "alpha", "beta", "bias", "scale_a", "scale_b", "activation")
 INSTALLED_UNDER = {"site-packages", "dist-packages"}
+# The state of each source when it was imported, and the modules whose files Rust has been told.
+AS_IMPORTED: dict[str, int] = {}
+LISTED_MODULES: set[str] = set()
 
 
 class Refusal(Exception):
@@ -193,20 +196,21 @@ class Bridge:
         return f"{value.dtype} of shape {tuple(value.shape)} on {getattr(value, 'device', 'cpu')}"
 
     def imported_files(self) -> list[str]:
-        """The files of all modules but the standard library's. One file stands for each installed package."""
-        standard_library = Path(os.__file__).parent
-        files = set()
-        for module in list(sys.modules.values()):
+        """The files of the modules that are new since the last time, less the standard library's."""
+        standard_library = f"{Path(os.__file__).parent}{os.sep}"
+        files = []
+        for name in sys.modules.keys() - LISTED_MODULES:
+            LISTED_MODULES.add(name)
             # Asking a lazy module for an attribute that it lacks would import more.
-            file = inspect.getattr_static(module, "__file__", None)
+            file = inspect.getattr_static(sys.modules.get(name), "__file__", None)
             if not isinstance(file, str) or not os.path.isabs(file):
                 continue
-            if is_installed(file):
-                if "." not in inspect.getattr_static(module, "__name__", "."):
-                    files.add(file)
-            elif not file.startswith(f"{standard_library}{os.sep}"):
-                files.add(file)
-        return sorted(filter(os.path.isfile, files))
+            if is_installed(file) or not file.startswith(standard_library):
+                files.append(file)
+        for file in files:
+            if file in AS_IMPORTED and os.path.isfile(file) and AS_IMPORTED[file] != state_of(file):
+                raise Refusal("failed", f"{file} changed during the run; run again with --resume")
+        return sorted(files)
 
 
 def is_installed(path: str) -> bool:
@@ -231,16 +235,31 @@ def import_file(path: Path) -> types.ModuleType:
     return module
 
 
-def cache_only_installed_bytecode() -> None:
-    """Leaves no __pycache__ in the user's tree, where it would also hide an edit made within the same second."""
+def state_of(source: str) -> int:
+    """Differs once the file has been edited."""
+    if is_installed(source):
+        return os.stat(source).st_mtime_ns
+    return hash(Path(source).read_bytes())
+
+
+def watch_imports() -> None:
+    """Notes each source as it is imported, uses no outdated bytecode, and leaves no __pycache__ in the user's tree."""
     loader: Any = importlib.machinery.SourceFileLoader
-    store = loader.set_data
+    store, describe = loader.set_data, loader.path_stats
 
     def store_if_installed(self: Any, path: str, data: bytes, **options: int) -> None:
         if is_installed(path):
             store(self, path, data, **options)
 
-    loader.set_data = store_if_installed
+    def describe_and_note(self: Any, path: str) -> Any:
+        AS_IMPORTED[path] = state_of(path)
+        stats, cached = describe(self, path), importlib.util.cache_from_source(path)
+        # Bytecode knows its source's date only to the second. With no date, the loader goes by the source.
+        if os.path.exists(cached) and 0 < stats["mtime"] - os.path.getmtime(cached) < 1:
+            raise OSError
+        return stats
+
+    loader.set_data, loader.path_stats = store_if_installed, describe_and_note
 
 
 def refusal_of(error: BaseException) -> bytes:
@@ -286,7 +305,7 @@ def launch(number: int) -> bytes:
 
 
 BRIDGE = Bridge()
-cache_only_installed_bytecode()
+watch_imports()
 # An interrupt must end the worker, not pass for an exception of the kernel's.
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 # Triton then keeps its autotuner's choice on disk, so that every worker times and profiles the same configuration.

@@ -77,7 +77,9 @@ impl Kernel for PythonKernel {
     }
 
     fn files(&mut self) -> Result<Vec<PathBuf>> {
-        self.python.ask(c"imported_files", &json!({}))
+        let mut files: Vec<PathBuf> = self.python.ask(c"imported_files", &json!({}))?;
+        files.extend(crate::loaded::users_libraries());
+        Ok(files)
     }
 
     fn prepare(&mut self, load: &Load) -> Result<Output> {
