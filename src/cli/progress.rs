@@ -87,9 +87,7 @@ impl Progress {
     fn describe(&self, dir: &str, result: &ItemResult) -> String {
         let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
         let time = match &result.measurements[..] {
-            [only] => only
-                .time_ns()
-                .map(|time| format!(", {}", text::duration(time))),
+            [only] => report::time_and_error(only).map(|time| format!(", {time}")),
             all => Some(format!(", {}", text::count(all.len(), "problem"))),
         };
         let mut lines = vec![format!(

@@ -42,7 +42,7 @@ pub(super) fn text(dir: &str, result: &ItemResult, vendor_report: Option<&str>) 
 
 fn describe(measurement: &Measurement) -> Vec<String> {
     let mut lines = Vec::from_iter(measurement.error.clone());
-    if let Some(time) = measurement.time_ns() {
+    if let Some(time) = report::time_and_error(measurement) {
         let rate = measurement
             .tflops()
             .map(|tflops| format!(", {} TFLOP/s", text::number(tflops)));
@@ -50,15 +50,14 @@ fn describe(measurement: &Measurement) -> Vec<String> {
             .roofline_share()
             .map(|share| format!(", {:.0}% of the roofline", 100.0 * share));
         lines.push(format!(
-            "Unprofiled: {}{}{} (median of {}; answer {}).",
-            text::duration(time),
+            "Unprofiled: {time}{}{} (median of {}{}).",
             rate.unwrap_or_default(),
             share.unwrap_or_default(),
             text::count(measurement.processes.len(), "process"),
             if measurement.checked {
-                "checked"
+                "; answer checked"
             } else {
-                "not checked"
+                ""
             },
         ));
     }

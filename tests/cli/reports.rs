@@ -1,5 +1,6 @@
 //! The files that people and CI servers read.
 
+mod accuracy;
 mod outcome;
 mod side_by_side;
 mod timing;

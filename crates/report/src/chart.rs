@@ -241,7 +241,7 @@ fn marks(points: &[Point], x: &Axis, y: &Axis) -> (String, usize) {
 }
 
 /// A line for each shape, with a mark for each client on a logarithmic axis.
-pub(super) fn speed_ups(clients: &[&str], shapes: &[SpeedUps]) -> Option<String> {
+pub(super) fn speed_ups(clients: &[String], shapes: &[SpeedUps]) -> Option<String> {
     const LINE: usize = 18;
     let ratios = shapes.iter().flat_map(|shape| &shape.ratios).flatten();
     ratios.clone().next()?;

@@ -1,7 +1,7 @@
 //! A comparison for people.
 
 use super::page::{Cell, Detail, Line, Page, Section, Tone, percent};
-use super::{chart, guidepost, run, timing};
+use super::{accuracy, chart, guidepost, run, timing};
 use crate::compare::{Arm, Comparison, Entry, Pair, Verdict};
 use model::record::Run;
 use model::stats::assessment::Basis;
@@ -28,8 +28,8 @@ const COLUMNS: [&str; 11] = [
     DRAWING,
     "baseline",
     "candidate",
+    "error",
     "of total",
-    "answer",
     "remarks",
 ];
 
@@ -63,7 +63,32 @@ impl<'a> Pair<'a> {
 
     /// Which side's answer was not checked.
     pub(super) fn doubt(&self) -> Option<&'static str> {
-        self.judgement.checked?.doubt()
+        match (self.baseline.is_unchecked(), self.candidate.is_unchecked()) {
+            (true, true) => Some(accuracy::UNCHECKED),
+            (true, false) => Some("baseline unchecked"),
+            (false, true) => Some("candidate unchecked"),
+            (false, false) => None,
+        }
+    }
+
+    pub(super) fn is_checked(&self) -> bool {
+        self.baseline.is_checked() && self.candidate.is_checked()
+    }
+
+    /// Which side was not checked, or else the two errors.
+    pub(super) fn error_cell(&self) -> Cell {
+        if let Some(doubt) = self.doubt() {
+            return Cell::of(doubt).toned(Tone::Warning);
+        }
+        let errors = [&self.baseline, &self.candidate].map(Entry::error_multiple);
+        if errors == [None; 2] {
+            return Cell::default();
+        }
+        let shown = errors.map(|error| error.map_or("-".into(), accuracy::multiple));
+        Cell {
+            value: self.judgement.error_ratio,
+            ..Cell::of(shown.join(" to "))
+        }
     }
 
     /// The likeliest cause of a change.
@@ -80,6 +105,8 @@ impl<'a> Pair<'a> {
         let tone = match judgement.verdict {
             Verdict::Broken | Verdict::Slower => Tone::Bad,
             Verdict::Inconclusive | Verdict::NotComparable => Tone::Warning,
+            _ if judgement.is_less_exact() => Tone::Warning,
+            Verdict::Faster if self.candidate.is_unchecked() => Tone::Warning,
             Verdict::Faster => Tone::Good,
             Verdict::Same => Tone::Plain,
         };
@@ -98,8 +125,8 @@ impl<'a> Pair<'a> {
             },
             Cell::number(before, text::duration),
             Cell::number(after, text::duration),
+            self.error_cell(),
             Cell::number(share.map(|(own, all)| own / all), percent),
-            Cell::maybe(self.doubt()),
             Cell::of(self.remarks()),
         ];
         Line::new(cells).toned(tone)
@@ -197,6 +224,10 @@ fn unmatched(arm: &Arm) -> Section {
             Cell::of(&entry.subject.name),
             Cell::status(entry.status()),
             Cell::number(entry.time_ns(), text::duration),
+            match entry.is_unchecked() {
+                true => accuracy::unchecked_cell(),
+                false => Cell::number(entry.error_multiple(), accuracy::multiple),
+            },
         ];
         Line::new(cells).toned(match entry.status().is_settled() {
             true => Tone::Plain,
@@ -206,7 +237,7 @@ fn unmatched(arm: &Arm) -> Section {
     };
     Section::table(
         &format!("Only in the {}", arm.side.name()),
-        ["problem", "status", "time"],
+        ["problem", "status", "time", "error"],
         arm.unmatched.iter().map(line),
     )
 }

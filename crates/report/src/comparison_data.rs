@@ -3,7 +3,7 @@
 use super::junit::{self, Check, Mark};
 use super::page::Page;
 use super::{Report, comparison, guidepost, reasons, sheet};
-use crate::compare::{Arm, Checked, Comparison, Entry, Explanation, Judgement, Pair, Verdict};
+use crate::compare::{Arm, Comparison, Entry, Explanation, Judgement, Pair, Verdict};
 use indexmap::IndexMap;
 use model::problem::Problem;
 use model::record::{Conclusion, FORMAT, Status};
@@ -68,6 +68,7 @@ struct EntryJson<'a> {
     compared_ns: Option<f64>,
     process_medians_ns: Vec<f64>,
     checked: bool,
+    error_multiple: Option<f64>,
 }
 
 impl<'a> EntryJson<'a> {
@@ -82,6 +83,7 @@ impl<'a> EntryJson<'a> {
             compared_ns,
             process_medians_ns: entry.medians(),
             checked: entry.is_checked(),
+            error_multiple: entry.error_multiple(),
         }
     }
 }
@@ -94,7 +96,7 @@ impl<'a> PairJson<'a> {
             problem: pair.baseline.subject.problem.as_ref(),
             judgement: &pair.judgement,
             note: pair.judgement.note(),
-            checked: pair.baseline.is_checked() && pair.candidate.is_checked(),
+            checked: pair.is_checked(),
             calls: pair.calls(),
             explanation: &pair.explanation,
             baseline: EntryJson::of(&pair.baseline, compared.map(|times| times.baseline)),
@@ -125,6 +127,8 @@ struct SheetLine<'a> {
     is_checked: bool,
     cause: Option<String>,
     calls: Option<u64>,
+    error_ratio: Option<f64>,
+    errors: Sides<Option<f64>>,
 }
 
 impl<'a> SheetLine<'a> {
@@ -139,7 +143,12 @@ impl<'a> SheetLine<'a> {
             "candidate_ns",
         ];
         let end = ["remarks", "checked", "cause", "calls"];
-        start.into_iter().chain(sheet::PROBLEM_COLUMNS).chain(end)
+        let errors = ["error_ratio", "baseline_error", "candidate_error"];
+        start
+            .into_iter()
+            .chain(sheet::PROBLEM_COLUMNS)
+            .chain(end)
+            .chain(errors)
     }
 
     fn of_pair(pair: &Pair<'a>) -> Self {
@@ -151,19 +160,22 @@ impl<'a> SheetLine<'a> {
             times_ns: pair.times_ns(),
             problem: pair.baseline.subject.problem.as_ref(),
             remarks: pair.remarks(),
-            is_checked: pair.judgement.checked == Some(Checked::Both),
+            is_checked: pair.is_checked(),
             cause: pair.cause(),
             calls: pair.calls(),
+            error_ratio: pair.judgement.error_ratio,
+            errors: Sides::new(&pair.baseline, &pair.candidate).map(Entry::error_multiple),
         }
     }
 
     fn alone(arm: &Arm, entry: &Entry<'a>) -> Self {
-        let mut times_ns = Sides::default();
-        times_ns[arm.side] = entry.time_ns();
+        let on_its_side =
+            |value: Option<f64>| Sides::from_fn(|side| value.filter(|_| side == arm.side));
         Self {
             name: &entry.subject.name,
             verdict: format!("only_{}", arm.side.name()),
-            times_ns,
+            times_ns: on_its_side(entry.time_ns()),
+            errors: on_its_side(entry.error_multiple()),
             problem: entry.subject.problem.as_ref(),
             remarks: entry.status().name().into(),
             is_checked: entry.is_checked(),
@@ -186,7 +198,9 @@ impl<'a> SheetLine<'a> {
             self.is_checked.to_string(),
             self.cause.unwrap_or_default(),
             sheet::plain(self.calls),
+            sheet::plain(self.error_ratio),
         ]);
+        cells.extend(self.errors.map(sheet::plain));
         cells
     }
 }
@@ -195,8 +209,10 @@ fn check_of<'a>(comparison: &Comparison, pair: &Pair<'a>) -> Check<'a> {
     let verdict = pair.judgement.verdict;
     let change = pair.judgement.ratio.map(text::change).unwrap_or_default();
     let mut message = format!("{} {change} {}", verdict.name(), pair.remarks());
-    if let Some(doubt) = pair.doubt() {
-        message = format!("{} ({doubt})", message.trim_end());
+    let errors = pair.error_cell().text;
+    if !errors.is_empty() {
+        let label = if pair.doubt().is_some() { "" } else { "error " };
+        message = format!("{} ({label}{errors})", message.trim_end());
     }
     Check {
         name: pair.name(),

@@ -1,5 +1,6 @@
 //! The roofline and the throughput of a run, as figures.
 
+use super::accuracy::UNCHECKED;
 use super::chart::{self, Point, Roof};
 use super::page::Section;
 use indexmap::IndexMap;
@@ -23,11 +24,11 @@ pub(super) fn of(run: &Run) -> [Section; 2] {
             continue;
         };
         let kind = problem.multiplied().name();
+        let client = has_several_clients.then(|| row.client());
+        let series = [client, Some(kind), (!found.checked).then_some(UNCHECKED)];
+        let series = Vec::from_iter(series.into_iter().flatten()).join(" ");
         let point = |x| Point {
-            series: match has_several_clients {
-                true => format!("{} {kind}", row.client()),
-                false => kind.into(),
-            },
+            series: series.clone(),
             name: row.name(),
             at: [x, tflops],
         };

@@ -1,5 +1,6 @@
 //! One GEMM on several clients: a row of their times, and a chart of their speed-ups.
 
+use super::accuracy::{self, UNCHECKED};
 use super::chart::{self, SpeedUps};
 use super::page::{Cell, Detail, Line, Section, Setting, percent};
 use crate::compare::{Guidepost, Guideposts};
@@ -30,6 +31,8 @@ struct EntryJson<'a> {
     client: &'a str,
     name: &'a str,
     time_ns: f64,
+    checked: bool,
+    error_multiple: Option<f64>,
     tflops: f64,
     share_of_best: Option<f64>,
     /// Over the baseline client.
@@ -116,7 +119,10 @@ fn cell(gemm: &Guidepost, column: usize) -> Cell {
     let Some(row) = gemm.rows[column] else {
         return Cell::of("no match");
     };
-    let Some(time_ns) = gemm.time_ns(column) else {
+    let Some(mut words) = gemm
+        .time_ns(column)
+        .and(accuracy::time_and_error(&row.measurement))
+    else {
         let is_only_profiled = row.status() == Status::Ok;
         return Cell::of(if is_only_profiled {
             "not timed"
@@ -124,9 +130,11 @@ fn cell(gemm: &Guidepost, column: usize) -> Cell {
             row.status().name()
         });
     };
-    let mut words = text::duration(time_ns);
-    if let Some(share) = gemm.share_of_best(column) {
-        words += &format!(", {} of best", percent(share));
+    match gemm.share_of_best(column) {
+        Some(share) if gemm.has_checked_best() => words += &format!(", {} of best", percent(share)),
+        // Where nobody was checked, nobody has won.
+        Some(share) if share < 1.0 => words += &format!(", {} of the fastest", percent(share)),
+        _ => {}
     }
     if let Some(share) = row.measurement.roofline_share() {
         words += &format!(", {} of roofline", percent(share));
@@ -171,10 +179,11 @@ fn speed_ups(all: &Guideposts) -> Section {
                 .collect(),
         })
         .collect();
-    let clients: Vec<&str> = others
-        .iter()
-        .map(|&column| all.titles[column].as_str())
-        .collect();
+    let title = |column: usize| match comparable.iter().any(|gemm| gemm.is_unchecked(column)) {
+        true => format!("{} ({UNCHECKED})", all.titles[column]),
+        false => all.titles[column].clone(),
+    };
+    let clients: Vec<String> = others.iter().copied().map(title).collect();
     let mut intro = "A mark to the right of the dashed line is faster.".to_owned();
     if comparable.len() > MOST_CHARTED {
         intro += &format!(
@@ -182,7 +191,7 @@ fn speed_ups(all: &Guideposts) -> Section {
             comparable.len()
         );
     }
-    let title = format!("Speed-up over {}", all.titles[all.baseline]);
+    let title = format!("Speed-up over {}", title(all.baseline));
     Section::figure(&title, chart::speed_ups(&clients, &shapes)).introduced(intro)
 }
 
@@ -212,6 +221,8 @@ fn gemm_json<'a>(all: &'a Guideposts, gemm: &'a Guidepost) -> GemmJson<'a> {
                 client,
                 name,
                 time_ns,
+                checked: row.measurement.checked,
+                error_multiple: row.measurement.error_multiple,
                 tflops: gemm.problem.tflops(time_ns),
                 share_of_best: gemm.share_of_best(column),
                 speed_up: gemm.speed_up(column, all.baseline),

@@ -1,7 +1,7 @@
 //! The one line that sums up a run or a comparison. It opens with the conclusion, and adds what a reader must not miss.
 
 use super::page::Tone;
-use crate::compare::{Arm, Checked, Comparison, Pair, Verdict, Workload};
+use crate::compare::{Arm, Comparison, MOST_ERROR_RATIO, Pair, Verdict, Workload};
 use model::record::{Conclusion, Row, Run};
 use model::text;
 use strum::VariantArray;
@@ -89,19 +89,32 @@ impl Comparison<'_> {
                 sentences.push(format!("That leaves out {problems} without a ratio."));
             }
         }
-        let unchecked = self
-            .pairs
-            .iter()
-            .filter(|pair| pair.doubt().is_some())
-            .count();
-        if unchecked > 0 {
-            let pairs = text::count(unchecked, "pair");
-            sentences.push(format!("In {pairs} an answer was not checked."));
-        }
+        sentences.extend(self.on_answers());
         Headline {
             text: sentences.join(" "),
             tone,
         }
+    }
+
+    /// What a reader must know of the answers behind the times.
+    fn on_answers(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        let mut add = |test: fn(&Pair) -> bool, words: &str| {
+            let count = self.pairs.iter().filter(|pair| test(pair)).count();
+            if count > 0 {
+                sentences.push(format!("In {} {words}.", text::count(count, "pair")));
+            }
+        };
+        add(|pair| pair.doubt().is_some(), "an answer was not checked");
+        add(
+            |pair| pair.judgement.is_less_exact(),
+            &format!("the candidate's error is over {MOST_ERROR_RATIO} times the baseline's"),
+        );
+        add(
+            |pair| pair.judgement.is_less_exact() && pair.judgement.verdict == Verdict::Faster,
+            "speed was bought with accuracy",
+        );
+        sentences
     }
 
     fn tally(&self) -> String {
@@ -122,11 +135,12 @@ impl Comparison<'_> {
 
     /// Whether a comparison that passes still deserves no green tick.
     fn leaves_doubt(&self) -> bool {
-        let is_doubtful = |pair: &Pair| match (pair.judgement.verdict, pair.judgement.checked) {
-            (Verdict::Inconclusive | Verdict::NotComparable, _) => true,
+        let is_doubtful = |pair: &Pair| match pair.judgement.verdict {
+            Verdict::Inconclusive | Verdict::NotComparable => true,
+            _ if pair.judgement.is_less_exact() => true,
             // The easiest way to be faster is to be wrong.
-            (Verdict::Faster, Some(Checked::Neither)) | (_, Some(Checked::OnlyBaseline)) => true,
-            _ => false,
+            Verdict::Faster => pair.candidate.is_unchecked(),
+            _ => pair.candidate.is_unchecked() && pair.baseline.is_checked(),
         };
         let mut runs = self.arms().into_iter().flat_map(|arm| arm.runs);
         self.pairs.iter().any(is_doubtful)

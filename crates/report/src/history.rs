@@ -1,7 +1,7 @@
 //! A history: its steps, its creep, and each problem's trend.
 
 use super::page::{Cell, Line, Page, Section, Tone};
-use super::{Report, chart, reasons, sheet};
+use super::{Report, accuracy, chart, reasons, sheet};
 use crate::compare::{History, Night, Series};
 use model::record::FORMAT;
 use model::{stats, text};
@@ -116,6 +116,19 @@ impl Change<'_> {
     }
 }
 
+/// The latest night's error, unless some night went unchecked.
+fn error_cell(series: &Series) -> Cell {
+    let latest = series.error_multiples.last().copied().flatten();
+    match series.checked.iter().filter(|&&checked| !checked).count() {
+        0 => Cell::number(latest, accuracy::multiple),
+        all if all == series.checked.len() => accuracy::unchecked_cell(),
+        some => Cell {
+            text: format!("{} {}", text::count(some, "night"), accuracy::UNCHECKED),
+            ..accuracy::unchecked_cell()
+        },
+    }
+}
+
 fn trend(series: &Series) -> Line {
     let times = &series.times_ns;
     let means: Vec<f64> = times
@@ -141,6 +154,7 @@ fn trend(series: &Series) -> Line {
         Cell::count(times.len()),
         Cell::number(times.first().copied(), text::duration),
         Cell::number(times.last().copied(), text::duration),
+        error_cell(series),
         Cell::share(series.trend.noise.map(|noise| noise.error)),
         Cell::maybe(series.timing.mode.map(|mode| mode.to_string())),
         Cell::of(&series.device),
@@ -181,6 +195,7 @@ impl Report for History {
                     "nights",
                     "first",
                     "latest",
+                    "error",
                     "nightly noise",
                     "timing",
                     "device",
@@ -236,6 +251,7 @@ impl Report for History {
             json!({
                 "name": series.subject.name, "client": series.subject.client, "problem": series.subject.problem,
                 "device": series.device, "timing": series.timing, "runs": series.nights, "times_ns": series.times_ns,
+                "checked": series.checked, "error_multiples": series.error_multiples,
                 "noise": series.trend.noise.map(|noise| noise.error),
             })
         });
@@ -261,6 +277,8 @@ impl Report for History {
             "time_ns",
             "step_ratio",
             "timing",
+            "checked",
+            "error_multiple",
         ];
         let rows = self.series.iter().flat_map(|series| {
             (0..series.nights.len()).map(move |point| self.cells(series, point))
@@ -287,6 +305,8 @@ impl History {
         let mut cells = Vec::from(texts.map(sheet::text));
         cells.extend(numbers.map(sheet::plain));
         cells.push(sheet::plain(series.timing.mode));
+        cells.push(series.checked[point].to_string());
+        cells.push(sheet::plain(series.error_multiples[point]));
         cells
     }
 }

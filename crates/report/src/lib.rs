@@ -1,5 +1,6 @@
 //! Turns runs, comparisons and histories into text. The same input always gives the same bytes.
 
+mod accuracy;
 mod analysis;
 mod chart;
 pub mod compare;
@@ -21,6 +22,7 @@ mod terminal;
 mod timing;
 mod workload;
 
+pub use accuracy::time_and_error;
 pub use analysis::{Analysis, Kernel};
 
 use page::Page;

@@ -1,6 +1,6 @@
 //! The words for what the rules found.
 
-use crate::compare::{Blemish, Checked, Fault, Judgement, Mismatch, Reason};
+use crate::compare::{Blemish, Fault, Judgement, Mismatch, Reason};
 use model::device::Device;
 use model::stats::assessment::Grain;
 use model::text;
@@ -19,18 +19,6 @@ impl Judgement {
 
 pub(super) fn strings(list: &[impl Display]) -> Vec<String> {
     list.iter().map(ToString::to_string).collect()
-}
-
-impl Checked {
-    /// Nothing where both answers were checked.
-    pub(super) fn doubt(self) -> Option<&'static str> {
-        match self {
-            Self::Both => None,
-            Self::OnlyBaseline => Some("candidate unchecked"),
-            Self::OnlyCandidate => Some("baseline unchecked"),
-            Self::Neither => Some("unchecked"),
-        }
-    }
 }
 
 impl Display for Reason {
@@ -61,6 +49,15 @@ impl Display for Reason {
             Self::WidenedTolerance(factor) => {
                 let factor = text::number(*factor);
                 write!(f, "checked with a tolerance widened {factor} times")
+            }
+            Self::LessExact {
+                error_ratio,
+                is_faster,
+            } => {
+                if *is_faster {
+                    f.write_str("speed was bought with accuracy: ")?;
+                }
+                write!(f, "the error is {error_ratio:.1} times the baseline's")
             }
             Self::NeedsProcesses(count) => {
                 let processes = text::count(*count, "process");

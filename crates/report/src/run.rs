@@ -2,7 +2,7 @@
 
 use super::headline::Headline;
 use super::page::{Cell, Detail, Line, Page, Section, Tone, percent};
-use super::{chart, figures, guidepost, timing, workload};
+use super::{accuracy, chart, figures, guidepost, timing, workload};
 use crate::compare::{Guideposts, Reason, Workload};
 use model::record::{Measurement, Row, Run};
 use model::text;
@@ -99,6 +99,7 @@ fn failures(run: &Run) -> Section {
             Cell::status(row.status()),
             client(row),
             Cell::number(row.measurement.time_ns(), text::duration),
+            accuracy::cell(&row.measurement),
             Cell::maybe(row.dir.as_ref()),
             Cell::maybe(row.measurement.error.as_ref()),
         ],
@@ -110,6 +111,7 @@ fn failures(run: &Run) -> Section {
         "status",
         "client",
         "time",
+        "error",
         "directory",
         "what went wrong",
     ];
@@ -148,6 +150,7 @@ fn results(run: &Run) -> Section {
                 client(row),
                 Cell::maybe(mode.map(|mode| mode.to_string())),
                 Cell::number(found.time_ns(), text::duration),
+                accuracy::cell(found),
                 Cell::number(found.tflops(), text::number),
                 Cell::number(found.roofline_share(), percent),
                 Cell::number(row.roofline_share_at_clock(), percent),
@@ -173,6 +176,7 @@ fn results(run: &Run) -> Section {
         "client",
         "timing",
         "time",
+        "error",
         "TFLOP/s",
         "roofline",
         "at its clock",

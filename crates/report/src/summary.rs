@@ -1,7 +1,7 @@
 //! A run for programs: `summary.json`, `summary.csv` and `junit.xml`.
 
 use super::junit::{self, Check, Mark};
-use super::{Report, guidepost, reasons, run, sheet, workload};
+use super::{Report, accuracy, guidepost, reasons, run, sheet, workload};
 use crate::compare::{Guideposts, Workload};
 use model::metrics::{Bound, Metrics, vocabulary};
 use model::problem::{Fields, Problem};
@@ -46,6 +46,7 @@ struct Item<'a> {
     process_medians_ns: Vec<f64>,
     timing: &'a Timing,
     checked: bool,
+    error_multiple: Option<f64>,
     /// The factor by which the suite widened the check.
     tolerance: Option<f64>,
     device: Option<&'a str>,
@@ -87,6 +88,7 @@ impl<'a> From<&'a Row> for Item<'a> {
             process_medians_ns: found.medians(),
             timing: &found.timing,
             checked: found.checked,
+            error_multiple: found.error_multiple,
             tolerance: found.tolerance,
             device: row.dir.as_ref().map(|_| row.device().name()),
             commit: row
@@ -138,6 +140,7 @@ impl Report for Run {
         header.extend(vocabulary::all().map(|metric| metric.key));
         header.extend(["timing", "roofline_share_at_clock", "sampled_clock_mhz"]);
         header.extend(["power_w", "energy_j", "tolerance", "calls", "app_time_ns"]);
+        header.extend(["checked", "error_multiple"]);
         sheet::write(header, self.rows.iter().map(|row| Item::from(row).cells()))
     }
 
@@ -174,13 +177,14 @@ impl Item<'_> {
         ];
         cells.extend(readings.map(sheet::plain));
         cells.extend([sheet::plain(self.calls), sheet::plain(self.app_time_ns)]);
+        cells.extend([self.checked.to_string(), sheet::plain(self.error_multiple)]);
         cells
     }
 }
 
 fn check_of(row: &Row) -> Check<'_> {
     let found = &row.measurement;
-    let time = found.time_ns().map(model::text::duration);
+    let time = accuracy::time_and_error(found);
     Check {
         name: row.name(),
         class: row.client(),

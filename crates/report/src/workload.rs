@@ -1,5 +1,6 @@
 //! Where an application's GEMM time goes, and where some of it is to be had.
 
+use super::accuracy;
 use super::page::{Cell, Line, Section, Tone, percent};
 use crate::compare::{Cost, Workload};
 use model::text;
@@ -8,11 +9,12 @@ use serde_json::{Value, json};
 /// The summary names the fewest problems that make up this share of the total.
 const BULK: f64 = 0.7;
 
-const COLUMNS: [&str; 9] = [
+const COLUMNS: [&str; 10] = [
     "problem",
     "share",
     "calls",
     "one call",
+    "error",
     "all calls",
     "saved at best",
     "saved at roofline",
@@ -37,7 +39,10 @@ fn line(cost: &Cost, total_ns: f64) -> Line {
         } else {
             best.name()
         };
-        notes.push(format!("the best is {winner}"));
+        notes.push(match best.measurement.checked {
+            true => format!("the best is {winner}"),
+            false => format!("{winner} is faster, but {}", accuracy::UNCHECKED),
+        });
     }
     if let Some(ratio) = cost.over_application()
         && cost.has_gap()
@@ -52,6 +57,7 @@ fn line(cost: &Cost, total_ns: f64) -> Line {
         Cell::share(Some(cost.total_ns() / total_ns)),
         Cell::calls(Some(cost.calls)),
         Cell::number(Some(cost.time_ns), text::duration),
+        accuracy::cell(&cost.row.measurement),
         Cell::number(Some(cost.total_ns()), text::duration),
         Cell::number(cost.saving_at_best_ns(), text::duration),
         Cell::number(cost.saving_at_roofline_ns(), text::duration),
@@ -132,6 +138,7 @@ pub(super) fn json(workload: &Workload) -> Value {
             "name": cost.row.name(),
             "calls": cost.calls,
             "time_ns": cost.time_ns,
+            "checked": cost.row.measurement.checked,
             "share": cost.total_ns() / workload.total_ns(),
             "best_client": cost.best.unwrap_or(cost.row).client(),
             "saving_at_best_ns": cost.saving_at_best_ns(),

@@ -8,9 +8,9 @@ pub fn two_clients(fields: &str) -> Sandbox {
     sandbox.standin("rocroller-gemm", "build/client/rocroller-gemm");
     sandbox.script(
         "build/ours",
-        "case $1 in 1024) t=250;; 512) t=1000;; *) t=500;; esac; echo took $t us",
+        "case $1 in 1024) t=250;; 512) t=1000;; *) t=500;; esac; echo took $t us, right",
     );
-    let head = "client: [rocroller, command]\ncommand: [./ours, '{M}']\ntime: {pattern: 'took (\\S+) us', unit: us}";
+    let head = "client: [rocroller, command]\ncommand: [./ours, '{M}']\ntime: {pattern: 'took (\\S+) us', unit: us}\ncheck: {right: right}";
     sandbox.write(
         "s.yaml",
         format!(

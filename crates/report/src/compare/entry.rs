@@ -87,6 +87,18 @@ impl<'a> Entry<'a> {
         !timed.is_empty() && timed.iter().all(|row| row.measurement.checked)
     }
 
+    /// Whether it has a time whose answer was not compared with a reference.
+    pub fn is_unchecked(&self) -> bool {
+        self.speed().is_some_and(|speed| !speed.is_checked)
+    }
+
+    /// The worst of its rows'.
+    pub fn error_multiple(&self) -> Option<f64> {
+        let timed = self.timed().into_iter();
+        let errors = timed.filter_map(|row| row.measurement.error_multiple);
+        errors.reduce(f64::max)
+    }
+
     /// The worst row that gave no result.
     pub fn failure(&self) -> Option<&'a Row> {
         let rows = self.rows.iter().copied();

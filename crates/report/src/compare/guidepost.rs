@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use model::abilities;
 use model::metrics::vocabulary::{self, Metric, Unit};
 use model::problem::Problem;
-use model::record::{Row, fastest};
+use model::record::{Row, Speed, fastest};
 use model::stats;
 use std::cmp::Reverse;
 
@@ -181,12 +181,29 @@ impl<'a> Guidepost<'a> {
         self.times_ns().len() > 1
     }
 
-    /// The fastest client's time over this one's; absent where there is nobody to compare with.
+    /// The column of the fastest client; absent where there is nobody to compare with.
+    fn best(&self) -> Option<usize> {
+        fastest(0..self.rows.len(), |&column| self.speed(column)).filter(|_| self.is_matched())
+    }
+
+    fn speed(&self, column: usize) -> Option<Speed> {
+        self.rows[column]?.measurement.speed()
+    }
+
+    pub fn is_unchecked(&self, column: usize) -> bool {
+        self.speed(column).is_some_and(|speed| !speed.is_checked)
+    }
+
+    /// Whether the client that the others are held against was checked.
+    pub fn has_checked_best(&self) -> bool {
+        self.best().is_some_and(|best| !self.is_unchecked(best))
+    }
+
+    /// The best client's time over this one's. An unchecked time that would match or beat a checked best has no share.
     pub fn share_of_best(&self, column: usize) -> Option<f64> {
-        if !self.is_matched() {
-            return None;
-        }
-        Some(stats::least(&self.times_ns()) / self.time_ns(column)?)
+        let share = self.speed_up(column, self.best()?)?;
+        let is_barred = share >= 1.0 && self.is_unchecked(column) && self.has_checked_best();
+        (!is_barred).then_some(share)
     }
 
     pub fn speed_up(&self, column: usize, over: usize) -> Option<f64> {
@@ -240,5 +257,19 @@ mod tests {
         let shares = [0, 1, 2].map(|column| gemm.share_of_best(column));
         assert_eq!(shares, [Some(0.5), Some(1.0), None]);
         assert_eq!(gemm.rows[2].unwrap().status(), Status::Incorrect);
+    }
+
+    #[test]
+    fn an_unchecked_client_is_never_the_best_of_checked_ones() {
+        let rows = [
+            steady("empty", 1, 1.0).unchecked(),
+            steady("mine", 1, 2.0).with("tile", "8").unchecked(),
+            steady("mine", 1, 200.0).with("tile", "16"),
+            steady("theirs", 1, 100.0),
+            steady("slow", 1, 400.0).unchecked(),
+        ];
+        let gemm = &Guideposts::of(rows.iter()).unwrap().gemms[0];
+        let shares = [0, 1, 2, 3].map(|column| gemm.share_of_best(column));
+        assert_eq!(shares, [None, Some(0.5), Some(1.0), Some(0.25)]);
     }
 }

@@ -19,6 +19,9 @@ pub struct Series {
     /// Positions among the history's nights, and the time on each.
     pub nights: Vec<usize>,
     pub times_ns: Vec<f64>,
+    /// For each of those nights: whether the answer was checked, and its error.
+    pub checked: Vec<bool>,
+    pub error_multiples: Vec<Option<f64>>,
     pub trend: Trend,
 }
 
@@ -138,7 +141,9 @@ impl History {
             conditions.device.name().clone_into(&mut series.device);
             series.subject = point.subject;
             series.nights.push(night);
-            series.times_ns.push(point.time_ns);
+            series.times_ns.push(point.speed.time_ns);
+            series.checked.push(point.speed.is_checked);
+            series.error_multiples.push(point.error_multiple);
         }
     }
 

@@ -49,6 +49,7 @@ pub(super) trait Vary {
     fn with(self, field: &str, value: &str) -> Self;
     fn called(self, calls: u64) -> Self;
     fn unchecked(self) -> Self;
+    fn off_by(self, error_multiple: f64) -> Self;
     fn disturbed(self) -> Self;
     fn on(self, model: &str) -> Self;
 }
@@ -67,6 +68,11 @@ impl Vary for Row {
 
     fn unchecked(mut self) -> Self {
         self.measurement.checked = false;
+        self
+    }
+
+    fn off_by(mut self, error_multiple: f64) -> Self {
+        self.measurement.error_multiple = Some(error_multiple);
         self
     }
 

@@ -26,7 +26,7 @@ pub use history::{History, Series};
 pub use matching::match_subjects;
 pub use night::{Blemish, Night, Subjects};
 pub use pairing::pair;
-pub use verdict::{Checked, Fault, Judgement, Reason, Verdict};
+pub use verdict::{Fault, Judgement, MOST_ERROR_RATIO, Reason, Verdict};
 pub use workload::{Cost, Workload};
 
 use model::record::{Experiment, Run};

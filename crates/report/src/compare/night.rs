@@ -3,7 +3,7 @@
 use super::copies::Footprint;
 use super::{Entry, entry};
 use model::device::Device;
-use model::record::{Damage, Row, Run, Status, Subject, Time, Timing};
+use model::record::{Damage, Row, Run, Speed, Status, Subject, Time, Timing};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -47,7 +47,8 @@ pub(super) struct Sitting {
 
 pub(super) struct Point {
     pub subject: Arc<Subject>,
-    pub time_ns: f64,
+    pub speed: Speed,
+    pub error_multiple: Option<f64>,
 }
 
 /// How times were taken. Times of different conditions are never in one series.
@@ -87,14 +88,21 @@ impl Night {
         let is_sound = |row: &&Row| row.disturbance().is_none() && run.other_commit(row).is_none();
         let mut sittings: Vec<Sitting> = Vec::new();
         for entry in entry::pool(std::slice::from_ref(&run)) {
-            let Some(time_ns) = entry.time_ns() else {
+            let Some(speed) = entry.speed() else {
                 continue;
             };
             if !is_wanted(entry.subject) || !entry.timed().iter().all(is_sound) {
                 continue;
             }
             let subject = subjects.share(entry.subject);
-            let (conditions, point) = (Conditions::of(&entry), Point { subject, time_ns });
+            let (conditions, point) = (
+                Conditions::of(&entry),
+                Point {
+                    subject,
+                    speed,
+                    error_multiple: entry.error_multiple(),
+                },
+            );
             match sittings
                 .iter_mut()
                 .find(|known| known.conditions.admit(&conditions))

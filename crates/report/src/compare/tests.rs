@@ -158,3 +158,24 @@ fn a_history_keeps_devices_apart_and_places_a_step() {
     let steps = history.series[0].trend.steps.iter().map(|step| step.at);
     assert_eq!(Vec::from_iter(steps), [5]);
 }
+
+#[test]
+fn an_error_over_twice_the_baselines_is_a_warning_and_no_failure() {
+    use crate::page::Tone;
+    for (before, after, time_us, ratio, tone, is_bought) in [
+        (1.0, 1.5, 50.0, 1.5, Tone::Good, false),
+        (1.25, 10.0, 50.0, 8.0, Tone::Warning, true),
+        (1.25, 10.0, 100.0, 8.0, Tone::Warning, false),
+        (0.0, 0.0, 100.0, 1.0, Tone::Good, false),
+        (0.0, 5.0, 100.0, 5.0, Tone::Warning, false),
+    ] {
+        let baseline = [run([steady("k", 1, 100.0).off_by(before)])];
+        let candidate = [run([steady("k", 1, time_us).off_by(after)])];
+        let comparison = compare(&baseline, &candidate, Criteria::default());
+        assert_eq!(comparison.pairs[0].judgement.error_ratio, Some(ratio));
+        assert_eq!(comparison.conclusion(), Conclusion::Passed);
+        let headline = comparison.headline();
+        assert_eq!(headline.tone, tone);
+        assert_eq!(headline.text.contains("speed was bought"), is_bought);
+    }
+}

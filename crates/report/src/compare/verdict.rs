@@ -9,6 +9,9 @@ use model::stats::estimate::{Finding, Noise, Rule};
 use model::stats::roughness::Roughness;
 use serde::Serialize;
 
+/// Two right kernels that sum in different orders stay within this of each other's error.
+pub const MOST_ERROR_RATIO: f64 = 2.0;
+
 /// Worst first.
 #[derive(
     Debug,
@@ -44,25 +47,15 @@ pub struct Judgement {
     /// The wider interval that must exclude 1 for a change to be called.
     pub suite_ci: Option<[f64; 2]>,
     pub noise: Option<Basis>,
+    /// The candidate's error over the baseline's.
+    pub error_ratio: Option<f64>,
     /// For an inconclusive verdict: the processes a side that would settle it.
     pub processes_needed: Option<usize>,
     /// The typical times, of which `ratio` is the quotient.
     #[serde(skip)]
     pub times_ns: Option<Sides<f64>>,
-    /// Absent where there is no ratio.
-    #[serde(skip)]
-    pub checked: Option<Checked>,
     #[serde(skip)]
     pub reasons: Vec<Reason>,
-}
-
-/// Whose answers were compared with a reference.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Checked {
-    Both,
-    OnlyBaseline,
-    OnlyCandidate,
-    Neither,
 }
 
 /// Why a verdict is what it is, or what to bear in mind beside it.
@@ -85,6 +78,10 @@ pub enum Reason {
     NeedsProcesses(usize),
     /// The factor by which the check was widened.
     WidenedTolerance(f64),
+    LessExact {
+        error_ratio: f64,
+        is_faster: bool,
+    },
 }
 
 /// How a row failed.
@@ -116,6 +113,10 @@ impl Verdict {
 }
 
 impl Judgement {
+    pub fn is_less_exact(&self) -> bool {
+        self.error_ratio > Some(MOST_ERROR_RATIO)
+    }
+
     fn without_ratio(verdict: Verdict, reason: Reason) -> Self {
         Self {
             verdict,
@@ -163,6 +164,17 @@ pub(super) fn judge(baseline: &Entry, candidate: &Entry, context: Context) -> Ju
         reasons.extend(assessment.grain.map(Reason::Rough));
         reasons.extend(processes_needed.map(Reason::NeedsProcesses));
     }
+    let error_ratio = error_ratio(baseline, candidate);
+    if let Some(error_ratio) = error_ratio.filter(|&ratio| ratio > MOST_ERROR_RATIO) {
+        let is_faster = verdict == Verdict::Faster;
+        reasons.insert(
+            0,
+            Reason::LessExact {
+                error_ratio,
+                is_faster,
+            },
+        );
+    }
     reasons.extend(tolerated);
     let tolerances = rows
         .iter()
@@ -176,14 +188,19 @@ pub(super) fn judge(baseline: &Entry, candidate: &Entry, context: Context) -> Ju
         noise: Some(assessment.basis),
         processes_needed,
         times_ns: Some(assessment.times_ns),
-        checked: Some(match (baseline.is_checked(), candidate.is_checked()) {
-            (true, true) => Checked::Both,
-            (true, false) => Checked::OnlyBaseline,
-            (false, true) => Checked::OnlyCandidate,
-            (false, false) => Checked::Neither,
-        }),
+        error_ratio,
         reasons,
     }
+}
+
+/// A baseline with no error at all is as good as its type allows, which is what a multiple of 1 means.
+fn error_ratio(baseline: &Entry, candidate: &Entry) -> Option<f64> {
+    let (before, after) = (baseline.error_multiple()?, candidate.error_multiple()?);
+    Some(if before > 0.0 {
+        after / before
+    } else {
+        after.max(1.0)
+    })
 }
 
 /// The judgement where the candidate failed, or a side has no time.
