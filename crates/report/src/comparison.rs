@@ -207,7 +207,14 @@ fn verdicts(comparison: &Comparison) -> Section {
     {
         notes.push(ASSUMPTION);
     }
-    let mut table = Section::table("Verdicts", COLUMNS, lines).with_remarks("remarks");
+    let is_whole = comparison
+        .weighted_change()
+        .is_none_or(|change| change.coverage.is_whole());
+    let columns = COLUMNS.map(|title| match title {
+        "of total" if !is_whole => "of these",
+        _ => title,
+    });
+    let mut table = Section::table("Verdicts", columns, lines).with_remarks("remarks");
     let side_by_side = table.columns.len() - usize::from(table.has_remarks);
     // The drawing only repeats the interval, so it is the first to make room.
     if side_by_side > MOST_COLUMNS

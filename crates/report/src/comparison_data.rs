@@ -3,7 +3,7 @@
 use super::junit::{self, Check, Mark};
 use super::page::Page;
 use super::{Report, comparison, guidepost, reasons, sheet};
-use crate::compare::{Arm, Comparison, Entry, Explanation, Judgement, Pair, Verdict};
+use crate::compare::{Arm, Comparison, Coverage, Entry, Explanation, Judgement, Pair, Verdict};
 use indexmap::IndexMap;
 use model::problem::Problem;
 use model::record::{Conclusion, FORMAT, Status};
@@ -23,6 +23,7 @@ struct Document<'a> {
     geometric_mean: Option<f64>,
     weighted_ratio: Option<f64>,
     weighted_ci: Option<[f64; 2]>,
+    weighted_coverage: Option<Coverage>,
     threshold: f64,
     tests: usize,
     baseline: Vec<RunJson<'a>>,
@@ -272,7 +273,8 @@ impl Report for Comparison<'_> {
             counts: counts.collect(),
             geometric_mean: self.geometric_mean(),
             weighted_ratio: weighted.as_ref().map(|change| change.ratio()),
-            weighted_ci: weighted.map(|change| change.interval),
+            weighted_ci: weighted.as_ref().map(|change| change.interval),
+            weighted_coverage: weighted.map(|change| change.coverage),
             threshold: self.rule.threshold,
             tests: self.rule.tests,
             baseline: runs_of(&self.baseline),

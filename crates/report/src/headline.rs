@@ -35,8 +35,13 @@ impl Headline {
                 text::count(run.damaged_files.len(), "damaged file")
             ));
         }
-        if Workload::of(run).is_some_and(|workload| workload.has_gap()) {
-            caveats.push(" The total is far from the application's.".into());
+        if let Some(workload) = Workload::of(run) {
+            let (client, coverage) = (workload.client, workload.total().coverage);
+            if !coverage.is_whole() {
+                caveats.push(format!(" No total for {client}: {coverage} were timed."));
+            } else if workload.has_gap() {
+                caveats.push(" The total is far from the application's.".into());
+            }
         }
         let has_a_fault = run.is_damaged() || count(&|row| !row.status().is_settled()) > 0;
         let (opening, tone) = match run.conclusion() {
@@ -74,26 +79,34 @@ impl Comparison<'_> {
         };
         let mut sentences = vec![format!("{opening}."), self.tally()];
         sentences.extend(self.arms().into_iter().flat_map(Arm::faults));
-        if let Some(mean) = self.geometric_mean() {
-            sentences.push(format!(
-                "Geometric mean of the times: {}.",
-                text::change(mean)
-            ));
-        }
-        if let Some(change) = self.weighted_change() {
-            let [low, high] = change.interval.map(text::change);
-            let ratio = text::change(change.ratio());
-            sentences.push(format!("Weighted by calls: {ratio} ({low} to {high})."));
-            if change.left_out > 0 {
-                let problems = text::count(change.left_out, "problem");
-                sentences.push(format!("That leaves out {problems} without a ratio."));
-            }
-        }
+        sentences.extend(self.on_the_whole());
         sentences.extend(self.on_answers());
         Headline {
             text: sentences.join(" "),
             tone,
         }
+    }
+
+    /// The change over all problems, and which those are if some are left out.
+    fn on_the_whole(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if let Some(mean) = self.geometric_mean().map(text::change) {
+            let with_ratio = self.pairs.iter().filter_map(|pair| pair.judgement.ratio);
+            let scope = match with_ratio.count() {
+                all if all == self.pairs.len() => String::new(),
+                some => format!(", over {some} of the {} pairs", self.pairs.len()),
+            };
+            sentences.push(format!("Geometric mean of the times: {mean}{scope}."));
+        }
+        if let Some(change) = self.weighted_change() {
+            let [low, high] = change.interval.map(text::change);
+            let ratio = text::change(change.ratio());
+            sentences.push(format!("Weighted by calls: {ratio} ({low} to {high})."));
+            if !change.coverage.is_whole() {
+                sentences.push(format!("That covers {}.", change.coverage));
+            }
+        }
+        sentences
     }
 
     /// What a reader must know of the answers behind the times.

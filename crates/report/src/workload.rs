@@ -2,12 +2,11 @@
 
 use super::accuracy;
 use super::page::{Cell, Line, Section, Tone, percent};
-use crate::compare::{Cost, Workload};
+use crate::compare::{Cost, Coverage, Total, Workload, bulk};
+use indexmap::IndexMap;
 use model::text;
+use serde::Serialize;
 use serde_json::{Value, json};
-
-/// The summary names the fewest problems that make up this share of the total.
-const BULK: f64 = 0.7;
 
 const COLUMNS: [&str; 10] = [
     "problem",
@@ -23,9 +22,16 @@ const COLUMNS: [&str; 10] = [
 ];
 
 pub(super) fn section(workload: &Workload) -> Section {
-    let total_ns = workload.total_ns();
-    let lines = workload.costs.iter().map(|cost| line(cost, total_ns));
-    Section::table("Where the time goes", COLUMNS, lines)
+    let total = workload.total();
+    let mut columns = COLUMNS;
+    if !total.coverage.is_whole() {
+        columns[1] = "share of these";
+    }
+    let lines = workload
+        .costs
+        .iter()
+        .map(|cost| line(cost, total.measured_ns));
+    Section::table("Where the time goes", columns, lines)
         .introduced(summary(workload))
         .with_remarks("note")
 }
@@ -72,22 +78,20 @@ fn line(cost: &Cost, total_ns: f64) -> Line {
 }
 
 fn summary(workload: &Workload) -> String {
-    let total_ns = workload.total_ns();
-    let (mut count, mut bulk_ns) = (0, 0.0);
-    for cost in &workload.costs {
-        if bulk_ns >= BULK * total_ns {
-            break;
-        }
-        (count, bulk_ns) = (count + 1, bulk_ns + cost.total_ns());
-    }
-    let mut sentences = vec![format!(
-        "All calls take {} on {}, {} of it in {} of {}.",
-        text::duration(total_ns),
-        workload.client,
-        percent(bulk_ns / total_ns),
-        count,
-        text::count(workload.costs.len(), "problem"),
-    )];
+    let (total, client) = (workload.total(), workload.client);
+    let (total_ns, time) = (total.measured_ns, time_of(&total));
+    let (opening, of_these) = if total.coverage.is_whole() {
+        let (count, share) = bulk(&Vec::from_iter(workload.costs.iter().map(Cost::total_ns)));
+        let part = format!("{} of it in {count} of {}", percent(share), total.coverage);
+        (format!("All calls take {time} on {client}, {part}."), "")
+    } else {
+        let part = format!("{client} has a time for {}", total.coverage);
+        (
+            format!("There is no total: {part}. Those take {time}."),
+            " of that",
+        )
+    };
+    let mut sentences = vec![opening];
     let saving =
         |of: fn(&Cost) -> Option<f64>| workload.costs.iter().filter_map(of).reduce(|a, b| a + b);
     let savings = [
@@ -103,15 +107,20 @@ fn summary(workload: &Workload) -> String {
     for (how, saved) in savings {
         if let Some(saved_ns) = saved {
             sentences.push(format!(
-                "{how} would save {}.",
+                "{how} would save {}{of_these}.",
                 percent(saved_ns / total_ns)
             ));
         }
     }
     if let Some([ours, theirs]) = workload.beside_application() {
         let (time, change) = (text::duration(theirs), text::change(ours / theirs));
+        let scope = if workload.application_total_ns().is_some() {
+            ""
+        } else {
+            " for the problems that have both times"
+        };
         sentences.push(format!(
-            "The application took {time}, and we measure {change}."
+            "The application took {time}{scope}, and we measure {change}."
         ));
     }
     if workload.has_gap() {
@@ -120,16 +129,43 @@ fn summary(workload: &Workload) -> String {
     sentences.join(" ")
 }
 
-/// Each client's total, for the head of the page.
+fn time_of(total: &Total) -> String {
+    let time = text::duration(total.measured_ns);
+    match total.is_unchecked {
+        true => format!("{time} ({})", accuracy::UNCHECKED),
+        false => time,
+    }
+}
+
+/// Each client's total and what it covers, for the head of the page.
 pub(super) fn totals(workload: &Workload) -> String {
-    let totals = workload.totals.iter().map(|(client, total)| {
-        let time = text::duration(total.total_time_ns);
-        match total.left_out {
-            0 => format!("{client} {time}"),
-            count => format!("{client} {time} without {}", text::count(count, "problem")),
+    let describe = |(client, total): (&&str, &Total)| match (total.coverage, time_of(total)) {
+        (Coverage { problems: 0, .. }, _) => format!("{client} has no time for any"),
+        (part, time) if !part.is_whole() => format!("{client} has no total, but {time} for {part}"),
+        (all, time) => format!("{client} {time} for {all}"),
+    };
+    Vec::from_iter(workload.totals.iter().map(describe)).join("; ")
+}
+
+#[derive(Serialize)]
+struct TotalJson {
+    total_time_ns: Option<f64>,
+    /// Of the problems that it covers.
+    measured_time_ns: f64,
+    #[serde(flatten)]
+    coverage: Coverage,
+    checked: bool,
+}
+
+impl From<&Total> for TotalJson {
+    fn from(total: &Total) -> Self {
+        Self {
+            total_time_ns: total.whole_ns(),
+            measured_time_ns: total.measured_ns,
+            coverage: total.coverage,
+            checked: !total.is_unchecked,
         }
-    });
-    Vec::from_iter(totals).join(", ")
+    }
 }
 
 pub(super) fn json(workload: &Workload) -> Value {
@@ -139,7 +175,7 @@ pub(super) fn json(workload: &Workload) -> Value {
             "calls": cost.calls,
             "time_ns": cost.time_ns,
             "checked": cost.row.measurement.checked,
-            "share": cost.total_ns() / workload.total_ns(),
+            "share": workload.total().whole_ns().map(|total_ns| cost.total_ns() / total_ns),
             "best_client": cost.best.unwrap_or(cost.row).client(),
             "saving_at_best_ns": cost.saving_at_best_ns(),
             "saving_at_roofline_ns": cost.saving_at_roofline_ns(),
@@ -147,10 +183,12 @@ pub(super) fn json(workload: &Workload) -> Value {
             "gap": cost.has_gap(),
         })
     });
+    let totals = workload.totals.iter();
+    let totals = totals.map(|(client, total)| (client, TotalJson::from(total)));
     json!({
         "client": workload.client,
-        "clients": workload.totals,
-        "app_total_ns": workload.beside_application().map(|[_, theirs]| theirs),
+        "clients": totals.collect::<IndexMap<_, _>>(),
+        "app_total_ns": workload.application_total_ns(),
         "gap": workload.has_gap(),
         "problems": problems.collect::<Value>(),
     })

@@ -7,9 +7,6 @@ use model::text;
 use report::page::{Cell, Line, Section};
 use serde_json::json;
 
-/// The summary counts the heaviest problems until they make up this share of an application's GEMM time.
-const MOST_OF_THE_TIME: f64 = 0.7;
-
 pub(super) fn as_data(list: &ItemList, found: &mut Found) {
     let items = list.items.iter().enumerate().map(|(position, admitted)| {
         let (item, argv) = (&admitted.item, admitted.listed_argv(position));
@@ -86,17 +83,13 @@ fn time_in_application(item: &Item) -> f64 {
 
 /// `times` are in descending order.
 fn heaviest(times: &[f64], total: f64) -> String {
-    let (mut count, mut sum) = (0, 0.0);
-    while sum < MOST_OF_THE_TIME * total && count < times.len() {
-        sum += times[count];
-        count += 1;
-    }
+    let (count, share) = report::compare::bulk(times);
     let subject = if count == 1 {
         "The first is".into()
     } else {
         format!("The first {count} are")
     };
-    let percent = 100.0 * sum / total;
+    let percent = 100.0 * share;
     format!(
         "{subject} {percent:.0}% of the {} that these took in the application.",
         text::duration(total)

@@ -30,7 +30,7 @@ fn a_run_is_ordered_by_share_and_held_against_the_application() {
     let mut sandbox = sandbox();
     let shown = sandbox
         .ok(&format!("{RUN} out"))
-        .says("All calls take 10 ms on command, 90% of it in 2 of 3 problems")
+        .says("All calls take 10 ms (unchecked) on command, 90% of it in 2 of 3 problems")
         .says("The application took 7.9 ms, and we measure +26.6%. That is a gap")
         .stdout;
     assert!(shown.find("hot") < shown.find("small") && shown.find("small") < shown.find("rare"));
@@ -42,7 +42,7 @@ fn a_run_is_ordered_by_share_and_held_against_the_application() {
         ["name", "share", "gap"].map(|key| column(problems, key)),
         ["hot small rare", "0.6 0.3 0.1", "true false false"]
     );
-    contains(&sandbox.read("out/summary.csv"), ",30,125000\n");
+    contains(&sandbox.read("out/summary.csv"), ",30,125000,false,\n");
     let failed = sandbox
         .set("CRASH", "10")
         .run(&format!("{RUN} bad --format json"))
@@ -78,7 +78,7 @@ fn a_comparison_gives_the_change_in_the_total() {
 fn savings_are_counted_at_the_best_client_and_at_the_roofline() {
     let sandbox = super::side_by_side::two_clients(", calls: 10");
     let workload = &sandbox.json("out/summary.json")["workload"];
-    assert_eq!(workload["clients"]["rocroller"]["total_time_ns"], 1e7);
+    assert_eq!(workload["clients"]["rocroller"]["measured_time_ns"], 1e7);
     assert_eq!(workload["clients"]["rocroller"]["left_out"], 1);
     assert_eq!(workload["clients"]["command"]["total_time_ns"], 1.75e7);
     let beaten = &workload["problems"][0];
@@ -93,6 +93,31 @@ fn savings_are_counted_at_the_best_client_and_at_the_roofline() {
         10.0 * (5e5 - at_roofline_ns),
         1.0,
     );
+}
+
+#[test]
+fn the_few_problems_that_ran_are_not_given_as_the_total() {
+    let sandbox = super::side_by_side::two_clients(", calls: 10");
+    let summary = sandbox.json("out/summary.json");
+    let workload = &summary["workload"];
+    assert!(summary["total_time_ns"].is_null() && workload["problems"][0]["share"].is_null());
+    assert!(workload["clients"]["rocroller"]["total_time_ns"].is_null());
+    let covered = "only 2 of 3 problems and 20 of 30 calls";
+    sandbox
+        .ok("report out --format md")
+        .says(&format!(
+            "There is no total: rocroller has a time for {covered}. Those take 10 ms."
+        ))
+        .says("command 17.5 ms for 3 problems")
+        .says("⚠️");
+    let one_client = "run --suite s.yaml --build_dir build --repeats 1 --filter client=rocroller";
+    sandbox.ok(&format!("{one_client} --output_dir a"));
+    sandbox.ok(&format!("{one_client} --filter M=512 --output_dir b"));
+    sandbox
+        .ok("compare a a")
+        .says(&format!("That covers {covered}."));
+    let subset = sandbox.ok("compare a b --format json").json();
+    assert_eq!(subset["weighted_coverage"]["calls_left_out"], 20);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod copies;
+mod coverage;
 mod entry;
 mod explain;
 mod gate;
@@ -19,6 +20,7 @@ mod workload;
 
 pub use conditions::Mismatch;
 pub use copies::without_copies;
+pub use coverage::Coverage;
 pub use entry::Entry;
 pub use explain::Explanation;
 pub use guidepost::{Guidepost, Guideposts};
@@ -27,7 +29,7 @@ pub use matching::match_subjects;
 pub use night::{Blemish, Night, Subjects};
 pub use pairing::pair;
 pub use verdict::{Fault, Judgement, MOST_ERROR_RATIO, Reason, Verdict};
-pub use workload::{Cost, Workload};
+pub use workload::{Cost, Total, Workload, bulk};
 
 use model::record::{Experiment, Run};
 use model::sides::{Side, Sides};

@@ -1,12 +1,11 @@
 //! Problems weighted by how often an application calls them. In a suite that counts calls, a problem without a count is
 //! called once.
 
-use super::{Comparison, Pair};
+use super::{Comparison, Coverage, Pair};
 use indexmap::IndexMap;
 use model::abilities;
 use model::problem::Problem;
-use model::record::{Row, Run, Status, fastest};
-use model::sides::Sides;
+use model::record::{Row, Run, fastest};
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -24,12 +23,13 @@ pub struct Workload<'a> {
     pub totals: IndexMap<&'a str, Total>,
 }
 
-/// The time of all the calls of one client.
-#[derive(Default, Clone, Copy, serde::Serialize)]
+/// The time of one client's calls, over the problems for which it has a time.
+#[derive(Default, Clone, Copy)]
 pub struct Total {
-    pub total_time_ns: f64,
-    /// How many problems have no time, and so are not in it.
-    pub left_out: usize,
+    pub measured_ns: f64,
+    pub coverage: Coverage,
+    /// Whether any of those times is unchecked.
+    pub is_unchecked: bool,
 }
 
 /// What all the calls of one problem cost.
@@ -48,8 +48,19 @@ pub struct WeightedChange {
     pub candidate_ns: f64,
     /// The 90% interval of the ratio.
     pub interval: [f64; 2],
-    /// How many pairs have no ratio, and so are not in it.
-    pub left_out: usize,
+    /// It takes in the pairs that have a ratio.
+    pub coverage: Coverage,
+}
+
+/// How many of these times, which are in descending order, make up the bulk of their sum; and their share of it.
+pub fn bulk(times: &[f64]) -> (usize, f64) {
+    const BULK: f64 = 0.7;
+    let total: f64 = times.iter().sum();
+    let (mut count, mut sum) = (0, 0.0);
+    while sum < BULK * total && count < times.len() {
+        (count, sum) = (count + 1, sum + times[count]);
+    }
+    (count, sum / total)
 }
 
 fn calls_of(row: &Row) -> u64 {
@@ -90,11 +101,23 @@ fn without_lesser_solutions(run: &Run) -> Vec<&Row> {
     }
     let mut rows: Vec<&Row> = run.rows.iter().filter(|row| !row.is_rest_of_plan).collect();
     let fastest = fastest_by(&rows, task_of);
+    // Two layers of one shape differ only in their names, and both are called.
+    fn settings(row: &Row) -> impl Iterator<Item = (&String, &String)> {
+        let fields = row.measurement.subject.fields.iter();
+        fields.filter(|(field, _)| *field != "name")
+    }
     rows.retain(|row| match task_of(row) {
-        Some(task) => fastest[&task].measurement.subject.fields == row.measurement.subject.fields,
+        Some(task) => settings(fastest[&task]).eq(settings(row)),
         None => true,
     });
     rows
+}
+
+impl Total {
+    /// Absent unless every problem has a time, since a smaller sum would read as a gain.
+    pub fn whole_ns(&self) -> Option<f64> {
+        self.coverage.is_whole().then_some(self.measured_ns)
+    }
 }
 
 impl<'a> Workload<'a> {
@@ -113,11 +136,13 @@ impl<'a> Workload<'a> {
         for row in rows {
             let total = totals.entry(row.client()).or_default();
             let Some(time_ns) = time_of(row) else {
-                total.left_out += 1;
+                total.coverage.leave_out(calls_of(row));
                 continue;
             };
             let calls = calls_of(row);
-            total.total_time_ns += calls as f64 * time_ns;
+            total.measured_ns += calls as f64 * time_ns;
+            total.coverage.take_in(calls);
+            total.is_unchecked |= !row.measurement.checked;
             if row.client() == client {
                 let best = identity_of(row).map(|gemm| fastest[&gemm]);
                 let best = best.filter(|best| time_of(best) < Some(time_ns));
@@ -129,6 +154,12 @@ impl<'a> Workload<'a> {
                 });
             }
         }
+        // A lost plan may have held problems for any client.
+        if run.rows.iter().any(|row| row.is_rest_of_plan) {
+            totals
+                .values_mut()
+                .for_each(|total| total.coverage.leave_out(1));
+        }
         costs.sort_by(|a, b| b.total_ns().total_cmp(&a.total_ns()));
         Some(Self {
             client,
@@ -137,23 +168,17 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// The sum of calls × time over every row. Absent if a problem failed, since a smaller sum would read as a gain.
+    /// The sum of calls × time over every row, if calls are counted and every row has a time.
     pub fn sum_of_rows_ns(run: &Run) -> Option<f64> {
         run.rows.iter().find_map(|row| row.weight.calls)?;
-        let taken = run
-            .rows
-            .iter()
-            .filter(|row| row.status() != Status::Unsupported);
-        let sum: f64 = taken
-            .map(|row| Some(calls_of(row) as f64 * time_of(row)?))
-            .sum::<Option<f64>>()?;
-        (sum > 0.0).then_some(sum)
+        let rows = run.rows.iter();
+        rows.map(|row| Some(calls_of(row) as f64 * time_of(row)?))
+            .sum()
     }
 
-    pub fn total_ns(&self) -> f64 {
-        self.totals
-            .get(self.client)
-            .map_or(0.0, |total| total.total_time_ns)
+    /// That of the client which stands for the application.
+    pub fn total(&self) -> Total {
+        self.totals.get(self.client).copied().unwrap_or_default()
     }
 
     /// Our total and the application's, over the problems for which it has a time.
@@ -166,6 +191,15 @@ impl<'a> Workload<'a> {
             }
         }
         (theirs > 0.0).then_some([ours, theirs])
+    }
+
+    /// Absent unless every problem has both our time and the application's.
+    pub fn application_total_ns(&self) -> Option<f64> {
+        self.total().whole_ns()?;
+        let costs = self.costs.iter();
+        costs
+            .map(|cost| Some(cost.calls as f64 * cost.row.weight.app_time_ns?))
+            .sum()
     }
 
     pub fn has_gap(&self) -> bool {
@@ -212,39 +246,38 @@ impl Comparison<'_> {
     /// problems that share a process or an hour do not err independently.
     pub fn weighted_change(&self) -> Option<WeightedChange> {
         self.pairs.iter().find_map(Pair::calls)?;
-        let (mut baseline_ns, mut candidate_ns, mut left_out) = (0.0, 0.0, 0);
-        let (mut least_ns, mut most_ns) = (0.0, 0.0);
+        let mut coverage = Coverage::default();
+        let (mut baseline_ns, mut candidate_ns, mut least_ns, mut most_ns) = (0.0, 0.0, 0.0, 0.0);
         for pair in &self.pairs {
-            let (
-                Some(Sides {
-                    baseline: before,
-                    candidate: after,
-                }),
-                Some([low, high]),
-            ) = (pair.judgement.times_ns, pair.judgement.ci)
-            else {
-                left_out += 1;
+            let calls = pair.calls().unwrap_or(1);
+            let Some((times, [low, high])) = pair.judgement.times_ns.zip(pair.judgement.ci) else {
+                coverage.leave_out(calls);
                 continue;
             };
-            let calls = pair.calls().unwrap_or(1) as f64;
-            baseline_ns += calls * before;
-            candidate_ns += calls * after;
-            least_ns += calls * before * low;
-            most_ns += calls * before * high;
+            coverage.take_in(calls);
+            let before = calls as f64 * times.baseline;
+            baseline_ns += before;
+            candidate_ns += calls as f64 * times.candidate;
+            least_ns += before * low;
+            most_ns += before * high;
+        }
+        for entry in self.arms().into_iter().flat_map(|arm| &arm.unmatched) {
+            coverage.leave_out(entry.calls.unwrap_or(1));
         }
         (baseline_ns > 0.0).then(|| WeightedChange {
             baseline_ns,
             candidate_ns,
             interval: [least_ns / baseline_ns, most_ns / baseline_ns],
-            left_out,
+            coverage,
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::invented::{Vary, run, steady};
+    use super::super::invented::{Vary, ended, run, steady};
     use super::*;
+    use model::record::Status;
 
     #[test]
     fn a_swept_problem_costs_what_its_fastest_variant_does() {
@@ -258,5 +291,33 @@ mod tests {
         let costs = workload.costs.iter().map(Cost::total_ns);
         assert_eq!(Vec::from_iter(costs), [2e6, 1e6]);
         assert_eq!(workload.costs[0].saving_at_best_ns(), Some(5e5));
+    }
+
+    #[test]
+    fn two_layers_of_one_shape_both_count() {
+        let layer = |name| steady("mine", 1, 100.0).with("name", name).called(32);
+        let run = run([layer("q"), layer("out")]);
+        assert_eq!(Workload::of(&run).unwrap().total().whole_ns(), Some(6.4e6));
+    }
+
+    #[test]
+    fn there_is_no_total_unless_every_problem_has_a_time() {
+        let lost_plan = Row {
+            is_rest_of_plan: true,
+            ..Row::default()
+        };
+        let untimed = [
+            Status::Unsupported,
+            Status::Failed,
+            Status::Missing,
+            Status::Ok,
+        ];
+        let untimed = untimed.map(|status| ended("mine", 2, status).called(500));
+        for other in untimed.into_iter().chain([lost_plan]) {
+            let run = run([steady("mine", 1, 100.0).called(1), other]);
+            let total = Workload::of(&run).unwrap().total();
+            assert_eq!((total.measured_ns, total.whole_ns()), (1e5, None));
+            assert_eq!(Workload::sum_of_rows_ns(&run), None);
+        }
     }
 }
