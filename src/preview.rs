@@ -1,6 +1,6 @@
 //! The commands that a run would start, for `--dry_run`.
 
-use crate::client::{Purpose, Script};
+use crate::client::Purpose;
 use crate::plan::{Task, Work};
 use crate::resume::Stored;
 use model::error::Result;
@@ -10,17 +10,6 @@ use std::path::Path;
 use store::Place;
 use system::files;
 use system::process::Job;
-
-pub fn shell_line(job: &Job) -> String {
-    match &job.dir {
-        Some(dir) => format!(
-            "cd {} && {}",
-            text::shell_join([files::word(dir)]),
-            job.command_line()
-        ),
-        None => job.command_line(),
-    }
-}
 
 /// Each step of a run into `dir` as a line of shell, under a comment that names its item.
 pub fn steps(work: &Work, dir: &Path) -> Result<Vec<String>> {
@@ -72,23 +61,22 @@ fn commands(task: &Task, place: &Place) -> Result<Vec<String>, Failure> {
     }
     if task.samples > 0 {
         let processes = text::count(task.samples, "process");
-        lines.push(format!("{}  # {processes}", shell_line(&timed)));
+        lines.push(format!("{}  # {processes}", timed.shell_line()));
     }
     if let Some(profiling) = &task.profiling {
         let purpose = Purpose::Profile {
             check: task.samples == 0 && admitted.item.wants_check(),
             launches: profiling.launches,
         };
-        let mut job = shown(purpose, "profiled")?;
-        if let Some(client) = task.shared_profile(profiling) {
+        let job = shown(purpose, "profiled")?;
+        if task.shared_profile(profiling).is_some() {
             lines.push(format!(
                 "# profiled by {}, in one pass with the rest of its group",
                 profiling.tool.kind.name
             ));
-            job = Script::job(client, &place.dir, &job.env);
         }
         let target = task.target(profiling, job, place, 0);
-        lines.extend(profiling.tool.commands(target).iter().map(shell_line));
+        lines.extend(profiling.tool.commands(target).iter().map(Job::shell_line));
     }
     Ok(lines)
 }

@@ -233,7 +233,7 @@ impl Client for Harnessed {
         self
     }
 
-    fn harness(&self, _: &Item) -> Option<&Harnessed> {
+    fn harness(&self) -> Option<&Harnessed> {
         Some(self)
     }
 

@@ -37,8 +37,8 @@ pub trait Client: Send + Sync {
     /// The client as one process for one order, which a profiler can wrap.
     fn program(&self) -> &dyn Program;
 
-    /// For an item that can be measured in a worker, beside others.
-    fn harness(&self, _item: &Item) -> Option<&Harnessed> {
+    /// For a client whose items are measured in a worker, beside others.
+    fn harness(&self) -> Option<&Harnessed> {
         None
     }
 

@@ -4,7 +4,6 @@ use super::{
     Client, CpuTime, Kind, Runner, Setup, Worker, builtin, command, hip, hipblaslt, kernel_file,
     program, rocroller, tensile,
 };
-use formats::suite::Item;
 use model::error::Result;
 use model::kernel_name::KernelFile;
 use system::machine::Machine;
@@ -39,9 +38,9 @@ pub fn default_kind() -> &'static Kind {
     &builtin::KIND
 }
 
-/// What takes one sample of each item of the group that `first` leads. Its processes add their use of the CPU to `used`.
-pub fn start<'a>(client: &'a dyn Client, first: &Item, used: &'a CpuTime) -> Box<dyn Runner + 'a> {
-    match client.harness(first) {
+/// What takes one sample of each item that it is given. Its processes add their use of the CPU to `used`.
+pub fn start<'a>(client: &'a dyn Client, used: &'a CpuTime) -> Box<dyn Runner + 'a> {
+    match client.harness() {
         Some(harnessed) => Box::new(Worker::new(harnessed, used)),
         None => Box::new(program::OneShot::new(client.program(), used)),
     }

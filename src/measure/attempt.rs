@@ -5,7 +5,6 @@ use crate::client::{Purpose, Runner, Sample, Site};
 use crate::footprint::Snapshot;
 use crate::plan::Task;
 use crate::policy::{Samples, TaskId};
-use crate::preview;
 use model::device::Device;
 use model::error::Result;
 use model::metrics::Hardware;
@@ -364,6 +363,6 @@ impl<'a> Attempt<'a> {
             .job(Purpose::first_for(&admitted.item), "repeated")
             .ok()?;
         // A process that was attached to has no command.
-        (!job.argv.is_empty()).then(|| preview::shell_line(&job))
+        (!job.argv.is_empty()).then(|| job.shell_line())
     }
 }

@@ -103,10 +103,7 @@ impl<'a> WorkerPool<'a> {
         let admitted = &attempt.task.admitted;
         match self.position(attempt) {
             Some(position) => act(attempt, &mut self.current[position]),
-            None => act(
-                attempt,
-                &mut *client::start(&*admitted.client, &admitted.item, self.used),
-            ),
+            None => act(attempt, &mut *client::start(&*admitted.client, self.used)),
         }
     }
 

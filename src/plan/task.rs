@@ -51,7 +51,7 @@ impl Task {
 
     /// Its client, if it is measured in a worker.
     pub fn harness(&self) -> Option<&Harnessed> {
-        self.admitted.client.harness(&self.admitted.item)
+        self.admitted.client.harness()
     }
 
     /// Whether one worker can time both, and one pass profile both.

@@ -165,7 +165,7 @@ impl<'s, 'a> ControlProblem<'s, 'a> {
         let output = scratch.path().join("control");
         let order = task.admitted.order(Purpose::Time, &output);
         let used = CpuTime::default();
-        let mut runner = client::start(&*task.admitted.client, &task.admitted.item, &used);
+        let mut runner = client::start(&*task.admitted.client, &used);
         let step = task.at_site(scratch.path(), self.slot, &drop, |site| {
             runner.measure(order, site, &[])
         });

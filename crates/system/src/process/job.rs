@@ -110,6 +110,16 @@ impl Job {
         }
     }
 
+    /// The job as a line of shell that runs from anywhere.
+    pub fn shell_line(&self) -> String {
+        let dir = self
+            .dir
+            .as_ref()
+            .map(|dir| text::shell_join([crate::files::word(dir)]));
+        let enter = dir.map(|dir| format!("cd {dir} && "));
+        enter.unwrap_or_default() + &self.command_line()
+    }
+
     /// The job as a line of shell, without its directory. The line takes any secret from the environment.
     pub fn command_line(&self) -> String {
         let mut words = Vec::new();
