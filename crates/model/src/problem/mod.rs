@@ -3,6 +3,7 @@
 mod data_type;
 mod extra;
 mod groups;
+mod operand;
 mod routing;
 mod scale;
 mod sense;
@@ -13,6 +14,7 @@ mod work;
 pub use data_type::DataType;
 pub use extra::{Activation, Extra, Padding};
 pub use groups::{Dimension, Groups, Sizes};
+pub use operand::{Input, Operand, Role};
 pub use routing::Routing;
 pub use scale::{Block, Factor, Scale};
 pub use sense::Layout;

@@ -115,13 +115,6 @@ impl Scale {
     pub fn has_global(self) -> bool {
         self.factor() == Factor::E4m3
     }
-
-    /// The size of all the factors of an operand that has `rows` along M or N.
-    pub fn bytes(self, rows: u64, k: u64) -> f64 {
-        let (across, along) = self.shape(rows, k);
-        let width = f64::from(self.factor().format().bits() / 8);
-        width * across as f64 * along as f64
-    }
 }
 
 impl fmt::Display for Scale {

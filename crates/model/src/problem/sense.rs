@@ -3,7 +3,8 @@
 use super::{Activation, DataType, Dimension, Groups, Problem, Routing, Scale};
 
 /// Whose terms a problem is put in. What is A and M in one is B and N in the other.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Layout {
     #[default]
     Column,

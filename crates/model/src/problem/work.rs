@@ -1,6 +1,6 @@
 //! The arithmetic and the memory traffic that a problem needs.
 
-use super::{DataType, Problem, Scale, Sizes};
+use super::{Problem, Role, Sizes};
 
 impl Problem {
     /// The products' multiplications and additions. As is the custom, scaling and the epilogue add none.
@@ -17,46 +17,17 @@ impl Problem {
     /// no weights of idle experts.
     pub fn bytes(&self) -> Option<f64> {
         let members = self.members().into_iter();
-        let one_batch: Option<f64> = members.map(|sizes| self.member_bytes(sizes)).sum();
-        Some(one_batch? * self.batch as f64)
+        let operands = members.flat_map(|sizes| self.operands(sizes, None));
+        let touched = operands.filter(|operand| operand.role != Role::C || self.beta != Some(0.0));
+        let bits: Option<f64> = touched.map(|operand| operand.bits()).sum();
+        Some(bits? / 8.0 * self.batch as f64)
     }
-
-    fn member_bytes(&self, Sizes { m, n, k }: Sizes) -> Option<f64> {
-        // The scales of an operand that the kernel quantises are its own affair.
-        let scale_a = self.scale_a.filter(|_| self.quantize_a.is_none());
-        let scale_b = self.scale_b.filter(|_| self.quantize_b.is_none());
-        let mut bytes = input_bytes(&self.type_a, scale_a, m, k)?
-            + input_bytes(&self.type_b, scale_b, n, k)?
-            + matrix_bytes(&self.type_d, self.output_rows(m), n)?;
-        if self.beta != Some(0.0) {
-            bytes += matrix_bytes(&self.type_c, m, n)?;
-        }
-        if let Some(kind) = &self.bias {
-            bytes += matrix_bytes(kind, m, 1)?;
-        }
-        Some(bytes)
-    }
-}
-
-fn matrix_bytes(kind: &DataType, rows: u64, columns: u64) -> Option<f64> {
-    Some(rows as f64 * columns as f64 * f64::from(kind.bits()?) / 8.0)
-}
-
-fn input_bytes(kind: &DataType, scale: Option<Scale>, rows: u64, k: u64) -> Option<f64> {
-    let mut bytes = matrix_bytes(kind, rows, k)?;
-    if let Some(scale) = scale {
-        bytes += scale.bytes(rows, k);
-        if kind.has_zero_point() {
-            let (across, along) = scale.shape(rows, k);
-            bytes += across as f64 * along as f64;
-        }
-    }
-    Some(bytes)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::problem::DataType;
     use crate::problem::wording::tests::with;
 
     #[test]
@@ -64,6 +35,7 @@ mod tests {
         let added = |words| with(words).bytes().unwrap() - with("").bytes().unwrap();
         assert_eq!(added("scale_A=row scale_B=tensor"), 64.0 * 4.0 + 4.0);
         assert_eq!(added("scale_B=1x32"), 32.0 * 4.0);
+        assert_eq!(added("scale_B=1x16"), 32.0 * 8.0 + 4.0);
         assert_eq!(added("scale_A=48x100"), 2.0 * 2.0 * 4.0);
         assert_eq!(added("scale_B=1x32 quantize_B=fp8"), 0.0);
         assert_eq!(added("bias=half lda=100"), 64.0 * 2.0);
