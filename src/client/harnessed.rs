@@ -4,9 +4,9 @@ use super::script::{self, Script};
 use super::worker::halt_of;
 use super::{Client, Order, Preparation, Program, Purpose, Setup, Site, job_in, unsupported};
 use crate::kernel_file::Built;
-use formats::suite::Item;
+use formats::suite::{self, Item};
 use harness::Platform;
-use harness::protocol::{KernelSource, Load, Open, PROTOCOL, Request, Sampled, Timed};
+use harness::protocol::{Checked, KernelSource, Load, Open, PROTOCOL, Request, Sampled, Timed};
 use model::device::Vendor;
 use model::environment::Env;
 use model::error::Result;
@@ -19,9 +19,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use system::ingredients::Ingredients;
 use system::process::{self, Job, Outcome};
-
-/// Every sample has the same inputs, since their values change a GPU's power draw and so its speed.
-const SEED: u64 = 1;
 
 /// Where a harnessed client's kernel comes from.
 pub trait Provider: Send + Sync {
@@ -57,6 +54,10 @@ pub struct Harnessed {
     gemmprof: String,
     dir: PathBuf,
     platform: Platform,
+    /// The run's. Every sample has the same inputs, since their values change a GPU's power draw and so its speed.
+    pub(super) seed: u64,
+    /// Commands are only shown, so there is no run yet whose seed they could give.
+    is_listing: bool,
     version: Option<String>,
     provider: Box<dyn Provider>,
 }
@@ -72,6 +73,8 @@ impl Harnessed {
             gemmprof: process::own_program()?,
             dir: setup.dir(),
             platform,
+            seed: setup.seed,
+            is_listing: setup.listing,
             version,
             provider,
         }))
@@ -132,7 +135,10 @@ impl Harnessed {
             launches: launches(item),
             threads: count(item, "threads").map(|threads| threads as usize),
             tolerance: item.tolerance,
-            ..Load::new(problem_of(item)?.clone(), SEED, self.mode(item))
+            no_check: !item.wants_check(),
+            layout: item.layout,
+            fields: item.own_fields(),
+            ..Load::new(problem_of(item)?.clone(), self.seed, self.mode(item))
         })
     }
 
@@ -142,8 +148,9 @@ impl Harnessed {
         let backend = format!("--backend={}", self.platform);
         let mut argv = text::words([&self.gemmprof, "gemm", &backend, "--format=json"]);
         argv.extend(self.provider.flags(item));
-        let mut fields = load.problem.own_fields();
+        let mut fields = suite::fields_of(&load.problem, load.layout);
         let settings = [
+            ("seed", (!self.is_listing).then(|| load.seed.to_string())),
             ("timing", item.timing.map(|mode| mode.to_string())),
             ("tolerance", load.tolerance.map(|factor| factor.to_string())),
             ("warmup", load.warmup.map(|count| count.to_string())),
@@ -157,6 +164,11 @@ impl Harnessed {
             fields
                 .iter()
                 .map(|(flag, value)| format!("--{flag}={value}")),
+        );
+        argv.extend(
+            load.fields
+                .iter()
+                .map(|(name, value)| format!("--field={name}={value}")),
         );
         if !checks {
             argv.push("--no_check".into());
@@ -191,7 +203,12 @@ fn problem_of(item: &Item) -> Result<&Problem, Failure> {
     }
 }
 
-pub(super) fn sample_of(item: &Item, timed: &Timed, checked: bool) -> Result<Measurement, Failure> {
+pub(super) fn sample_of(
+    item: &Item,
+    seed: u64,
+    timed: &Timed,
+    checked: Option<&Checked>,
+) -> Result<Measurement, Failure> {
     let source = match timed.method {
         Method::HostClock => "host_clock",
         Method::Graph | Method::HeldEvents | Method::QueuedEvents => "gpu_events",
@@ -202,7 +219,9 @@ pub(super) fn sample_of(item: &Item, timed: &Timed, checked: bool) -> Result<Mea
         ..Timing::new(source, Some("uniform"))
     };
     let mut measurement = Measurement::timed(item.subject.clone(), timing, &timed.times_ns)?;
-    measurement.checked = checked;
+    measurement.checked = checked.is_some();
+    measurement.error_multiple = checked.and_then(|checked| checked.error_multiple);
+    (measurement.seed, measurement.prepare_ns) = (Some(seed), timed.prepare_ns);
     measurement.tolerance = item.tolerance;
     let process = &mut measurement.processes[0];
     process.launches = timed.launches as usize;
@@ -304,6 +323,11 @@ impl Program for Harnessed {
         let Some(Sampled { timed, checked }) = Sampled::of(script::replies(dir_of(order))) else {
             return Err(Failure::new(Status::Invalid, "the worker took no sample").into());
         };
-        Ok(vec![sample_of(order.item, &timed, checked.is_some())?])
+        Ok(vec![sample_of(
+            order.item,
+            self.seed,
+            &timed,
+            checked.as_ref(),
+        )?])
     }
 }

@@ -16,6 +16,8 @@ pub struct Setup {
     pub checkout: Option<PathBuf>,
     /// Set for every process; they win over an item's own.
     pub env: Env,
+    /// Decides the harness's inputs.
+    pub seed: u64,
     /// `--backend`.
     pub platform: Option<Platform>,
     /// `--python`: a name to look for on `PATH`, or an absolute path.

@@ -3,7 +3,9 @@
 use super::harnessed::{Harnessed, sample_of};
 use super::{CpuTime, Order, Runner, Sample, Site};
 use formats::suite::Item;
-use harness::protocol::{Counted, Loan, Refusal, RefusalKind, Reply, Request, Sampled, Timed};
+use harness::protocol::{
+    Checked, Counted, Loan, Refusal, RefusalKind, Reply, Request, Sampled, Timed,
+};
 use model::environment::Env;
 use model::error::Error;
 use model::record::{Failure, Halt, Measurement, Status, Step};
@@ -35,7 +37,8 @@ pub struct Loaded<'w, 'a> {
     worker: &'w mut Worker<'a>,
     item: &'w Item,
     clock: Clock,
-    is_checked: bool,
+    /// The first check, which is the thorough one.
+    checked: Option<Checked>,
 }
 
 /// What is left of a time limit, and where the output goes meanwhile.
@@ -124,7 +127,7 @@ impl<'a> Worker<'a> {
             worker: self,
             item,
             clock,
-            is_checked: false,
+            checked: None,
         })
     }
 
@@ -210,7 +213,7 @@ impl Runner for Worker<'_> {
         let requests = Request::for_sample(order.purpose.checks());
         let replies: Step<Vec<_>> = requests.iter().map(|request| loaded.ask(request)).collect();
         let Sampled { timed, checked } = Sampled::of(replies?).ok_or_else(out_of_turn)?;
-        loaded.is_checked = checked.is_some();
+        loaded.checked = checked;
         loaded.into_sample(&timed)
     }
 }
@@ -218,10 +221,10 @@ impl Runner for Worker<'_> {
 impl Loaded<'_, '_> {
     /// Compares calls on fresh inputs with the reference.
     pub fn check(&mut self) -> Step<()> {
-        let Reply::Checked(_) = self.ask(&Request::Check)? else {
+        let Reply::Checked(checked) = self.ask(&Request::Check)? else {
             return Err(out_of_turn());
         };
-        self.is_checked = true;
+        self.checked.get_or_insert(checked);
         Ok(())
     }
 
@@ -258,7 +261,12 @@ impl Loaded<'_, '_> {
 
     pub fn into_sample(mut self, timed: &Timed) -> Step<Sample> {
         self.worker.admit_files(self.item, &mut self.clock)?;
-        let mut measurement = sample_of(self.item, timed, self.is_checked)?;
+        let mut measurement = sample_of(
+            self.item,
+            self.worker.client.seed,
+            timed,
+            self.checked.as_ref(),
+        )?;
         if let Some(built) = self.worker.client.built(self.item) {
             measurement.code = built.code.clone();
         }

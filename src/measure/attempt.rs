@@ -250,6 +250,7 @@ impl<'a> Attempt<'a> {
                 (known.status, known.error) = (new.status, new.error);
             }
             known.checked |= new.checked;
+            known.error_multiple = known.error_multiple.or(new.error_multiple);
             known.processes.extend(new.processes);
         }
         Ok(())

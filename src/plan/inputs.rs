@@ -84,6 +84,7 @@ impl Inputs {
             build_dir: side.build_dir.clone().or(self.build_dir.clone()),
             checkout: side.checkout.clone(),
             env: side.env.clone(),
+            seed: options.seed(),
             platform: options.backend,
             python: options.python.as_deref().map(anchored),
             timing: options.timing,

@@ -124,9 +124,9 @@ fn scales_epilogues_and_padding_are_right_in_every_type() {
         .exits(2)
         .says("stored with 37 rows");
     sandbox
-        .run(&format!("{SMALL} --scale_A 1x32"))
+        .run(&format!("{SMALL} --groups N/2 --batch 2"))
         .exits(2)
-        .says("scale_A=1x32");
+        .says("groups or a batch");
     sandbox
         .run(&format!("{SMALL} --type half --alpha 1e9"))
         .exits(2)

@@ -1,9 +1,9 @@
 //! What the harness asks of the place where a kernel runs.
 
-use super::check::{Expected, Findings};
-use super::pattern::{Matrix, Pattern};
+use super::Result;
+use super::findings::{Expected, Findings, Outputs};
+use super::operand::{Matrix, Pattern};
 use super::protocol::{Counted, Refusal, SharedAddress};
-use super::{Result, host};
 use std::time::Duration;
 
 /// Work that a device is asked to repeat or to record.
@@ -33,9 +33,6 @@ pub trait Device {
         None
     }
 
-    /// Lets `change` edit a range of memory.
-    fn write(&self, address: u64, bytes: usize, change: &mut dyn FnMut(&mut [u8])) -> Result<()>;
-
     /// Shows `look` a range of memory, once the work before is done.
     fn read(&self, address: u64, bytes: usize, look: &mut dyn FnMut(&[u8])) -> Result<()>;
 
@@ -53,35 +50,22 @@ pub trait Device {
     /// `None` where a call is done when it returns.
     fn queue(&self) -> Option<&dyn Queue>;
 
+    /// Does now whatever `fill` would have to wait for the device to do.
+    fn stage(&self, _pattern: &Pattern) -> Result<()> {
+        Ok(())
+    }
+
     /// Leaves the padding between columns alone.
-    fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
-        self.write(matrix.address, matrix.span(), &mut |bytes| {
-            host::fill(bytes, matrix, pattern);
-        })
-    }
+    fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()>;
 
-    /// The offset, in elements, of the first element that is no longer as `fill` would leave it.
-    fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
-        let mut offset = None;
-        self.read(matrix.address, matrix.span(), &mut |bytes| {
-            offset = host::first_change(bytes, matrix, pattern);
-        })?;
-        Ok(offset)
-    }
+    /// The offset of the first unit that is no longer as `fill` would leave it.
+    fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>>;
 
-    /// The sum over `depth` steps of K for each pair of outer classes, in double precision.
-    /// A's class varies fastest, then B's, then the batch's.
-    fn products(&self, a: &Pattern, b: &Pattern, depth: u32) -> Result<Vec<f64>> {
-        Ok(host::products(a, b, depth))
-    }
+    /// Adds what it finds to the findings of this part of a call, and makes the outputs blank.
+    fn compare(&self, outputs: Outputs, expected: &Expected, part: usize) -> Result<()>;
 
-    fn compare(&self, d: &Matrix, expected: &Expected) -> Result<Findings> {
-        let mut findings = Findings::NONE;
-        self.read(d.address, d.span(), &mut |bytes| {
-            findings = host::compare(bytes, d, expected);
-        })?;
-        Ok(findings)
-    }
+    /// The findings of this many parts, which then start afresh.
+    fn take_findings(&self, parts: usize) -> Result<Vec<Findings>>;
 
     /// Does the work, and returns the mean power in watts, where that can be read.
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

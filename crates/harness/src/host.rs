@@ -1,98 +1,73 @@
-//! Filling and comparing in plain loops, for the CPU and for any GPU that has no helper kernels.
+//! Filling and comparing in the host's memory. `gpu/helpers.cu` does the same in a GPU's.
 
-use super::check::{Expected, Findings};
-use super::pattern::{Classes, Matrix, Pattern, blank_bits};
+use super::findings::{Expected, Findings};
+use super::operand::{Matrix, Pattern, blank_byte, load};
 use super::protocol::Place;
 use rayon::prelude::*;
 use std::collections::HashMap;
 
-/// Works out a pattern's stored columns. Where they fall into classes, each class is worked out only once.
+/// Less than this is not worth waking a thread for.
+const BYTES_A_TASK: usize = 1 << 16;
+
+/// The first element of the column at this position, which counts the columns of the whole batch.
+fn top_of(matrix: &Matrix, position: usize) -> Place {
+    matrix.place_of(position as u64 * matrix.leading)
+}
+
+/// Works out a pattern's stored columns.
 struct Columns<'a> {
     matrix: &'a Matrix,
     pattern: &'a Pattern,
-    row_classes: Classes,
-    column_classes: Classes,
-    class_of_row: Vec<u32>,
-    /// By the classes of the batch and of the column.
-    known: HashMap<(u32, u32), Vec<u8>>,
+    /// Each row's offset in the pattern, unless a column is one stretch of it or one repeated byte.
+    offsets: Vec<usize>,
 }
 
 impl<'a> Columns<'a> {
     fn new(matrix: &'a Matrix, pattern: &'a Pattern) -> Self {
-        let (row_classes, column_classes) = if pattern.is_transposed {
-            (pattern.inner, pattern.outer)
-        } else {
-            (pattern.outer, pattern.inner)
+        let rows = &pattern.rows;
+        let is_one_byte = || {
+            pattern
+                .entries
+                .iter()
+                .all(|&byte| byte == pattern.entries[0])
         };
-        let mut columns = Self {
+        let is_simple =
+            rows.kinds.is_empty() && (rows.stride == 1 || rows.stride == 0 && is_one_byte());
+        let scattered = if is_simple { 0 } else { matrix.rows };
+        Self {
             matrix,
             pattern,
-            row_classes,
-            column_classes,
-            class_of_row: classes_of(row_classes, matrix.rows),
-            known: HashMap::new(),
-        };
-        for batch in 0..pattern.batch.count() {
-            for column in 0..column_classes.count() {
-                let mut bytes = vec![0; matrix.column_bytes()];
-                columns.work_out(batch, column, &mut bytes);
-                columns.known.insert((batch, column), bytes);
-            }
+            offsets: (0..scattered).map(|row| rows.offset(row)).collect(),
         }
-        columns
     }
 
-    /// `position` counts the columns of the whole batch.
     fn write(&self, position: usize, out: &mut [u8]) {
-        let columns = self.matrix.columns as usize;
-        let batch = self.pattern.batch.of((position / columns) as u32);
-        let column = self.column_classes.of((position % columns) as u32);
-        match self.known.get(&(batch, column)) {
-            Some(bytes) => out.copy_from_slice(bytes),
-            None => self.work_out(batch, column, out),
-        }
-    }
-
-    fn work_out(&self, batch: u32, column: u32, out: &mut [u8]) {
-        let bits = |row| {
-            if self.pattern.is_transposed {
-                self.pattern.bits(batch, column, row)
-            } else {
-                self.pattern.bits(batch, row, column)
-            }
-        };
-        if self.row_classes.count() == 0 {
-            return self.store(out, bits);
-        }
-        let by_class: Vec<u64> = (0..self.row_classes.count()).map(bits).collect();
-        let by_class = by_class.as_slice();
-        self.store(out, |class| by_class[class as usize]);
-    }
-
-    /// Stores in each row the bits of its class.
-    fn store(&self, out: &mut [u8], bits: impl Fn(u32) -> u64) {
-        let classes = &self.class_of_row;
-        match self.pattern.element.bytes() {
-            1 => store_as(out, classes, |class| bits(class) as u8),
-            2 => store_as(out, classes, |class| bits(class) as u16),
-            4 => store_as(out, classes, |class| bits(class) as u32),
-            _ => store_as(out, classes, bits),
+        let (pattern, width) = (self.pattern, self.matrix.width());
+        let Place { column, batch, .. } = top_of(self.matrix, position);
+        let entries = &pattern.entries
+            [(pattern.columns.offset(column) + pattern.batch.offset(batch)) * width..];
+        match width {
+            _ if self.offsets.is_empty() && pattern.rows.stride == 0 => out.fill(entries[0]),
+            _ if self.offsets.is_empty() => out.copy_from_slice(&entries[..out.len()]),
+            1 => gather::<1>(entries, &self.offsets, out),
+            2 => gather::<2>(entries, &self.offsets, out),
+            4 => gather::<4>(entries, &self.offsets, out),
+            _ => gather::<8>(entries, &self.offsets, out),
         }
     }
 }
 
-fn store_as<T: bytemuck::Pod>(out: &mut [u8], classes: &[u32], value: impl Fn(u32) -> T) {
-    let out: &mut [T] = bytemuck::cast_slice_mut(out);
+fn gather<const WIDTH: usize>(entries: &[u8], offsets: &[usize], out: &mut [u8]) {
+    let (entries, out) = (
+        entries.as_chunks::<WIDTH>().0,
+        out.as_chunks_mut::<WIDTH>().0,
+    );
     // Indexed, because iterators make this several times slower in the unoptimised builds that tests use.
     let mut row = 0;
-    while row < classes.len() {
-        out[row] = value(classes[row]);
+    while row < offsets.len() {
+        out[row] = entries[offsets[row]];
         row += 1;
     }
-}
-
-fn classes_of(classes: Classes, length: u64) -> Vec<u32> {
-    (0..length as u32).map(|index| classes.of(index)).collect()
 }
 
 pub fn fill(bytes: &mut [u8], matrix: &Matrix, pattern: &Pattern) {
@@ -100,8 +75,9 @@ pub fn fill(bytes: &mut [u8], matrix: &Matrix, pattern: &Pattern) {
     bytes
         .par_chunks_mut(matrix.pitch())
         .enumerate()
+        .with_min_len(BYTES_A_TASK.div_ceil(matrix.pitch()))
         .for_each(|(position, column)| {
-            columns.write(position, &mut column[..matrix.column_bytes()]);
+            columns.write(position, &mut column[..matrix.column_bytes()])
         });
 }
 
@@ -116,58 +92,27 @@ pub fn first_change(bytes: &[u8], matrix: &Matrix, pattern: &Pattern) -> Option<
             .iter()
             .zip(original)
             .position(|(now, was)| now != was)?;
-        Some(((position * matrix.pitch() + byte) / matrix.element.bytes()) as u64)
+        Some(((position * matrix.pitch() + byte) / matrix.width()) as u64)
     };
     bytes
         .par_chunks(matrix.pitch())
         .enumerate()
+        .with_min_len(BYTES_A_TASK.div_ceil(matrix.pitch()))
         .map_init(|| vec![0; matrix.column_bytes()], change)
         .flatten_iter()
         .min()
 }
 
-pub fn products(a: &Pattern, b: &Pattern, depth: u32) -> Vec<f64> {
-    let mut sums = Vec::new();
-    for batch in 0..a.batch.count() {
-        let lines = |pattern: &Pattern| -> Vec<Vec<f64>> {
-            let line = |outer| (0..depth).map(move |k| pattern.value(batch, outer, k));
-            (0..pattern.outer.count())
-                .map(|outer| line(outer).collect())
-                .collect()
-        };
-        let rows = lines(a);
-        for column in lines(b) {
-            sums.extend(rows.iter().map(|row| dot(row, &column)));
-        }
-    }
-    sums
-}
-
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    let mut sum = 0.0;
-    // Indexed, for the sake of unoptimised builds.
-    let mut k = 0;
-    while k < left.len() {
-        sum += left[k] * right[k];
-        k += 1;
-    }
-    sum
-}
-
 pub fn compare(bytes: &[u8], d: &Matrix, expected: &Expected) -> Findings {
-    let class_of_row = classes_of(expected.rows, d.rows);
-    let blank = blank_bits(d.element);
+    let row_offsets: Vec<usize> = (0..d.rows).map(|row| expected.rows.offset(row)).collect();
+    let blank = vec![blank_byte(d.format); d.width()];
     let mut all = Findings::NONE;
-    // A right kernel mostly gives the columns of one class the same bits, which need judging only once.
+    // A right kernel mostly gives the columns of one kind the same bits, which need judging only once.
     let mut right_columns: HashMap<usize, (&[u8], Findings)> = HashMap::new();
     for (position, column) in bytes.chunks(d.pitch()).enumerate() {
         let column = &column[..d.column_bytes()];
-        let mut place = Place {
-            row: 0,
-            column: position as u64 % d.columns,
-            batch: position as u64 / d.columns,
-        };
-        let first_cell = expected.first_cell(place);
+        let mut place = top_of(d, position);
+        let first_cell = expected.columns.offset(place.column) + expected.batch.offset(place.batch);
         if let Some((known, findings)) = right_columns.get(&first_cell)
             && *known == column
         {
@@ -175,10 +120,15 @@ pub fn compare(bytes: &[u8], d: &Matrix, expected: &Expected) -> Findings {
             continue;
         }
         let mut findings = Findings::NONE;
-        for (element, class) in column.chunks(d.element.bytes()).zip(&class_of_row) {
-            let bits = d.element.load(element);
-            let cell = &expected.cells[first_cell + *class as usize];
-            findings.note(d, place, cell, d.element.decode(bits), bits == blank);
+        for (element, offset) in column.chunks(blank.len()).zip(&row_offsets) {
+            let cell = &expected.entries[first_cell + offset];
+            findings.note(
+                d,
+                place,
+                cell,
+                d.format.decode(load(element)),
+                element == blank,
+            );
             place.row += 1;
         }
         all.merge(&findings);
@@ -187,4 +137,24 @@ pub fn compare(bytes: &[u8], d: &Matrix, expected: &Expected) -> Findings {
         }
     }
     all
+}
+
+/// Leaves the padding between columns alone.
+pub fn blank(bytes: &mut [u8], matrix: &Matrix) {
+    if matrix.leading == matrix.rows {
+        return bytes.fill(blank_byte(matrix.format));
+    }
+    for column in bytes.chunks_mut(matrix.pitch()) {
+        column[..matrix.column_bytes()].fill(blank_byte(matrix.format));
+    }
+}
+
+/// The memory of an operand on the CPU.
+///
+/// # Safety
+/// It must stay reserved meanwhile, and nothing else may refer to it.
+pub unsafe fn memory_of<'a>(matrix: &Matrix) -> &'a mut [u8] {
+    let start = std::ptr::with_exposed_provenance_mut(matrix.address as usize);
+    // SAFETY: the caller promises it.
+    unsafe { std::slice::from_raw_parts_mut(start, matrix.span()) }
 }

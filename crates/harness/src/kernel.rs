@@ -2,70 +2,47 @@
 
 use super::Result;
 use super::device::{Device, Graph, Queue};
-use super::pattern::Matrix;
+use super::operand::{Call, Needs};
 use super::protocol::Load;
-use model::problem::{Activation, Transpose};
+use model::problem::Role;
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// One computation of `D = activation(alpha * op(A) * op(B) + beta * C + bias)`, on one set of operands.
-/// Each matrix has its address, its shape as stored, its leading dimension and its type.
-#[derive(Debug, Clone, Copy)]
-pub struct Call {
-    pub m: u64,
-    pub n: u64,
-    pub k: u64,
-    pub batch: u64,
-    pub trans_a: Transpose,
-    pub trans_b: Transpose,
-    pub alpha: f64,
-    pub beta: f64,
-    pub a: Matrix,
-    pub b: Matrix,
-    /// The same memory as `d` for a kernel whose output is [`Output::InPlace`].
-    pub c: Matrix,
-    pub d: Matrix,
-    /// One float, or one for each row of op(A). The products of a batch share the scales and the bias.
-    pub scale_a: Option<Matrix>,
-    /// One float, or one for each column of op(B).
-    pub scale_b: Option<Matrix>,
-    /// One value for each row of D.
-    pub bias: Option<Matrix>,
-    pub activation: Option<Activation>,
-    /// The address of the stream on which to queue the work; 0 on the CPU.
-    pub stream: usize,
-}
+/// What is done with each call's answer, outside its time.
+pub type AfterCall<'a> = &'a mut (dyn FnMut(&Call) -> Result<()> + Send);
 
-impl Call {
-    pub fn is_in_place(&self) -> bool {
-        self.c.address == self.d.address
-    }
-}
-
-/// Where a kernel finds C.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Output {
-    /// In a buffer of its own.
-    Separate,
-    /// In D, as with BLAS. Unless beta is 0, the two must have one type and one leading dimension.
-    InPlace,
-}
-
-/// How a kernel is shown its operands, and so how its mistakes are put to its author.
+/// How a kernel's author sees its operands, and so how its mistakes are put.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum View {
     /// As in `Call`.
     ColumnMajor,
-    /// As arrays `a` and `b`, which are the transposes of op(B) and op(A), and whose product is the transpose of D.
+    /// As in a suite with `layout: row`, whose A is our B.
     RowMajor,
+    /// As arrays `a` and `b`, which are the transposes of op(B) and op(A), and whose product is the transpose of D.
+    Arrays,
+}
+
+impl View {
+    pub fn name(self, role: Role) -> &'static str {
+        match self {
+            Self::ColumnMajor => role.name(),
+            Self::Arrays if role.input().is_some() => role.parameter(),
+            Self::RowMajor | Self::Arrays => role.mirrored().name(),
+        }
+    }
 }
 
 pub trait Kernel {
     /// The library and its version.
     fn library(&self) -> String;
 
-    fn view(&self) -> View {
-        View::ColumnMajor
+    /// Whether it is a vendor's library, which is not suspected of rare faults or of remembering its answers.
+    fn is_library(&self) -> bool {
+        false
+    }
+
+    fn takes_arrays(&self) -> bool {
+        false
     }
 
     /// The files that it has loaded so far, besides its own, and whose change would change it.
@@ -73,14 +50,29 @@ pub trait Kernel {
         Ok(Vec::new())
     }
 
-    /// Takes on a problem, or refuses it, before any memory is set aside for it.
-    fn prepare(&mut self, load: &Load) -> Result<Output>;
+    /// Takes on a problem, or refuses it, before any memory is set aside. `call` is the problem without addresses.
+    fn accept(&mut self, load: &Load, call: &Call) -> Result<Needs>;
+
+    /// Whether it has a `prepare`.
+    fn prepares(&self) -> bool {
+        false
+    }
+
+    /// Its untimed work on the weights of one set of operands, whenever they have changed.
+    fn prepare(&mut self, _call: &Call) -> Result<()> {
+        Ok(())
+    }
 
     /// On a GPU it should only queue the work, but it may wait for it.
     fn launch(&mut self, call: &Call) -> Result<()>;
 
-    /// Puts into D an answer that the latest such call left elsewhere. It is asked before a check, and never timed.
-    fn deliver(&mut self, _call: &Call) -> Result<()> {
+    /// Whether it leaves its answers elsewhere than in D.
+    fn needs_delivery(&self) -> bool {
+        false
+    }
+
+    /// Puts the latest such answer of each call into its D, untimed. With `spoils`, the original is then made worthless.
+    fn deliver(&mut self, _calls: &[Call], _spoils: bool) -> Result<()> {
         Ok(())
     }
 
@@ -90,8 +82,8 @@ pub trait Kernel {
     }
 
     /// On the CPU, makes `count` calls, going round `calls`, and returns the nanoseconds of each.
-    fn time_on_host(&mut self, calls: &[Call], count: usize) -> Result<Vec<f64>> {
-        time_each(calls, count, |call| self.launch(call))
+    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
+        time_each(calls, count, |call| self.launch(call), after)
     }
 }
 
@@ -101,16 +93,34 @@ pub struct Bench<'a> {
     pub kernel: &'a mut dyn Kernel,
 }
 
+impl Bench<'_> {
+    /// Returns the nanoseconds until the device is done, for a kernel that prepares anything.
+    pub fn prepare(&mut self, call: &Call) -> Result<Option<f64>> {
+        if !self.kernel.prepares() {
+            return Ok(None);
+        }
+        let device = self.device;
+        let wait = || device.queue().map_or(Ok(()), |_| device.settle());
+        wait()?;
+        let started = Instant::now();
+        self.kernel.prepare(call)?;
+        wait()?;
+        Ok(Some(started.elapsed().as_nanos() as f64))
+    }
+}
+
 pub fn time_each(
     calls: &[Call],
     count: usize,
     mut launch: impl FnMut(&Call) -> Result<()>,
+    mut after: impl FnMut(&Call) -> Result<()>,
 ) -> Result<Vec<f64>> {
     let mut times = Vec::with_capacity(count);
     for call in calls.iter().cycle().take(count) {
         let started = Instant::now();
         launch(call)?;
         times.push(started.elapsed().as_nanos() as f64);
+        after(call)?;
     }
     Ok(times)
 }

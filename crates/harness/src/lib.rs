@@ -4,25 +4,25 @@
 //! A `Device` says where the operands live, and a `Kernel` what computes on them. Everything else is the
 //! same for all: `check/allowance.rs` holds the rules for error, and `timing/rules.rs` those for time.
 
+mod c_call;
 mod c_kernel;
 mod check;
 mod cpu;
 mod cuda;
 mod device;
-mod element;
+mod findings;
 mod gpu;
 mod hip;
 mod host;
-mod inputs;
 mod kernel;
 mod loaded;
 mod open;
-mod operands;
-mod pattern;
+mod operand;
 mod platform;
 pub mod protocol;
 mod python;
 mod session;
+mod sets;
 mod timing;
 pub mod worker;
 

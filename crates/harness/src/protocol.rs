@@ -1,7 +1,7 @@
 //! The one way into the harness: its requests, and its replies. Between processes each is one line of JSON.
 
 use super::platform::Platform;
-use model::problem::Problem;
+use model::problem::{Fields, Layout, Problem};
 use model::timing::{Method, Mode};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -42,9 +42,9 @@ pub struct Interpreter {
 pub enum Request {
     /// Always the first. Answered by [`Reply::Opened`].
     Open(Open),
-    /// Replaces the loaded problem, and makes one untimed call. Answered by [`Reply::Loaded`].
+    /// Replaces the loaded problem, and makes one untimed call, which is judged. Answered by [`Reply::Loaded`].
     Load(Box<Load>),
-    /// Checks calls on inputs that the kernel has not seen. Answered by [`Reply::Checked`].
+    /// Checks calls on inputs that the kernel has not seen: every trial, or after a timing what only many calls show. Answered by [`Reply::Checked`].
     Check,
     /// Takes one sample. Answered by [`Reply::Timed`].
     Time,
@@ -111,6 +111,15 @@ pub struct Load {
     pub threads: Option<usize>,
     /// A factor of 1 or more, by which the check's allowance for error is widened.
     pub tolerance: Option<f64>,
+    /// Leaves the answers of the first call, and of the timed ones, unjudged.
+    #[serde(default)]
+    pub no_check: bool,
+    /// Whose terms mistakes are put in.
+    #[serde(default)]
+    pub layout: Layout,
+    /// The suite's own fields, for a Python function's parameters of the same names.
+    #[serde(default)]
+    pub fields: Fields,
 }
 
 impl Load {
@@ -124,6 +133,9 @@ impl Load {
             launches: None,
             threads: None,
             tolerance: None,
+            no_check: false,
+            layout: Layout::Column,
+            fields: Fields::new(),
         }
     }
 }
@@ -177,7 +189,7 @@ pub enum Reply {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sampled {
     pub timed: Timed,
-    /// The last check, if there was one.
+    /// The first check, which is the thorough one, if there was one.
     pub checked: Option<Checked>,
 }
 
@@ -188,7 +200,7 @@ impl Sampled {
         for reply in replies {
             match reply {
                 Reply::Timed(sample) => timed = Some(sample),
-                Reply::Checked(check) => checked = Some(check),
+                Reply::Checked(check) => checked = checked.or(Some(check)),
                 _ => {}
             }
         }
@@ -207,6 +219,8 @@ pub struct Checked {
     pub worst_place: Place,
     /// The root mean square of the errors, relative to that of the results.
     pub relative_error: f64,
+    /// The same as a multiple of that of the exact answer rounded once to D's type.
+    pub error_multiple: Option<f64>,
 }
 
 /// An element of the column-major D, counted from 0.
@@ -227,6 +241,10 @@ pub struct Timed {
     pub method: Method,
     /// How many calls were timed in all.
     pub launches: u64,
+    /// How many answers on the timed inputs have been judged since they were written, those of warming up included.
+    pub judged: u64,
+    /// How long it took to prepare one copy of the weights, for a kernel that does.
+    pub prepare_ns: Option<f64>,
     /// How many sets of operands the calls rotated over.
     pub operand_sets: usize,
     /// The multiprocessors' clock while the calls ran, where the device can measure it.

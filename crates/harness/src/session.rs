@@ -2,17 +2,18 @@
 
 use super::check::Checker;
 use super::device::{Device, Repeatable};
-use super::inputs::Inputs;
-use super::kernel::{Bench, Call, Kernel};
-use super::operands::Operands;
+use super::kernel::{Bench, Kernel};
+use super::operand::{self, Call};
 use super::platform::Platform;
 use super::protocol::{
-    Checked, Counted, KernelSource, Load, Loan, Open, PROTOCOL, Refusal, Reply, Request, Timed,
+    Checked, Counted, KernelSource, Load, Loan, Open, PROTOCOL, Refusal, RefusalKind, Reply,
+    Request, Timed,
 };
+use super::sets::Sets;
 use super::timing::{self, Rest, Timer};
 use super::{Result, open};
 use model::error::Error;
-use model::problem::{DataType, Problem};
+use model::problem::{DataType, Problem, Role};
 use model::timing::Mode;
 use std::path::Path;
 use std::rc::Rc;
@@ -27,14 +28,14 @@ pub struct Harness {
 
 struct Loaded {
     load: Load,
-    operands: Operands,
+    sets: Sets,
     checker: Checker,
-    /// Made when the problem is first timed.
+    /// Made when the problem is timed, and dropped when the first set is put to another use.
     timer: Option<Timer>,
-    /// A check overwrites the first set of operands with its own inputs.
-    holds_timing_inputs: bool,
-    /// Another kernel may have written anywhere in the operands.
-    was_lent: bool,
+    /// How many timed answers have been judged, if the problem has been timed since its last check.
+    judged: Option<u64>,
+    /// Whether its timed operands are another worker's too, whose kernel may write anywhere in them.
+    is_shared: bool,
 }
 
 impl Harness {
@@ -55,9 +56,17 @@ impl Harness {
 
     /// After a refusal that is `spoiled`, ask nothing more.
     pub fn answer(&mut self, request: Request) -> Result<Reply> {
-        self.obey(request).map_err(|refusal| Refusal {
-            spoiled: refusal.spoiled || self.has_lost_device(),
-            ..refusal
+        let is_taken_on =
+            self.loaded.is_some() && !matches!(request, Request::Load(_) | Request::Count { .. });
+        self.obey(request).map_err(|mut refusal| {
+            if is_taken_on && refusal.kind == RefusalKind::Unsupported {
+                refusal.kind = RefusalKind::Failed;
+                refusal.reason = format!(
+                    "the kernel took this problem, and then declined a later call of it: {refusal}"
+                );
+            }
+            refusal.spoiled = refusal.spoiled || self.has_lost_device();
+            refusal
         })
     }
 
@@ -102,7 +111,10 @@ impl Harness {
             ..Problem::new(128, 128, 128)
         };
         // If it fails, so will the real problem, which then says why.
-        let _ = self.load(Load::new(small, 0, Mode::Warm));
+        let _ = self.load(Load {
+            no_check: true,
+            ..Load::new(small, 0, Mode::Warm)
+        });
         self.loaded = None;
     }
 
@@ -129,77 +141,93 @@ impl Harness {
             device: &*self.device,
             kernel: &mut *self.kernel,
         };
+        operand::refuse_the_impossible(&load.problem, load.layout)?;
+        let call = Call::of(&load.problem)?;
         // The kernel may ask how much memory is free.
         bench.device.vacate()?;
-        let output = bench.kernel.prepare(&load)?;
-        let sets = |set_bytes| timing::most_sets(&load, bench.device, set_bytes);
-        let operands = Operands::reserve(bench.device, &load.problem, output, sets)?;
-        let checker = Checker::new(&mut bench, &load, operands.call(0))?;
+        let needs = bench.kernel.accept(&load, &call)?;
+        let wanted = |set_bytes| timing::most_sets(&load, bench.device, set_bytes);
+        let sets = Sets::reserve(bench.device, &call, &needs, wanted)?;
+        let checker = Checker::new(&mut bench, &load, &sets)?;
         self.loaded = Some(Loaded {
             load,
-            operands,
+            sets,
             checker,
             timer: None,
-            holds_timing_inputs: false,
-            was_lent: false,
+            judged: None,
+            is_shared: false,
         });
         Ok(())
     }
 
     pub(super) fn check(&mut self) -> Result<Checked> {
         let (mut bench, loaded, _) = self.parts()?;
-        loaded.holds_timing_inputs = false;
-        if std::mem::take(&mut loaded.was_lent) {
-            loaded.operands.blank(bench.device)?;
+        let is_untouched = loaded.timer.take().is_some() && !std::mem::take(&mut loaded.is_shared);
+        match loaded.judged.take() {
+            Some(judged) => loaded
+                .checker
+                .check_after_timing(&mut bench, judged, is_untouched),
+            None => loaded.checker.check(&mut bench),
         }
-        loaded.checker.check(&mut bench, &loaded.operands)
     }
 
     /// One sample.
     pub(super) fn time(&mut self) -> Result<Timed> {
         let (mut bench, loaded, rest) = self.parts()?;
-        loaded.timer(&mut bench)?.sample(&mut bench, rest)
+        let timed = loaded.timer(&mut bench)?.sample(&mut bench, rest)?;
+        loaded.judged = Some(timed.judged);
+        Ok(timed)
     }
 
     /// One short reading.
     fn turn(&mut self) -> Result<Timed> {
         let (mut bench, loaded, _) = self.parts()?;
-        loaded.timer(&mut bench)?.turn(&mut bench)
+        let timed = loaded.timer(&mut bench)?.turn(&mut bench)?;
+        loaded.judged = Some(timed.judged);
+        Ok(timed)
     }
 
     /// The operands that are timed, for another worker to time its kernel on.
     fn lend(&mut self) -> Result<Option<Loan>> {
         let (mut bench, loaded, _) = self.parts()?;
-        let Some(memory) = bench.device.share(loaded.operands.first) else {
+        let Some(memory) = bench
+            .device
+            .share(loaded.sets.first)
+            .filter(|_| loaded.sets.are_plain)
+        else {
             return Ok(None);
         };
+        (loaded.is_shared, loaded.timer) = (true, None);
         let calls_a_round = loaded.timer(&mut bench)?.calls_a_round();
         bench.device.settle()?;
-        loaded.was_lent = true;
         Ok(Some(Loan {
             load: loaded.load.clone(),
             memory,
-            set_bytes: loaded.operands.set_bytes,
-            sets: loaded.operands.capacity,
+            set_bytes: loaded.sets.set_bytes,
+            sets: loaded.sets.capacity,
             calls_a_round,
         }))
     }
 
-    /// Times on another worker's operands from now on, if they are like its own. Checks still use its own.
+    /// Times on another worker's operands until its next check, if they are like its own. Checks use its own.
     fn borrow(&mut self, loan: &Loan) -> Result<()> {
         let (mut bench, loaded, _) = self.parts()?;
+        let (own, sets) = (&loaded.load, &loaded.sets);
+        let are_alike = (&loan.load.problem, loan.load.seed, loan.load.mode)
+            == (&own.problem, own.seed, own.mode);
         // Sets of one problem differ in size if only one of the kernels keeps C apart from D.
-        let is_alike = loan.load == loaded.load && loan.set_bytes == loaded.operands.set_bytes;
-        if is_alike && let Some(first) = bench.device.borrow(&loan.memory) {
-            let operands = loaded.operands.moved_to(first, loan.sets);
-            let timer = Timer::new(
+        let suits = are_alike && sets.are_plain && loan.set_bytes == sets.set_bytes;
+        if suits && let Some(first) = bench.device.borrow(&loan.memory) {
+            (loaded.is_shared, loaded.timer) = (true, None);
+            let (sets, watch) = (sets.lying_at(first, loan.sets), loaded.checker.watch(true));
+            loaded.timer = Some(Timer::new(
                 &mut bench,
-                &loaded.load,
-                &operands,
+                own,
+                &sets,
+                watch,
                 Some(loan.calls_a_round),
-            )?;
+            )?);
             bench.device.settle()?;
-            loaded.timer = Some(timer);
         }
         Ok(())
     }
@@ -209,7 +237,10 @@ impl Harness {
         let mut profiled = self.profiled()?;
         let device = profiled.bench.device;
         let graph = match device.queue() {
-            Some(queue) => profiled.bench.kernel.capture(queue, &[profiled.call])?,
+            Some(queue) => profiled
+                .bench
+                .kernel
+                .capture(queue, std::slice::from_ref(&profiled.call))?,
             None => None,
         };
         profiled.prepare()?;
@@ -225,8 +256,9 @@ impl Harness {
 
     fn save_inputs(&mut self, dir: &Path) -> Result<()> {
         let Profiled { bench, call, .. } = self.profiled()?;
-        for (name, matrix) in [("A.bin", call.a), ("B.bin", call.b), ("C.bin", call.c)] {
-            let (path, mut written) = (dir.join(name), Ok(()));
+        for role in [Role::A, Role::B, Role::C] {
+            let (matrix, path, mut written) =
+                (call[role], dir.join(format!("{}.bin", role.name())), Ok(()));
             let mut write = |bytes: &[u8]| written = std::fs::write(&path, bytes);
             bench
                 .device
@@ -239,11 +271,14 @@ impl Harness {
     }
 
     fn profiled(&mut self) -> Result<Profiled<'_>> {
-        let (bench, loaded, _) = self.parts()?;
-        loaded.write_timing_inputs(bench.device)?;
+        let (mut bench, loaded, _) = self.parts()?;
+        let call = loaded.sets.call(0);
+        loaded.timer = None;
+        loaded.checker.write_timed_inputs(&bench)?;
+        bench.prepare(&call)?;
         Ok(Profiled {
             bench,
-            call: loaded.operands.call(0),
+            call,
             mode: loaded.load.mode,
         })
     }
@@ -261,20 +296,19 @@ impl Harness {
 }
 
 impl Loaded {
-    fn write_timing_inputs(&mut self, device: &dyn Device) -> Result<()> {
-        if !self.holds_timing_inputs {
-            let call = self.operands.call(0);
-            Inputs::uniform(&call, self.load.seed).write(device, &call)?;
-            self.holds_timing_inputs = true;
-        }
-        Ok(())
-    }
-
     fn timer(&mut self, bench: &mut Bench) -> Result<&mut Timer> {
-        self.write_timing_inputs(bench.device)?;
         let timer = match self.timer.take() {
             Some(timer) => timer,
-            None => Timer::new(bench, &self.load, &self.operands, None)?,
+            None => {
+                self.checker.write_timed_inputs(bench)?;
+                Timer::new(
+                    bench,
+                    &self.load,
+                    &self.sets,
+                    self.checker.watch(self.is_shared),
+                    None,
+                )?
+            }
         };
         Ok(self.timer.insert(timer))
     }

@@ -13,7 +13,7 @@ use harness::protocol::{KernelSource, Load, Open, Refusal, RefusalKind, Request,
 use harness::{Harness, Platform, worker};
 use model::error::{Error, Result};
 use model::kernel_name::KernelFile;
-use model::problem::Problem;
+use model::problem::{Layout, Problem};
 use model::timing::Mode;
 use report::Format;
 use std::path::{Path, PathBuf};
@@ -49,6 +49,9 @@ pub struct Gemm {
     /// The interpreter of a .py kernel file [default: python3]
     #[arg(long, value_name = "PATH", requires = "kernel_file")]
     python: Option<PathBuf>,
+    /// A value for a parameter of a .py kernel file's function, as a suite's own field gives it; repeatable
+    #[arg(long, value_name = "NAME=VALUE", requires = "kernel_file", value_parser = field)]
+    field: Vec<(String, String)>,
     /// Where it runs [default: a GPU, if there is one that the kernel can use, else cpu]
     #[arg(long, ignore_case = true)]
     backend: Option<Platform>,
@@ -88,6 +91,11 @@ fn kernel_file(name: &str) -> Result<KernelFile, &'static str> {
     KernelFile::parse(name).ok_or("name a .c, .cpp, .cu, .hip, .so or .py file")
 }
 
+fn field(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
 fn tolerance(factor: &str) -> Result<f64, &'static str> {
     match factor.parse::<f64>() {
         Ok(factor) if factor.is_finite() && factor >= 1.0 => Ok(factor),
@@ -113,13 +121,16 @@ impl Gemm {
     }
 
     /// What follows the opening.
-    fn requests(&self, platform: Platform, problem: &Problem) -> Vec<Request> {
+    fn requests(&self, platform: Platform, problem: &Problem, layout: Layout) -> Vec<Request> {
         let mode = self.timing.unwrap_or(platform.default_mode());
         let mut requests = vec![Request::Load(Box::new(Load {
             warmup: self.warmup.map(u64::from),
             launches: self.launches.map(u64::from),
             threads: self.threads.map(|threads| threads as usize),
             tolerance: self.tolerance,
+            no_check: self.no_check,
+            layout,
+            fields: self.field.iter().cloned().collect(),
             ..Load::new(problem.clone(), self.seed, mode)
         }))];
         let saving = self.save_inputs.clone();
@@ -140,14 +151,14 @@ impl Gemm {
             output::print(library.version().map_err(as_error)? + "\n")?;
             return Ok(Exit::Success);
         }
-        let problem = suite::problem_of(&self.problem.0).map_err(Error::input)?;
+        let (problem, layout) = suite::problem_of(&self.problem.0).map_err(Error::input)?;
         let built = self.built(platform, &machine)?;
         let source = built.as_ref().map(|built| built.source.clone());
         let opening = Open::new(platform, source.unwrap_or(KernelSource::Builtin));
         if let Some(dir) = &self.save_inputs {
             files::create_dir(dir)?;
         }
-        let requests = self.requests(platform, &problem);
+        let requests = self.requests(platform, &problem, layout);
         let sampled = worker::with_stdout_diverted(|| sample(&opening, requests))
             .map_err(|cause| Error::cannot_write("stdout".as_ref(), cause))?;
         if self.format == Format::Json {

@@ -1,6 +1,6 @@
 //! What `gemm` prints.
 
-use harness::protocol::{KernelSource, Open, Refusal, Sampled};
+use harness::protocol::{Checked, KernelSource, Open, Refusal, Sampled};
 use harness::{Library, Platform};
 use model::problem::Problem;
 use model::{stats, text};
@@ -26,10 +26,12 @@ pub fn as_json(opening: &Open, problem: &Problem, sampled: &Result<Sampled, Refu
         "problem": problem,
         "launches_ns": timed.times_ns,
         "relative_error": checked.as_ref().map(|checked| checked.relative_error),
+        "error_multiple": checked.as_ref().and_then(|checked| checked.error_multiple),
         "worst_share": checked.as_ref().map(|checked| checked.worst_share),
         "timing": timed.mode,
         "method": timed.method,
         "launches": timed.launches,
+        "prepare_ns": timed.prepare_ns,
         "operand_sets": timed.operand_sets,
         "clock_mhz": timed.clock_mhz,
         "watts": timed.watts,
@@ -48,8 +50,15 @@ pub fn as_sentence(opening: &Open, problem: &Problem, sampled: &Sampled) -> Stri
         conditions += &format!(" and {watts:.0} W");
     }
     let check = match checked {
+        Some(Checked {
+            relative_error,
+            error_multiple: Some(multiple),
+            ..
+        }) => {
+            format!("relative error {relative_error:.1e}, {multiple:.1} times that of one rounding")
+        }
         Some(checked) => format!("relative error {:.1e}", checked.relative_error),
-        None => "not checked".into(),
+        None => "unchecked".into(),
     };
     let place = match (opening.platform, library(opening)) {
         (Platform::Cpu, _) => "on the CPU",

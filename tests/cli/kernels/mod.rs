@@ -1,8 +1,10 @@
 //! Kernel files: a user's own C, CUDA, HIP or Python function under the harness.
 
 mod compiling;
+mod corpus;
 mod experiments;
 mod faults;
+mod forms;
 mod hip;
 mod ingredients;
 mod mistakes;
@@ -35,6 +37,26 @@ fn clients<'a>(file: &str, functions: impl IntoIterator<Item = &'a str>) -> Stri
 fn errors(sandbox: &Sandbox) -> Vec<String> {
     let error = |item: serde_json::Value| item["error"].as_str().unwrap_or_default().to_owned();
     sandbox.items("out").into_iter().map(error).collect()
+}
+
+/// `published` begins the row of the table in `docs/checking.md` that counts these cases.
+#[track_caller]
+fn assert_all_judged_rightly<'a>(
+    misjudged: impl Iterator<Item = &'a serde_json::Value>,
+    published: &str,
+) {
+    let describe = |item: &serde_json::Value| {
+        let words =
+            ["client", "problem", "fields", "status", "error"].map(|key| item[key].to_string());
+        words.join(" ")
+    };
+    let misjudged: Vec<_> = misjudged.map(describe).collect();
+    assert!(misjudged.is_empty(), "{}", misjudged.join("\n"));
+    let page = std::fs::read_to_string(repository("docs/checking.md")).unwrap();
+    assert!(
+        page.contains(published),
+        "docs/checking.md lacks: {published}"
+    );
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_function_is_called_as_its_parameters_ask() {
 
 #[test]
 fn a_problem_that_needs_a_parameter_is_unsupported_without_it() {
-    let Some(sandbox) = with_python(SIGNATURES) else {
+    let Some(sandbox) = with_python(SIGNATURES).filter(|_| has_module("ml_dtypes")) else {
         return;
     };
     sandbox.write(
@@ -90,10 +90,18 @@ problems:
     ));
     assert_eq!(
         sandbox.statuses("out"),
-        "ok ok ok ok ok unsupported ok ok unsupported unsupported unsupported unsupported"
+        "ok ok ok ok ok ok ok ok unsupported unsupported unsupported ok"
     );
-    contains(&errors(&sandbox)[5], "numpy has no bfloat16");
     contains(&errors(&sandbox)[8], "`c`, `alpha`, `beta`");
+
+    sandbox.write("ml_dtypes.py", "raise ImportError");
+    sandbox.ok(&format!(
+        "{RUN} --output_dir without --client kernel.py::returns"
+    ));
+    contains(
+        &sandbox.items("without")[5]["error"].to_string(),
+        "numpy has no bfloat16; install ml_dtypes",
+    );
 }
 
 #[test]

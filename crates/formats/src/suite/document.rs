@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use model::abilities::Abilities;
 use model::error::Mistake;
 use regex::Regex;
+use std::cell::RefCell;
 use std::sync::{Arc, LazyLock};
 
 const KEYS: [&str; 12] = [
@@ -158,7 +159,9 @@ impl Reader<'_> {
             fields: IndexMap::new(),
             args: unswept.read("args", words)?.unwrap_or_default(),
             env: unswept.read("env", named_values)?.unwrap_or_default(),
+            unclaimed: Vec::new(),
         };
+        let unclaimed = RefCell::new(Vec::new());
         let key_of = |pair: &Pair| {
             if spelt(pair, &UNSWEPT).is_some() {
                 return Ok(None);
@@ -174,6 +177,15 @@ impl Reader<'_> {
                     Ok(Some(Key::Own(pair.key.to_string())))
                 }
                 Some(name) => Ok(Some(Key::Known(name))),
+                None if self
+                    .values(&Key::Own(pair.key.to_string()), &pair.value)
+                    .is_ok() =>
+                {
+                    unclaimed
+                        .borrow_mut()
+                        .push((pair.key.to_string(), pair.line));
+                    Ok(Some(Key::Own(pair.key.to_string())))
+                }
                 None => Err(field::unknown(&pair.key, pair.line)),
             }
         };
@@ -185,6 +197,7 @@ impl Reader<'_> {
             };
             sweep.fields.insert(key, values);
         }
+        sweep.unclaimed = unclaimed.take();
         Ok(sweep)
     }
 

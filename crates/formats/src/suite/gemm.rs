@@ -56,7 +56,7 @@ pub(super) fn mirror(fields: &mut Fields) {
 }
 
 /// The problem that these of [`field::PROBLEM_FIELDS`] describe, as they would in a kernel file's suite.
-pub fn problem_of(written: &Fields) -> Result<Problem, String> {
+pub fn problem_of(written: &Fields) -> Result<(Problem, Layout), String> {
     let mut fields = Fields::new();
     for (name, value) in written {
         let value = field::value(name, value, 0).map_err(|mistake| mistake.message)?;
@@ -64,7 +64,17 @@ pub fn problem_of(written: &Fields) -> Result<Problem, String> {
     }
     let layout = layout(&fields);
     let problem = take(&mut fields, Scalars::PRODUCT)?;
-    check_for_harness(&problem, layout).map(|()| problem)
+    check_for_harness(&problem, layout).map(|()| (problem, layout))
+}
+
+/// The fields from which `problem_of` makes this problem again.
+pub fn fields_of(problem: &Problem, layout: Layout) -> Fields {
+    let mut fields = problem.own_fields();
+    if layout == Layout::Row {
+        mirror(&mut fields);
+        fields.insert("layout".into(), "row".into());
+    }
+    fields
 }
 
 pub(super) fn layout(fields: &Fields) -> Layout {

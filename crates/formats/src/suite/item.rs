@@ -1,10 +1,11 @@
 //! One thing to measure: a problem on a client.
 
+use super::field;
 use super::target::KernelName;
 use crate::tensile;
 use indexmap::IndexMap;
 use model::environment::Env;
-use model::problem::Fields;
+use model::problem::{Fields, Layout};
 use model::record::{Subject, distinguish};
 use model::text;
 use model::timing::Mode;
@@ -28,6 +29,9 @@ pub struct Item {
     /// A factor of 1 or more, by which the check's allowance for error is widened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,
+    /// The terms that it was written in, and in which mistakes are put.
+    #[serde(skip)]
+    pub layout: Layout,
     /// Paths and globs of the files whose change makes an earlier result stale.
     #[serde(skip)]
     pub depends: Arc<[String]>,
@@ -119,6 +123,7 @@ impl Item {
             env: Env::new(),
             timing: None,
             tolerance: None,
+            layout: Layout::Column,
             depends: Arc::default(),
             suite_dir: None,
             calls: None,
@@ -139,6 +144,17 @@ impl Item {
 
     pub fn option(&self, name: &str) -> Option<&str> {
         self.options()?.get(name).map(String::as_str)
+    }
+
+    /// Those that only the user's own kernel knows the meaning of.
+    pub fn own_fields(&self) -> Fields {
+        let mut fields = self.options().cloned().unwrap_or_default();
+        fields.retain(|name, _| field::known(name).is_none() && self.is_python());
+        fields
+    }
+
+    fn is_python(&self) -> bool {
+        matches!(&self.recipe, Recipe::Kernel(kernel) if kernel.path.extension().is_some_and(|ending| ending == "py"))
     }
 
     pub fn wants_check(&self) -> bool {

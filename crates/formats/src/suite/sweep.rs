@@ -10,7 +10,7 @@ pub(super) const OPERAND_TYPES: [&str; 4] = ["type_A", "type_B", "type_C", "type
 pub(super) enum Key {
     /// One of gemmprof's fields, in its one spelling.
     Known(&'static str),
-    /// A field that only the suite's own templates use.
+    /// A field that only the suite's own templates use, or a Python kernel.
     Own(String),
 }
 
@@ -22,6 +22,8 @@ pub(super) struct Sweep {
     pub fields: IndexMap<Key, Vec<String>>,
     pub args: Vec<String>,
     pub env: Env,
+    /// Its own fields that no template uses, with their lines. Each is a mistake unless a kernel takes it.
+    pub unclaimed: Vec<(String, usize)>,
 }
 
 /// One value of each field.
@@ -54,6 +56,7 @@ impl Sweep {
         merged.fields.retain(|key, _| !is_replaced(key));
         merged.fields.extend(self.fields.clone());
         merged.args.extend(self.args.clone());
+        merged.unclaimed.extend(self.unclaimed.clone());
         merged.env.extend(self.env.clone());
         merged
     }

@@ -1,10 +1,11 @@
 //! What `--client` and a suite's `client:` name: one of gemmprof's clients, or a file that holds a kernel.
 
-use super::field;
+use super::{field, parameters};
 use model::abilities::{Abilities, Needs};
 use model::kernel_name::{Form, KernelFile};
 use model::text;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 #[derive(Clone)]
 pub enum Target {
@@ -19,6 +20,8 @@ pub struct KernelName {
     pub path: PathBuf,
     pub function: String,
     form: Form,
+    /// Of a Python function, once they have been asked for.
+    parameters: OnceLock<Option<Vec<String>>>,
 }
 
 impl Target {
@@ -46,6 +49,7 @@ impl Target {
             path: file.path,
             function: file.function,
             form: file.form,
+            parameters: OnceLock::new(),
         }))
     }
 
@@ -78,6 +82,24 @@ impl Target {
 impl KernelName {
     pub fn is_compiled(&self) -> bool {
         matches!(self.form, Form::Source(_))
+    }
+
+    /// Whether it is a Python function that may have a parameter for this field of the suite's own.
+    pub(super) fn takes(&self, name: &str, suite_dir: Option<&Path>) -> bool {
+        let read = || {
+            let beside = suite_dir
+                .filter(|_| !self.path.exists())
+                .unwrap_or(Path::new(""));
+            parameters::of(&beside.join(&self.path), &self.function)
+        };
+        let is_named = |known: &Vec<String>| known.iter().any(|parameter| parameter == name);
+        self.form == Form::Python
+            && field::known(name).is_none()
+            && self
+                .parameters
+                .get_or_init(read)
+                .as_ref()
+                .is_none_or(is_named)
     }
 }
 

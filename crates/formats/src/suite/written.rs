@@ -4,7 +4,7 @@ use super::gemm::{self, Scalars};
 use super::item::{CheckPatterns, HipSource, Item, KernelRecipe, Recipe, TimePattern};
 use super::sweep::{Point, Sweep};
 use super::template::{self, fill, fill_all};
-use super::{MAX_ITEMS, Target, stored};
+use super::{MAX_ITEMS, Target, field, stored};
 use crate::rrperf;
 use clap::ValueEnum;
 use model::abilities::Needs;
@@ -76,6 +76,15 @@ impl Written {
     /// Client by client, so that one worker can take many items in a row.
     pub fn items(&self, occasion: Occasion) -> Result<Vec<Item>, Mistake> {
         let sweeps = self.sweeps(occasion.targets.len())?;
+        for (name, line) in sweeps.iter().flat_map(|sweep| &sweep.unclaimed) {
+            if !occasion
+                .targets
+                .iter()
+                .any(|target| target.is_kernel() && self.acts_on(target, name))
+            {
+                return Err(field::unknown(name, *line));
+            }
+        }
         let mut items = Vec::new();
         for target in occasion.targets {
             self.check_needs(target)?;
@@ -143,7 +152,7 @@ impl Written {
             let words = fill_all(std::mem::take(&mut args), &values.collect(), line)?;
             point.known.extend(stored::args_as_fields(&words, line)?);
         }
-        let given = point.known.clone();
+        let (given, layout) = (point.known.clone(), gemm::layout(&point.known));
         let mut take = |name| point.known.remove(name);
         let name = take("name");
         let calls = take("calls").and_then(|count| count.parse().ok());
@@ -198,6 +207,7 @@ impl Written {
             env,
             timing,
             tolerance,
+            layout,
             depends: self.depends.clone(),
             suite_dir: self.dir.clone(),
             calls,
@@ -211,6 +221,7 @@ impl Written {
             Target::Client(client) => (client.acts_on)(field),
             Target::Kernel(kernel) => {
                 field == "threads"
+                    || kernel.takes(field, self.dir.as_deref())
                     || (kernel.is_compiled() && template::uses(&self.compile_args, field))
             }
         }

@@ -1,107 +1,140 @@
 //! Noticing that a kernel wrote anywhere but in D.
 
-use super::findings::place_of;
+use super::question::Question;
 use super::terms::Terms;
 use crate::Result;
 use crate::device::Device;
-use crate::element::Element;
-use crate::inputs::Inputs;
-use crate::operands::{Named, Operands};
-use crate::pattern::{Matrix, Pattern};
-use crate::protocol::Refusal;
+use crate::kernel::View;
+use crate::operand::{Call, Matrix, Pattern, blank_byte};
+use crate::sets::Slot;
+use model::number::Format;
+use model::problem::Role;
+use std::ops::Range;
 
 const BAD_BOUND: &str = "Likely reason: a tile at an edge is stored whole, or an index is off.";
 
-/// Looks at the gaps between the first set's operands, at their padding, and at the inputs themselves.
-pub fn check(
+/// What lies around an operand, and in its padding. Around an input it is NaN. Around D it is not, since a stray store
+/// has often been computed from what lies past an input, and a NaN that is passed on keeps its bits.
+pub fn guard_byte(role: Role, format: Format) -> u8 {
+    if role == Role::D {
+        0x5b
+    } else {
+        blank_byte(format)
+    }
+}
+
+/// What the kernel did to the blank memory around the operands, or to their padding.
+pub fn stray_write(
     device: &dyn Device,
-    operands: &Operands,
-    inputs: &Inputs,
-    terms: Terms,
-) -> Result<()> {
-    let named = operands.named();
-    let guarded = operands.guarded();
+    slots: &[Slot],
+    call: &Call,
+    view: View,
+) -> Result<Option<String>> {
+    let terms = |slot: &Slot| Terms {
+        view,
+        call,
+        part: slot.part,
+    };
+    let wrote_before = |slot: &Slot, address: u64| {
+        let (name, distance) = (
+            terms(slot).name(slot.role),
+            terms(slot).matrix(slot.role).address - address,
+        );
+        format!(
+            "wrote before the start of {name}, as much as {distance} bytes before it. {BAD_BOUND}"
+        )
+    };
+    let mut before = None;
     // From D backwards, so that a long overrun is reported where it began.
-    let mut gap_end = guarded.end;
-    let mut next: Option<&Named> = None;
-    for operand in named.iter().rev() {
-        check_padding(device, operand, terms)?;
-        let end = operand.matrix.address + operand.matrix.span() as u64;
-        if let Some(address) = first_written(device, end, gap_end)? {
-            return Err(match next {
-                Some(next) if gap_end - address < address - end => {
-                    wrote_before(next, address, terms)
-                }
-                _ => wrote_past(terms.name(operand), address - end),
-            });
+    for (position, slot) in slots.iter().enumerate().rev() {
+        let matrix = terms(slot).matrix(slot.role);
+        if let Some(words) = written_padding(device, terms(slot), slot.role)? {
+            return Ok(Some(words));
         }
-        gap_end = operand.matrix.address;
-        next = Some(operand);
-    }
-    if let Some(address) = first_written(device, guarded.start, gap_end)? {
-        return Err(wrote_before(&named[0], address, terms));
-    }
-
-    for (operand, pattern) in inputs.read_only(&operands.call(0)) {
-        if let Some(offset) = device.first_change(&operand.matrix, pattern)? {
-            let name = terms.name(&operand);
-            let place = terms.place(&operand, place_of(&operand.matrix, offset));
-            return Err(stray(format!(
-                "changed its input: {name}, first at {place}. \
-                 Likely reason: it uses an input as scratch space, or stores through the wrong pointer."
-            )));
+        let (end, guard) = (
+            matrix.address + matrix.span() as u64,
+            guard_byte(slot.role, matrix.format),
+        );
+        if let Some(address) = first_written(device, end..slot.addresses.end, guard)? {
+            let (name, distance) = (terms(slot).name(slot.role), address - end);
+            return Ok(Some(match slots.get(position + 1) {
+                Some(next) if before.is_some() && distance > 0 => wrote_before(next, address),
+                _ => format!(
+                    "wrote past the end of {name}, first at byte {distance} after it. {BAD_BOUND}"
+                ),
+            }));
         }
+        if before.is_some() {
+            break;
+        }
+        let address = first_written(device, slot.addresses.start..matrix.address, guard)?;
+        before = address.map(|address| wrote_before(slot, address));
     }
-    Ok(())
+    Ok(before)
 }
 
-/// The address of the first byte in this range that is no longer blank.
-fn first_written(device: &dyn Device, start: u64, end: u64) -> Result<Option<u64>> {
-    let bytes = Matrix::vector(start, end - start, Element::Int8);
-    let offset = device.first_change(&bytes, &Pattern::blank(Element::Int8))?;
-    Ok(offset.map(|offset| start + offset))
+/// What the kernel did to its inputs.
+pub fn changed_input(
+    device: &dyn Device,
+    questions: &[Question],
+    call: &Call,
+    view: View,
+) -> Result<Option<String>> {
+    for (part, question) in questions.iter().enumerate() {
+        let terms = Terms { view, call, part };
+        for (role, pattern) in &question.inputs {
+            let matrix = terms.matrix(*role);
+            if *role == Role::C && call.is_in_place() {
+                continue;
+            }
+            if let Some(offset) = device.first_change(&matrix, pattern)? {
+                let (name, place) = (
+                    terms.name(*role),
+                    terms.place(*role, matrix.place_of(offset)),
+                );
+                return Ok(Some(format!(
+                    "changed its input: {name}, first at {place}. \
+                     Likely reason: it uses an input as scratch space, or stores through the wrong pointer."
+                )));
+            }
+        }
+    }
+    Ok(None)
 }
 
-fn check_padding(device: &dyn Device, operand: &Named, terms: Terms) -> Result<()> {
-    let (name, matrix) = (terms.name(operand), &operand.matrix);
+/// The address of the first byte in this range that is no longer `guard`.
+fn first_written(device: &dyn Device, addresses: Range<u64>, guard: u8) -> Result<Option<u64>> {
+    let bytes = Matrix::vector(
+        addresses.start,
+        addresses.end - addresses.start,
+        Format::Uint8,
+    );
+    let offset = device.first_change(&bytes, &Pattern::repeating(guard))?;
+    Ok(offset.map(|offset| addresses.start + offset))
+}
+
+fn written_padding(device: &dyn Device, terms: Terms, role: Role) -> Result<Option<String>> {
+    let (name, matrix) = (terms.name(role), terms.matrix(role));
     if matrix.leading == matrix.rows {
-        return Ok(());
+        return Ok(None);
     }
-    let padding = Matrix {
-        address: matrix.address + matrix.column_bytes() as u64,
-        rows: matrix.leading - matrix.rows,
-        ..*matrix
+    let padding = matrix.rows_in(matrix.rows..matrix.leading);
+    let Some(offset) = device.first_change(
+        &padding,
+        &Pattern::repeating(guard_byte(role, matrix.format)),
+    )?
+    else {
+        return Ok(None);
     };
-    let Some(offset) = device.first_change(&padding, &Pattern::blank(matrix.element))? else {
-        return Ok(());
-    };
-    let place = terms.place(operand, place_of(matrix, matrix.rows + offset));
-    let lines = if terms.exchanges_axes(operand) {
+    let place = terms.place(role, matrix.place_of(matrix.rows + offset));
+    let lines = if terms.exchanges_axes(role) {
         "columns"
     } else {
         "rows"
     };
-    Err(stray(format!(
+    Ok(Some(format!(
         "wrote into the padding of {name}, first at {place}, though {name} has only {} {lines}. \
          Likely reason: it ignores the leading dimension, or stores a tile at an edge whole.",
         matrix.rows
     )))
-}
-
-fn wrote_past(name: &str, distance: u64) -> Refusal {
-    stray(format!(
-        "wrote past the end of {name}, first at byte {distance} after it. {BAD_BOUND}"
-    ))
-}
-
-fn wrote_before(operand: &Named, address: u64, terms: Terms) -> Refusal {
-    let (name, distance) = (terms.name(operand), operand.matrix.address - address);
-    stray(format!(
-        "wrote before the start of {name}, as much as {distance} bytes before it. {BAD_BOUND}"
-    ))
-}
-
-/// There is no telling what else such a kernel has overwritten.
-fn stray(what: String) -> Refusal {
-    Refusal::incorrect(format!("the kernel {what}")).spoiling()
 }

@@ -1,175 +1,243 @@
-//! Putting a wrong answer into words: where it is wrong, and the likely reason.
+//! Finding why a call was wrong, by making it again with one thing changed.
 
-use super::allowance::{Cell, Trial};
-use super::findings::Findings;
-use crate::pattern::Matrix;
-use crate::protocol::Place;
-use model::text;
+use super::elements::other_fp8;
+use super::exam::{Background, Exam, Flaw, Manner, Setting};
+use super::question::{Paper, Question};
+use super::trial::{Easing, Trial};
+use super::wrong::WrongAnswer;
+use crate::kernel::Bench;
+use crate::operand::Call;
+use crate::protocol::Refusal;
+use model::problem::{Activation, Input, Role};
 
-/// No kernel's tile is larger.
-const LARGEST_TILE: u64 = 256;
-/// A smaller relative error, spread over all of D, comes from rounding and not from a wrong formula.
-const ROUNDING_AT_MOST: f64 = 0.1;
+/// Either input, and then both.
+const CHOICES: [&[Input]; 3] = [&[Input::A], &[Input::B], &Input::BOTH];
 
-/// What further calls showed about a wrong answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Clue {
-    None,
-    /// The call is right if the harness waits for the whole device before and after it.
-    RightAfterWaiting,
-    /// The call is right when it is launched, and wrong when it is replayed from a graph.
-    RightUnlessReplayed,
-    /// The very first call on this problem was right.
-    RightAtFirst,
+/// A call that was wrong.
+pub struct Inquiry<'a, 'b> {
+    pub exam: &'a Exam,
+    pub bench: &'a mut Bench<'b>,
+    pub paper: &'a Paper,
+    pub setting: Setting,
+    /// That of the call before it, which was right; `None` for the first call.
+    pub earlier: Option<Setting>,
 }
 
-pub struct WrongAnswer {
-    pub d: Matrix,
-    pub trial: Trial,
-    pub findings: Findings,
-    pub worst_place: Place,
-    pub worst_value: f64,
-    pub worst_cell: Cell,
+/// There is no telling what else such a kernel has overwritten.
+pub fn stray(what: &str) -> Refusal {
+    Refusal::incorrect(format!("the kernel {what}")).spoiling()
 }
 
-impl WrongAnswer {
-    pub fn describe(&self, clue: Clue) -> String {
-        let reason = self.likely_reason(clue);
-        let worst = self.worst();
-        if self.findings.wrong == 0 {
-            let error = self.findings.relative_error();
-            return format!(
-                "D has a relative error of {error:.1e}, more than rounding in these types explains; \
-                 {worst}. Likely reason: {reason}."
-            );
+impl Inquiry<'_, '_> {
+    pub fn refusal(mut self, flaw: Flaw) -> Refusal {
+        const KEEPS_ADDRESSES: &str = "it keeps the addresses of an earlier call, as in a cached plan or graph, \
+                                       since it is right until its operands move";
+        let mut answer = match flaw {
+            Flaw::Wrong(answer) => answer,
+            Flaw::Stray(what) => {
+                return match what.split_once(" Likely reason") {
+                    Some((what, _)) if self.is_right_unmoved() => {
+                        stray(&format!("{what} Likely reason: {KEEPS_ADDRESSES}."))
+                    }
+                    _ => stray(&what),
+                };
+            }
+        };
+        if self.setting.manner == Manner::Plain {
+            // Work on another stream may otherwise be in time by luck.
+            self.setting.manner = Manner::Prompt;
         }
-        let (wrong, all) = (self.findings.wrong, self.elements());
-        let verb = if wrong == 1 { "is" } else { "are" };
-        let region = self.region();
-        format!(
-            "{wrong} of the {all} elements of D {verb} wrong{region}; {worst}. Likely reason: {reason}."
-        )
-    }
-
-    fn elements(&self) -> u64 {
-        self.d.rows * self.d.columns * self.d.batch
-    }
-
-    fn worst(&self) -> String {
-        let place = place_in_words(&self.d, self.worst_place);
-        let Cell {
-            value, allowance, ..
-        } = self.worst_cell;
-        if self.findings.wrong > 0 && self.findings.unwritten == self.findings.wrong {
-            return format!("{place} was not written");
+        if self.is_right(self.setting) && self.is_right(self.setting) {
+            return Refusal::incorrect(answer.describe(match self.earlier {
+                None => {
+                    "it is wrong only on its first call of a problem, which is the answer that an application gets; \
+                     perhaps it only sets itself up then, or a tuner's tries add up in D"
+                }
+                Some(_) => "threads race, or it keeps something from one call to the next, since the same call is right when it is made again",
+            }));
         }
-        let error = self.worst_value - value;
-        if !error.is_finite() {
-            return format!("{place} holds {}", self.worst_value);
-        }
-        format!(
-            "the worst, at {place}, should be {} and is off by {error:.1e}, where {allowance:.1e} is allowed",
-            text::number(value)
-        )
-    }
-
-    /// The smallest box around the wrong elements, unless there is only one.
-    fn region(&self) -> String {
-        if self.findings.wrong == 1 {
-            return String::new();
-        }
-        let range = |axis: usize, noun: &str| {
-            let (first, last) = (self.findings.first[axis], self.findings.last[axis]);
-            if first == last {
-                format!("{noun} {first}")
+        if self.is_right(Setting {
+            manner: Manner::Patient,
+            ..self.setting
+        }) {
+            let was_replayed =
+                self.setting.manner == Manner::Replayed && self.bench.device.queue().is_some();
+            let reason = if was_replayed {
+                "part of the work is on another stream or on the host, since the call is wrong only when it is replayed from a graph"
             } else {
-                format!("{noun}s {first} to {last}")
-            }
-        };
-        let mut region = format!(", in {} and {}", range(0, "row"), range(1, "column"));
-        if self.d.batch > 1 {
-            region += &format!(" of {}", range(2, "product"));
+                "work is left running on another stream or thread, or threads race, since the call is right when the \
+                 harness waits for the whole device"
+            };
+            // Work that nobody waits for could still be running when the next problem is loaded.
+            return Refusal::incorrect(answer.describe(reason)).spoiling();
         }
-        region
-    }
-
-    fn likely_reason(&self, clue: Clue) -> &'static str {
-        let Findings { wrong, .. } = self.findings;
-        let is_widespread = 4 * wrong >= self.elements();
-        let is_unwritten = self.findings.unwritten == wrong && wrong > 0;
-        match clue {
-            Clue::RightAfterWaiting => {
-                return "work is left running on another stream or thread, or threads race, \
-                        since the call is right when the harness waits for the whole device";
-            }
-            Clue::RightUnlessReplayed => {
-                return "part of the work is on another stream or on the host, \
-                        since the call is wrong only when it is replayed from a graph";
-            }
-            Clue::RightAtFirst if is_widespread && is_unwritten => {
-                return "it computes only on its first call, which was right, \
-                        or skips a call whose pointers it has seen before";
-            }
-            Clue::RightAtFirst if is_widespread => {
-                return "it keeps something from its first call, which was right, \
-                        such as a result or an operand cached by pointer";
-            }
-            Clue::RightAtFirst | Clue::None => {}
-        }
-        if self.trial == Trial::Fractions && self.is_slight_everywhere() {
-            "reduced precision, since whole numbers come out right: the inputs or the sums are \
-             rounded to a narrower type than the problem names"
-        } else if wrong == 0 {
-            "a small part of every result is wrong, such as beta times C or the bias"
-        } else if self.is_at_an_edge() {
-            "a wrong edge tile, where a size is no multiple of the tile's"
-        } else if is_unwritten {
-            "no thread stores these elements, or it adds to D where it should overwrite it"
-        } else if self.findings.not_finite > 0 {
-            "it reads memory that it has not set, such as D, padding or what lies past an operand"
-        } else if self.findings.zero == wrong {
-            "their sums are never computed, or are cleared afterwards"
-        } else if is_widespread {
-            "a wrong layout or transpose, steps of K left out, or alpha, beta or the epilogue ignored"
+        let reason = if self.is_right_unmoved() {
+            KEEPS_ADDRESSES.into()
+        } else if let Some(reason) = self.blank_that_is_read() {
+            // A NaN that is passed on keeps its bits, and so looked like the blank itself.
+            answer.findings.unwritten = 0;
+            reason
         } else {
-            "a step of K is dropped or repeated there, an index is wrong, or threads race"
-        }
-    }
-
-    fn is_slight_everywhere(&self) -> bool {
-        self.findings.wrong == 0
-            || self.findings.relative_error() < ROUNDING_AT_MOST && !self.is_local()
-    }
-
-    /// Whether the box around the wrong elements is a small part of D.
-    fn is_local(&self) -> bool {
-        let Findings { first, last, .. } = self.findings;
-        let area = (last[0] - first[0] + 1) * (last[1] - first[1] + 1);
-        16 * area < self.d.rows * self.d.columns
-    }
-
-    /// Whether the wrong elements all lie in a band along the last rows or the last columns.
-    fn is_at_an_edge(&self) -> bool {
-        let Findings {
-            first, last, depth, ..
-        } = self.findings;
-        let band = |length: u64| LARGEST_TILE.min(length / 2);
-        let hugs = |axis: usize, length: u64| {
-            last[axis] == length - 1 && length - first[axis] <= band(length)
+            let found = self
+                .easing_that_mends()
+                .or_else(|| self.kept_state(&answer));
+            found.unwrap_or_else(|| answer.likely_reason())
         };
-        let (rows, columns) = (self.d.rows, self.d.columns);
-        let reaches_both_ends = last[0] == rows - 1 && last[1] == columns - 1;
-        let is_wide = first[0] < last[0] && first[1] < last[1];
-        let hugs_both = reaches_both_ends && is_wide && depth < band(rows.min(columns));
-        hugs(0, rows) || hugs(1, columns) || hugs_both
+        Refusal::incorrect(answer.describe(&reason))
     }
-}
 
-pub fn place_in_words(matrix: &Matrix, place: Place) -> String {
-    let Place { row, column, batch } = place;
-    if matrix.batch > 1 {
-        format!("row {row}, column {column} of product {batch}")
-    } else {
-        format!("row {row}, column {column}")
+    fn is_right(&mut self, setting: Setting) -> bool {
+        self.is_right_on(self.paper, setting)
+    }
+
+    /// A kernel that now fails outright has still given the wrong answer that is being explained.
+    fn is_right_on(&mut self, paper: &Paper, setting: Setting) -> bool {
+        let answer = self.exam.ask(self.bench, paper, setting);
+        answer.is_ok_and(|answer| answer.flaw.is_none())
+            && !paper.questions.iter().any(Question::is_void)
+    }
+
+    fn is_right_unmoved(&mut self) -> bool {
+        let Some(Setting { moved, .. }) = self.earlier else {
+            return false;
+        };
+        moved != self.setting.moved
+            && self.is_right(Setting {
+                moved,
+                ..self.setting
+            })
+    }
+
+    fn blank_that_is_read(&mut self) -> Option<String> {
+        let (setting, view) = (self.setting, self.exam.view);
+        let mut is_right_with = |background| {
+            self.is_right(Setting {
+                background,
+                ..setting
+            })
+        };
+        if !is_right_with(Background::BlankOnlyAround(None)) {
+            return None;
+        }
+        if is_right_with(Background::FiniteOutput) {
+            return Some("it reads D before it has written it, and multiplies that by zero, which does not remove a NaN".into());
+        }
+        let roles = Role::ALL.iter().copied();
+        let role = roles
+            .into_iter()
+            .find(|&role| !is_right_with(Background::BlankOnlyAround(Some(role))))?;
+        Some(format!(
+            "it reads past {}, or its padding, and counts on zeros there or multiplies by zero, which does not remove a NaN",
+            view.name(role)
+        ))
+    }
+
+    fn easing_that_mends(&mut self) -> Option<String> {
+        let Paper { trial, seed, .. } = *self.paper;
+        let mut suspects = self.suspects(&self.exam.allowances[0].call).into_iter();
+        let mends = |(easing, _): &(Easing, String)| {
+            self.is_right_on(&self.exam.paper(trial, *easing, seed), self.setting)
+        };
+        suspects.find(mends).map(|(_, reason)| reason)
+    }
+
+    /// The easings that apply, each with what it means if it mends the answer.
+    fn suspects(&self, call: &Call) -> Vec<(Easing, String)> {
+        let mut suspects = Vec::new();
+        let mut suspect = |applies: bool, easing, reason: &str| {
+            // Later trials are about other things, and an easing would only take their point away.
+            if applies && matches!(self.paper.trial, Trial::Signs | Trial::Fractions) {
+                suspects.push((easing, reason.to_owned()));
+            }
+        };
+        let sides = Input::BOTH.map(|input| call.multiplicand(input));
+        let names = |inputs: &[Input], position: usize| {
+            let names: Vec<_> = inputs
+                .iter()
+                .map(|input| self.exam.view.name(input.roles()[position]))
+                .collect();
+            names.join(" or ")
+        };
+        for inputs in CHOICES {
+            let are_scaled = inputs
+                .iter()
+                .all(|&input| sides[input as usize].scale().is_some());
+            let reason = format!(
+                "the wrong scale: {} is ignored, stale, transposed, shifted or kept in too narrow a type, since the call is \
+                 right when all its factors are equal",
+                names(inputs, 1)
+            );
+            suspect(are_scaled, Easing::EvenScales(inputs), &reason);
+        }
+        for inputs in CHOICES {
+            let are_fp8 = inputs
+                .iter()
+                .all(|&input| other_fp8(sides[input as usize].format).is_some());
+            let reason = format!(
+                "{} is fnuz read as OCP FP8, or OCP read as fnuz, whose codes mean half as much",
+                names(inputs, 0)
+            );
+            suspect(are_fp8, Easing::OtherFp8(inputs), &reason);
+        }
+        let has_zero_points = sides.iter().any(|side| side.has_zero_points());
+        suspect(
+            has_zero_points,
+            Easing::ZeroPoints(8),
+            "the zero point is ignored and taken to be 8, or another block's is used",
+        );
+        suspect(
+            has_zero_points,
+            Easing::ZeroPoints(0),
+            "the zero point is ignored, or is added where it should be subtracted",
+        );
+        suspect(
+            sides.iter().any(|side| side.format.bits() == 4),
+            Easing::TwinSteps,
+            "the two halves of a byte are swapped: the even step of K is in the low half",
+        );
+        suspect(
+            sides
+                .iter()
+                .any(|side| side.format.is_integer() && !side.has_zero_points()),
+            Easing::NoNegatives,
+            "negative integers, which are two's complement, are read as unsigned",
+        );
+        suspect(
+            call.activation == Some(Activation::Swiglu),
+            Easing::GateAsUp,
+            "gate and up are exchanged: SiLU is of the first half of each token's outputs",
+        );
+        suspect(
+            call.experts.len() > 1,
+            Easing::OneExpert,
+            "a token's row is given to the wrong expert, since the call is right when all experts are the same; \
+             each offset is the end of an expert's tokens",
+        );
+        if call.k > 1 && matches!(self.paper.trial, Trial::Signs | Trial::Pairs) {
+            suspects.push((
+                Easing::NoTail,
+                "the last step of K, or its last tile, is dropped or repeated there".into(),
+            ));
+        }
+        suspects
+    }
+
+    /// Whether what the kernel could do at first, it can do no more.
+    fn kept_state(&mut self, answer: &WrongAnswer) -> Option<String> {
+        let signs = self
+            .exam
+            .paper(Trial::Signs, Easing::None, !self.paper.seed);
+        if self.earlier.is_none()
+            || !answer.is_widespread()
+            || self.is_right_on(&signs, self.setting)
+        {
+            return None;
+        }
+        let reason = if answer.is_unwritten() {
+            "it computes only on its first call or calls, which were right, or skips a call whose pointers it has seen before"
+        } else {
+            "it keeps something from its first call, which was right, such as a result or an operand cached by pointer"
+        };
+        Some(reason.into())
     }
 }

@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::device::{Device, Graph, Queue};
-use crate::element::Element;
-use crate::kernel::{Call, Kernel, Output};
-use crate::pattern::{BLANK, Matrix};
+use crate::kernel::Kernel;
+use crate::operand::{Axis, Call, Matrix, Needs, Pattern, blank_byte, load};
 use crate::protocol::Load;
-use model::problem::DataType;
+use model::number::Format;
+use model::problem::{DataType, Problem, Role};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -47,7 +47,8 @@ pub enum Fault {
     Skips(Region),
     /// Leaves this many steps of K out of their sums.
     DropsSteps(Region, u64),
-    RoundsInputs(Element),
+    /// Keeps as many bits of each input as this format has, whatever its size.
+    RoundsInputs(Format),
     /// Rounds the sums to D's type after each so many steps of K.
     SumsInOutput {
         steps: u64,
@@ -91,14 +92,19 @@ impl Faulty {
     }
 
     fn put(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.device
-            .write(address, bytes.len(), &mut |old| old.copy_from_slice(bytes))
+        let pattern = Pattern::new(
+            bytes.to_vec(),
+            [Axis::direct(1), Axis::default(), Axis::default()],
+        );
+        self.device.fill(
+            &Matrix::vector(address, bytes.len() as u64, Format::Uint8),
+            &pattern,
+        )
     }
 
     fn value(&self, matrix: &Matrix, row: u64, column: u64) -> Result<f64> {
-        let element = matrix.element;
-        let bytes = self.bytes(address(matrix, row, column), element.bytes())?;
-        Ok(element.decode(element.load(&bytes)))
+        let bytes = self.bytes(address(matrix, row, column), matrix.width())?;
+        Ok(matrix.format.decode(load(&bytes)))
     }
 
     fn paint(&self, d: &Matrix, region: Region, element: &[u8]) -> Result<()> {
@@ -111,28 +117,30 @@ impl Faulty {
     fn drop_steps(&self, call: &Call, region: Region, steps: u64) -> Result<()> {
         for column in region.columns() {
             for row in region.rows() {
-                let mut value = self.value(&call.d, row, column)?;
+                let mut value = self.value(&call[Role::D], row, column)?;
                 for k in 1024..1024 + steps {
-                    value -= self.value(&call.a, k, row)? * self.value(&call.b, k, column)?;
+                    value -= self.value(&call[Role::A], k, row)?
+                        * self.value(&call[Role::B], k, column)?;
                 }
                 self.put(
-                    address(&call.d, row, column),
-                    &stored(call.d.element, value),
+                    address(&call[Role::D], row, column),
+                    &stored(call[Role::D].format, value),
                 )?;
             }
         }
         Ok(())
     }
 
-    fn round_inputs(&mut self, call: &Call, narrow: Element) -> Result<()> {
+    fn round_inputs(&mut self, call: &Call, narrow: Format) -> Result<()> {
         let mut originals = Vec::new();
-        for matrix in [call.a, call.b] {
-            let (element, original) = (matrix.element, self.bytes(matrix.address, matrix.span())?);
+        for matrix in [call[Role::A], call[Role::B]] {
+            let (element, original) = (matrix.format, self.bytes(matrix.address, matrix.span())?);
             let round = |bytes| {
-                let value = element.decode(element.load(bytes)) as f32;
-                stored(element, narrow.decode(narrow.encode(value)))
+                let value = element.decode(load(bytes));
+                let size = value.abs().max(f64::MIN_POSITIVE).log2().floor().exp2();
+                stored(element, size * narrow.decode(narrow.encode(value / size)))
             };
-            let rounded: Vec<u8> = original.chunks(element.bytes()).flat_map(round).collect();
+            let rounded: Vec<u8> = original.chunks(matrix.width()).flat_map(round).collect();
             self.put(matrix.address, &rounded)?;
             originals.push((matrix.address, original));
         }
@@ -145,22 +153,19 @@ impl Faulty {
     fn sum_in_output(&mut self, call: &Call, steps: u64) -> Result<()> {
         for start in (0..call.k).step_by(steps as usize) {
             let k = steps.min(call.k - start);
-            let slice = |matrix: Matrix| Matrix {
-                address: address(&matrix, start, 0),
-                rows: k,
-                ..matrix
-            };
-            let mut part = Call {
-                k,
-                a: slice(call.a),
-                b: slice(call.b),
-                ..*call
-            };
+            let mut part = call.clone();
+            part.k = k;
+            for role in [Role::A, Role::B] {
+                part[role] = call[role].rows_in(start..start + k);
+            }
             if start > 0 {
                 // The CPU's epilogue may not read C where it writes D, so it gets a copy.
                 if !call.is_in_place() {
-                    self.device
-                        .copy(call.d.address, call.c.address, call.d.span())?;
+                    self.device.copy(
+                        call[Role::D].address,
+                        call[Role::C].address,
+                        call[Role::D].span(),
+                    )?;
                 }
                 part.beta = 1.0;
             }
@@ -175,20 +180,34 @@ impl Kernel for Faulty {
         format!("{:?}", self.fault)
     }
 
-    fn prepare(&mut self, load: &Load) -> Result<Output> {
+    fn accept(&mut self, load: &Load, call: &Call) -> Result<Needs> {
         let mut load = load.clone();
         if matches!(self.fault, Fault::UsesTf32) {
             (load.problem.type_a, load.problem.type_b) = (DataType::Tf32, DataType::Tf32);
         }
-        match self.right.prepare(&load) {
-            // The CPU's kernel can compute in more types than it offers.
-            Err(_) if self.device.queue().is_none() => Ok(Output::Separate),
-            prepared => prepared,
+        if self.device.queue().is_none() {
+            // The CPU's kernel is more exact than these ask.
+            let plain = |kind: &mut DataType| *kind = DataType::Float;
+            let Problem {
+                type_a,
+                type_b,
+                type_acc,
+                ..
+            } = &mut load.problem;
+            [type_a, type_b]
+                .into_iter()
+                .filter(|kind| **kind == DataType::Tf32)
+                .for_each(plain);
+            Some(type_acc)
+                .into_iter()
+                .filter(|kind| **kind == DataType::Half)
+                .for_each(plain);
         }
+        self.right.accept(&load, call)
     }
 
     fn launch(&mut self, call: &Call) -> Result<()> {
-        let d = &call.d;
+        let d = &call[Role::D];
         self.calls += 1;
         match self.fault {
             Fault::RoundsInputs(narrow) => return self.round_inputs(call, narrow),
@@ -196,12 +215,16 @@ impl Kernel for Faulty {
                 if call.is_in_place() {
                     return self.sum_in_output(call, steps);
                 }
-                let c = self.bytes(call.c.address, call.c.span())?;
+                let c = self.bytes(call[Role::C].address, call[Role::C].span())?;
                 self.sum_in_output(call, steps)?;
-                return self.put(call.c.address, &c);
+                return self.put(call[Role::C].address, &c);
             }
-            Fault::IgnoresBeta => return self.right.launch(&Call { beta: 0.0, ..*call }),
-            Fault::UsesStream(stream) => return self.right.launch(&Call { stream, ..*call }),
+            Fault::IgnoresBeta => return self.right.launch(&call.changed(|call| call.beta = 0.0)),
+            Fault::UsesStream(stream) => {
+                return self
+                    .right
+                    .launch(&call.changed(|call| call.stream = stream));
+            }
             Fault::OnlyOnce if self.calls > 1 => return Ok(()),
             Fault::StopsAfter(calls) if self.calls > calls => return Ok(()),
             Fault::CachesByPointer if self.calls > 1 => {
@@ -210,17 +233,22 @@ impl Kernel for Faulty {
             _ => self.right.launch(call)?,
         }
         match self.fault {
-            Fault::Sets(region, value) => self.paint(d, region, &stored(d.element, value))?,
-            Fault::Skips(region) => self.paint(d, region, &vec![BLANK; d.element.bytes()])?,
+            Fault::Sets(region, value) => self.paint(d, region, &stored(d.format, value))?,
+            Fault::Skips(region) => {
+                self.paint(d, region, &vec![blank_byte(d.format); d.width()])?
+            }
             Fault::DropsSteps(region, steps) => self.drop_steps(call, region, steps)?,
             Fault::WritesAt(offset) => {
-                let distance = offset * d.element.bytes() as i64;
+                let distance = offset * d.width() as i64;
                 self.put(
                     d.address.strict_add_signed(distance),
-                    &stored(d.element, 1.0),
+                    &stored(d.format, 1.0),
                 )?;
             }
-            Fault::ChangesB => self.put(address(&call.b, 3, 2), &stored(call.b.element, 5.0))?,
+            Fault::ChangesB => self.put(
+                address(&call[Role::B], 3, 2),
+                &stored(call[Role::B].format, 5.0),
+            )?,
             Fault::CachesByPointer => self.first_answer = self.bytes(d.address, d.span())?,
             _ => {}
         }
@@ -234,15 +262,9 @@ impl Kernel for Faulty {
 }
 
 fn address(matrix: &Matrix, row: u64, column: u64) -> u64 {
-    matrix.address + (column * matrix.leading + row) * matrix.element.bytes() as u64
+    matrix.address + (column * matrix.leading + row) * matrix.width() as u64
 }
 
-fn stored(element: Element, value: f64) -> Vec<u8> {
-    // All ones is a NaN in every floating-point type.
-    let bits = if value.is_nan() {
-        u64::MAX
-    } else {
-        element.encode(value as f32)
-    };
-    bits.to_le_bytes()[..element.bytes()].to_vec()
+fn stored(format: Format, value: f64) -> Vec<u8> {
+    format.encode(value).to_le_bytes()[..format.bits() as usize / 8].to_vec()
 }

@@ -1,53 +1,62 @@
 //! Naming operands and places as the kernel's author sees them.
 
-use super::diagnosis::{WrongAnswer, place_in_words};
-use crate::kernel::{Call, View};
-use crate::operands::Named;
+use crate::kernel::View;
+use crate::operand::{Call, Matrix};
 use crate::protocol::Place;
-use model::problem::Transpose;
-use std::mem::swap;
+use model::problem::{Role, Transpose};
 
+/// For one part of a call.
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub view: View,
+    /// The whole call.
     pub call: &'a Call,
+    pub part: usize,
 }
 
 impl Terms<'_> {
-    pub fn name(self, operand: &Named) -> &'static str {
-        match (self.view, operand.name) {
-            (View::RowMajor, "A") => "b",
-            (View::RowMajor, "B") => "a",
-            (View::RowMajor, "the scale of A") => "scale_b",
-            (View::RowMajor, "the scale of B") => "scale_a",
-            (_, name) => name,
+    pub fn matrix(self, role: Role) -> Matrix {
+        self.call.parts()[self.part][role]
+    }
+
+    pub fn name(self, role: Role) -> String {
+        let name = self.view.name(role);
+        if self.call.members.is_empty() {
+            name.into()
+        } else {
+            format!("{name} of group {}", self.part)
         }
     }
 
     /// Whether the rows of this operand, as it is stored, are its columns to the kernel.
-    pub fn exchanges_axes(self, operand: &Named) -> bool {
-        let transpose = match operand.name {
-            "A" => self.call.trans_a,
-            "B" => self.call.trans_b,
-            _ => Transpose::N,
+    pub fn exchanges_axes(self, role: Role) -> bool {
+        // An array is shown transposed by its strides.
+        let is_transposed = role.input().is_some_and(|input| {
+            role == input.role()
+                && input.choose(self.call.trans_a, self.call.trans_b) == Transpose::T
+        });
+        match self.view {
+            View::ColumnMajor => false,
+            View::RowMajor => true,
+            View::Arrays => !is_transposed,
+        }
+    }
+
+    pub fn place(self, role: Role, place: Place) -> String {
+        let Place { row, column, batch } = place;
+        let words = match self.exchanges_axes(role) {
+            true => format!("row {column}, column {row}"),
+            false => format!("row {row}, column {column}"),
         };
-        self.view == View::RowMajor && transpose == Transpose::N
-    }
-
-    pub fn place(self, operand: &Named, mut place: Place) -> String {
-        if self.exchanges_axes(operand) {
-            swap(&mut place.row, &mut place.column);
+        let expert = self
+            .call
+            .token_ranges()
+            .position(|tokens| tokens.contains(&column));
+        match (expert, self.matrix(role).batch > 1) {
+            (Some(expert), _) if role == Role::D => format!("{words} (a token of expert {expert})"),
+            (_, false) => words,
+            _ if self.call.experts.is_empty() => format!("{words} of product {batch}"),
+            _ => format!("{words} of expert {batch}"),
         }
-        place_in_words(&operand.matrix, place)
-    }
-
-    pub fn restate(self, mut answer: WrongAnswer) -> WrongAnswer {
-        if self.view == View::RowMajor {
-            swap(&mut answer.d.rows, &mut answer.d.columns);
-            swap(&mut answer.worst_place.row, &mut answer.worst_place.column);
-            answer.findings.first.swap(0, 1);
-            answer.findings.last.swap(0, 1);
-        }
-        answer
     }
 }

@@ -3,10 +3,10 @@
 
 use super::faulty::{Fault, Faulty, Region};
 use crate::device::Device;
-use crate::element::Element;
 use crate::kernel::Kernel;
 use crate::protocol::{Checked, Load, Refusal, RefusalKind};
 use crate::{Harness, Result, cpu, cuda};
+use model::number::Format;
 use model::problem::{DataType, Problem, Transpose};
 use model::timing::Mode;
 use std::rc::Rc;
@@ -108,8 +108,8 @@ impl Rig {
     fn catches_lost_precision(&self) {
         let words = ["reduced precision"];
         let narrowed = [
-            (DataType::Float, Element::Half),
-            (DataType::Half, Element::Bf16),
+            (DataType::Float, Format::Half),
+            (DataType::Half, Format::Bf16),
         ];
         for (kind, narrow) in narrowed {
             let mut problem = self.of_type(kind);
@@ -174,7 +174,7 @@ fn lost_precision_fails_unless_the_problem_allows_it() {
     let rig = Rig::cpu();
     rig.catches_lost_precision();
     let load = |problem| Load::new(problem, 1, Mode::Warm);
-    let in_half = Fault::RoundsInputs(Element::Half);
+    let in_half = Fault::RoundsInputs(Format::Half);
     rig.check(load(rig.problem(DataType::Tf32, DataType::Float)), in_half)
         .unwrap();
     let widened = Load {
@@ -224,18 +224,28 @@ fn kept_state_and_a_wrong_edge_fail() {
 }
 
 #[test]
-fn a_kernel_that_goes_wrong_while_it_is_timed_fails_the_second_check() {
+fn a_kernel_that_goes_wrong_while_it_is_timed_fails_there() {
     let rig = Rig::cpu();
-    let kernel = Faulty::new(rig.device.clone(), (rig.right)(), Fault::StopsAfter(10));
+    let kernel = Faulty::new(rig.device.clone(), (rig.right)(), Fault::StopsAfter(12));
     let mut harness = Harness::new(rig.device.clone(), Box::new(kernel)).unwrap();
     let load = Load {
         launches: Some(10),
-        ..Load::new(Problem::new(16, 16, 16), 1, Mode::Warm)
+        ..Load::new(
+            Problem {
+                beta: Some(0.0),
+                ..Problem::new(16, 16, 16)
+            },
+            1,
+            Mode::Warm,
+        )
     };
     harness.load(load).unwrap();
     harness.check().unwrap();
-    harness.time().unwrap();
-    assert_eq!(harness.check().unwrap_err().kind, RefusalKind::Incorrect);
+    let refusal = harness.time().unwrap_err();
+    assert!(
+        refusal.reason.contains("in call 6 on the timed inputs"),
+        "{refusal}"
+    );
 }
 
 #[test]

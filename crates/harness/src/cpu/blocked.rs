@@ -1,7 +1,7 @@
 //! Large float products on AVX2: the `gemm` crate's microkernel under loops that prefetch, which its own do not.
 
 use super::buffer::Buffer;
-use crate::kernel::Call;
+use crate::operand::Call;
 use gemm_f32::microkernel::fma::f32::UKR;
 use model::problem::Transpose;
 use rayon::prelude::*;

@@ -2,14 +2,14 @@
 
 use super::convert::{self, Number};
 use super::memory;
-use crate::element::Element;
-use crate::kernel::{self, Call, Kernel, Output};
-use crate::pattern::Matrix;
+use crate::kernel::{self, AfterCall, Kernel};
+use crate::operand::{Call, Matrix, Needs, Output};
 use crate::protocol::{Load, Refusal};
-use crate::{Result, operands};
+use crate::{Result, host, sets};
 use gemm::Parallelism;
 use half::f16;
-use model::problem::{DataType, Problem, Transpose};
+use model::number::Format;
+use model::problem::{DataType, Input, Problem, Role, Transpose};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -21,13 +21,14 @@ pub struct Builtin {
     /// Only where the problem names its number of threads; otherwise the global pool serves.
     pool: Option<ThreadPool>,
     room: Room,
+    /// The type in which the crate is given A and B.
+    multiplied: Option<Format>,
 }
 
 /// For operands that are converted. That is a part of the work asked for, so it is timed.
 #[derive(Default)]
 struct Room {
-    a: Vec<f64>,
-    b: Vec<f64>,
+    inputs: [Vec<f64>; 2],
     sums: Vec<f64>,
 }
 
@@ -36,39 +37,55 @@ impl Kernel for Builtin {
         "gemm crate".into()
     }
 
-    fn prepare(&mut self, load: &Load) -> Result<Output> {
-        check_types(&load.problem)?;
-        let call = operands::describe(&load.problem)?;
+    fn is_library(&self) -> bool {
+        true
+    }
+
+    fn accept(&mut self, load: &Load, call: &Call) -> Result<Needs> {
+        check_arithmetic(&load.problem)?;
         self.room = Room::default();
-        let needed = load.problem.bytes().unwrap_or(0.0) + room_bytes(&call);
-        operands::fits(needed, memory::free_bytes(), "host")?;
+        let multiplied = *self.multiplied.insert(multiplied_as(call));
+        let needed = load.problem.bytes().unwrap_or(0.0) + room_bytes(call, multiplied);
+        sets::fits(needed, memory::free_bytes(), "host")?;
         gemm::set_rhs_packing_threshold(PACK_B_ABOVE);
         self.use_threads(load.threads.unwrap_or(0))?;
-        if needs_no_epilogue(&call, multiplied_as(&call)) {
-            Ok(Output::InPlace)
+        let output = if needs_no_epilogue(call, multiplied) {
+            Output::InPlace
         } else {
-            Ok(Output::Separate)
-        }
+            Output::Separate
+        };
+        Ok(Needs {
+            output,
+            ..Needs::default()
+        })
     }
 
     fn launch(&mut self, call: &Call) -> Result<()> {
-        self.time_on_host(&[*call], 1).map(drop)
+        self.time_on_host(std::slice::from_ref(call), 1, &mut |_| Ok(()))
+            .map(drop)
     }
 
     /// From inside the pool, so that no call waits for a thread to be woken.
-    fn time_on_host(&mut self, calls: &[Call], count: usize) -> Result<Vec<f64>> {
+    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
         let room = &mut self.room;
+        let compute = match self.multiplied {
+            Some(Format::Half) => compute::<f16>,
+            Some(Format::Float) => compute::<f32>,
+            _ => compute::<f64>,
+        };
         let launch = |call: &Call| {
-            match multiplied_as(call) {
-                Element::Half => compute::<f16>(call, room),
-                Element::Float => compute::<f32>(call, room),
-                _ => compute::<f64>(call, room),
+            if call.experts.is_empty() {
+                call.parts().iter().for_each(|part| compute(part, room));
+            } else {
+                call.products()
+                    .iter()
+                    .for_each(|product| compute(product, room));
             }
             Ok(())
         };
         match &self.pool {
-            Some(pool) => pool.install(|| kernel::time_each(calls, count, launch)),
-            None => rayon::scope(|_| kernel::time_each(calls, count, launch)),
+            Some(pool) => pool.install(|| kernel::time_each(calls, count, launch, after)),
+            None => rayon::scope(|_| kernel::time_each(calls, count, launch, after)),
         }
     }
 }
@@ -88,87 +105,95 @@ impl Builtin {
     }
 }
 
-fn check_types(problem: &Problem) -> Result<()> {
-    use DataType::{Bf16, Double, Float, Half, Int8, Int32};
-    let Problem {
-        type_a,
-        type_b,
-        type_c,
-        type_d,
-        type_acc,
-        ..
-    } = problem;
-    let is_supported = matches!(
-        (type_a, type_b, type_d, type_acc),
-        (Half, Half, Half | Float, Float)
-            | (Bf16, Bf16, Bf16 | Float, Float)
-            | (Float, Float, Float, Float)
-            | (Double, Double, Double, Double)
-            | (Int8, Int8, Int32, Int32)
-    );
-    if is_supported && type_c == type_d {
+fn check_arithmetic(problem: &Problem) -> Result<()> {
+    let types = [&problem.type_a, &problem.type_b, &problem.type_acc];
+    if !types.contains(&&DataType::Tf32)
+        && matches!(
+            problem.type_acc,
+            DataType::Float | DataType::Double | DataType::Int32
+        )
+    {
         return Ok(());
     }
     Err(Refusal::unsupported(format!(
-        "the CPU kernel takes half, bf16, float, double and int8 into int32, \
-         not {type_a} x {type_b} + {type_c} into {type_d}, summed in {type_acc}"
+        "the CPU kernel has no tf32, and sums in float, double or int32; this is {} x {}, summed in {}",
+        problem.type_a, problem.type_b, problem.type_acc
     )))
 }
 
-/// The type in which the crate is given A and B.
-fn multiplied_as(call: &Call) -> Element {
-    match call.a.element {
-        Element::Half if needs_no_epilogue(call, Element::Half) => Element::Half,
+fn multiplied_as(call: &Call) -> Format {
+    let formats = [Role::A, Role::B].map(|role| call[role].format);
+    // For a single row or column, the crate would keep its sums in half.
+    let has_vector = call
+        .products()
+        .iter()
+        .any(|product| product.m.min(product.n) == 1);
+    if formats == [Format::Half; 2] && !has_vector && needs_no_epilogue(call, Format::Half) {
+        Format::Half
+    } else if formats.iter().all(|format| format.is_integer())
+        || [formats[0], formats[1], call[Role::D].format].contains(&Format::Double)
+    {
         // A double holds any sum of int8 products exactly.
-        Element::Double | Element::Int8 => Element::Double,
-        _ => Element::Float,
+        Format::Double
+    } else {
+        Format::Float
     }
 }
 
 /// Whether the crate, multiplying in this type, can write D itself.
-fn needs_no_epilogue(call: &Call, multiplied: Element) -> bool {
-    call.d.element == multiplied
-        && call.c.leading == call.d.leading
-        && call.scale_a.is_none()
-        && call.scale_b.is_none()
-        && call.bias.is_none()
+fn needs_no_epilogue(call: &Call, multiplied: Format) -> bool {
+    let (c, d) = (call[Role::C], call[Role::D]);
+    [c.format, d.format] == [multiplied; 2]
+        && c.leading == d.leading
+        && call.scale_a.or(call.scale_b).is_none()
+        && call.get(Role::Bias).is_none()
         && call.activation.is_none()
 }
 
-fn room_bytes(call: &Call) -> f64 {
-    let wide = multiplied_as(call);
-    let size = |matrix: Matrix| {
-        matrix.leading as f64 * matrix.columns as f64 * matrix.batch as f64 * wide.bytes() as f64
+/// Groups are computed one after another, so this is too much for them.
+fn room_bytes(call: &Call, multiplied: Format) -> f64 {
+    let size = |rows: u64, columns: u64| {
+        rows as f64 * columns as f64 * call.batch as f64 * f64::from(multiplied.bits() / 8)
     };
-    let mut bytes = 0.0;
-    if call.a.element != wide {
-        bytes += size(call.a) + size(call.b);
-    }
-    if !needs_no_epilogue(call, wide) {
-        // The sums, and a C of its own.
-        bytes += 2.0 * size(call.d);
-    }
-    bytes
+    let sides = Input::BOTH.map(|input| call.multiplicand(input));
+    let converted = sides
+        .iter()
+        .filter(|side| side.format != multiplied || convert::needs_unpacking(side));
+    let inputs: f64 = converted.map(|side| size(side.lines, call.k)).sum();
+    // The sums, and a C of its own.
+    inputs
+        + if needs_no_epilogue(call, multiplied) {
+            0.0
+        } else {
+            2.0 * size(call.m, call.n)
+        }
 }
 
+/// For a call without groups.
 fn compute<T: Number>(call: &Call, room: &mut Room) {
-    let a: &[T] = convert::widened(&call.a, &mut room.a);
-    let b: &[T] = convert::widened(&call.b, &mut room.b);
+    // What the crate is asked.
+    let mut plain = call.clone();
+    let [room_a, room_b] = &mut room.inputs;
+    let [a, b] = [(Input::A, room_a), (Input::B, room_b)].map(|(input, room)| -> &[T] {
+        let side = call.multiplicand(input);
+        if !convert::needs_unpacking(&side) {
+            return convert::widened(&call[input.role()], room);
+        }
+        let matrix = &mut plain[input.role()];
+        (matrix.rows, matrix.leading, matrix.columns) = (call.k, call.k, side.lines);
+        match input {
+            Input::A => plain.trans_a = Transpose::T,
+            Input::B => plain.trans_b = Transpose::N,
+        }
+        convert::unpacked(call, input, room)
+    });
     if call.is_in_place() {
-        // SAFETY: C is read only through this slice.
-        let d = bytemuck::cast_slice_mut(unsafe { convert::output(call) });
-        return multiply(call, a, b, d);
+        // SAFETY: D is reserved until the call returns, and C is read only through this slice.
+        let d = bytemuck::cast_slice_mut(unsafe { host::memory_of(&call[Role::D]) });
+        return multiply(&plain, a, b, d);
     }
     let sums = convert::resized(&mut room.sums, (call.m * call.n * call.batch) as usize);
-    let plain = Call {
-        alpha: 1.0,
-        beta: 0.0,
-        d: Matrix {
-            leading: call.m,
-            ..call.d
-        },
-        ..*call
-    };
+    (plain.alpha, plain.beta, plain[Role::D].leading) = (1.0, 0.0, call.m);
     multiply(&plain, a, b, sums);
     convert::finish(call, sums);
 }
@@ -184,7 +209,7 @@ fn strides(matrix: &Matrix, transpose: Transpose) -> (isize, isize) {
 /// `D = alpha * op(A) * op(B) + beta * D`, on slices that are laid out as the call's matrices are.
 fn multiply<T: Number>(call: &Call, a: &[T], b: &[T], d: &mut [T]) {
     #[cfg(target_arch = "x86_64")]
-    if T::ELEMENT == Element::Float {
+    if T::FORMAT == Format::Float {
         use bytemuck::{cast_slice, cast_slice_mut};
         let scalars = [call.alpha as f32, call.beta as f32];
         if super::blocked::multiply(
@@ -197,17 +222,17 @@ fn multiply<T: Number>(call: &Call, a: &[T], b: &[T], d: &mut [T]) {
             return;
         }
     }
-    let (a_columns, a_rows) = strides(&call.a, call.trans_a);
-    let (b_columns, b_rows) = strides(&call.b, call.trans_b);
+    let (a_columns, a_rows) = strides(&call[Role::A], call.trans_a);
+    let (b_columns, b_rows) = strides(&call[Role::B], call.trans_b);
     let batch_fills_cores = call.batch as usize >= rayon::current_num_threads();
     let threads = if batch_fills_cores {
         Parallelism::None
     } else {
         Parallelism::Rayon(0)
     };
-    d.par_chunks_mut(call.d.stride() as usize)
-        .zip(a.par_chunks(call.a.stride() as usize))
-        .zip(b.par_chunks(call.b.stride() as usize))
+    d.par_chunks_mut(call[Role::D].stride() as usize)
+        .zip(a.par_chunks(call[Role::A].stride() as usize))
+        .zip(b.par_chunks(call[Role::B].stride() as usize))
         .for_each(|((d, a), b)| {
             // SAFETY: each chunk holds one matrix of these sizes and strides.
             // The crate's `alpha` scales the destination, the opposite of BLAS.
@@ -215,7 +240,7 @@ fn multiply<T: Number>(call: &Call, a: &[T], b: &[T], d: &mut [T]) {
             unsafe {
                 gemm::gemm(
                     call.m as usize, call.n as usize, call.k as usize,
-                    d.as_mut_ptr(), call.d.leading as isize, 1, call.beta != 0.0,
+                    d.as_mut_ptr(), call[Role::D].leading as isize, 1, call.beta != 0.0,
                     a.as_ptr(), a_columns, a_rows,
                     b.as_ptr(), b_columns, b_rows,
                     T::nearest(call.beta), T::nearest(call.alpha),

@@ -9,9 +9,11 @@ mod memory;
 
 pub use kernel::Builtin;
 
-use super::Result;
 use super::device::{Device, Queue};
+use super::findings::{Expected, Findings, Outputs};
+use super::operand::{Matrix, Pattern};
 use super::protocol::Refusal;
+use super::{Result, host};
 use buffer::Buffer;
 use rayon::prelude::*;
 use std::cell::{OnceCell, RefCell};
@@ -26,16 +28,26 @@ pub struct Cpu {
     operands: RefCell<Option<Buffer<u8>>>,
     /// Is read to push everything else out of the cache.
     ballast: OnceCell<Buffer<u8>>,
+    findings: RefCell<Vec<Findings>>,
 }
 
 impl Cpu {
     /// Runs `action` on the reserved bytes, with the offset in them of `address`.
-    fn with_memory(&self, address: u64, action: impl FnOnce(&mut [u8], usize)) -> Result<()> {
+    fn with_memory<T>(
+        &self,
+        address: u64,
+        action: impl FnOnce(&mut [u8], usize) -> T,
+    ) -> Result<T> {
         let mut operands = self.operands.borrow_mut();
         let memory = operands.as_mut().expect("memory is reserved before use");
         let offset = address as usize - memory.as_ptr().addr();
-        action(memory, offset);
-        Ok(())
+        Ok(action(memory, offset))
+    }
+
+    fn with_matrix<T>(&self, matrix: &Matrix, action: impl FnOnce(&mut [u8]) -> T) -> Result<T> {
+        self.with_memory(matrix.address, |memory, start| {
+            action(&mut memory[start..][..matrix.span()])
+        })
     }
 }
 
@@ -61,18 +73,14 @@ impl Device for Cpu {
         Ok(operands.insert(memory).as_mut_ptr().expose_provenance() as u64)
     }
 
-    fn write(&self, address: u64, bytes: usize, change: &mut dyn FnMut(&mut [u8])) -> Result<()> {
-        self.with_memory(address, |memory, start| {
-            change(&mut memory[start..][..bytes])
-        })
-    }
-
     fn read(&self, address: u64, bytes: usize, look: &mut dyn FnMut(&[u8])) -> Result<()> {
         self.with_memory(address, |memory, start| look(&memory[start..][..bytes]))
     }
 
     fn set(&self, address: u64, bytes: usize, value: u8) -> Result<()> {
-        self.write(address, bytes, &mut |memory| memory.fill(value))
+        self.with_memory(address, |memory, start| {
+            memory[start..][..bytes].fill(value)
+        })
     }
 
     fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
@@ -106,5 +114,35 @@ impl Device for Cpu {
 
     fn queue(&self) -> Option<&dyn Queue> {
         None
+    }
+
+    fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
+        self.with_matrix(matrix, |bytes| host::fill(bytes, matrix, pattern))
+    }
+
+    fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
+        self.with_matrix(matrix, |bytes| host::first_change(bytes, matrix, pattern))
+    }
+
+    fn compare(&self, outputs: Outputs, expected: &Expected, part: usize) -> Result<()> {
+        let mut all = self.findings.borrow_mut();
+        let parts = all.len().max(part + 1);
+        all.resize(parts, Findings::NONE);
+        (0..outputs.count).try_for_each(|number| {
+            let d = Matrix {
+                address: outputs.first.address - number * outputs.distance,
+                ..outputs.first
+            };
+            self.with_matrix(&d, |bytes| {
+                all[part].merge(&host::compare(bytes, &d, expected));
+                host::blank(bytes, &d);
+            })
+        })
+    }
+
+    fn take_findings(&self, parts: usize) -> Result<Vec<Findings>> {
+        let mut all = self.findings.take();
+        all.resize(parts, Findings::NONE);
+        Ok(all)
     }
 }

@@ -2,17 +2,17 @@
 
 use super::cublas_lt::Matmul;
 use super::{Allocation, Gpu};
-use crate::element::Element;
-use crate::kernel::{Call, Kernel, Output};
-use crate::pattern::Matrix;
+use crate::Result;
+use crate::kernel::Kernel;
+use crate::operand::{Call, Matrix, Needs, Output};
 use crate::protocol::{Load, Refusal};
-use crate::{Result, operands};
 use cudarc::cublas::result::{self, CublasError};
 use cudarc::cublas::sys::{
     self, cublasComputeType_t, cublasGemmAlgo_t, cublasHandle_t, cublasOperation_t, cublasStatus_t,
     cudaDataType,
 };
-use model::problem::{DataType, Problem, Transpose};
+use model::number::Format;
+use model::problem::{DataType, Problem, Role, Scale, Transpose};
 use std::ffi::c_void;
 
 /// What NVIDIA recommends from Hopper on. Without one of its own, cuBLAS would allocate inside every graph.
@@ -144,7 +144,7 @@ impl Cublas {
         let (alpha, beta) = (address(&alpha), address(&beta));
         let (op_a, op_b) = (operation(call.trans_a), operation(call.trans_b));
         let [m, n, k, batch] = [call.m, call.n, call.k, call.batch].map(|size| size as i32);
-        let [a, b, d] = [call.a, call.b, call.d].map(Argument::from);
+        let [a, b, d] = [call[Role::A], call[Role::B], call[Role::D]].map(Argument::from);
         let algorithm = cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
         // SAFETY: the buffers hold `batch` matrices of these sizes and types, and the scalars are read during the call.
         #[rustfmt::skip]
@@ -174,9 +174,23 @@ impl Kernel for Cublas {
         self.version.clone()
     }
 
-    fn prepare(&mut self, load: &Load) -> Result<Output> {
+    fn is_library(&self) -> bool {
+        true
+    }
+
+    fn accept(&mut self, load: &Load, call: &Call) -> Result<Needs> {
         let arithmetic = Arithmetic::of(&load.problem)?;
-        let call = operands::describe(&load.problem)?;
+        let has_blocks = [call.scale_a, call.scale_b]
+            .iter()
+            .any(|scale| matches!(scale, Some(Scale::Block(_))));
+        if has_blocks
+            || load.problem.groups.is_some()
+            || call.quantize_a.or(call.quantize_b).is_some()
+        {
+            return Err(Refusal::unsupported(
+                "the cuBLAS kernel has no block scales, groups or quantising",
+            ));
+        }
         if arithmetic == Arithmetic::Int32 && (call.alpha.fract(), call.beta.fract()) != (0.0, 0.0)
         {
             return Err(Refusal::unsupported(
@@ -184,22 +198,31 @@ impl Kernel for Cublas {
             ));
         }
         let has_own_c = call.beta != 0.0
-            && (call.c.leading != call.d.leading || call.c.element != call.d.element);
+            && (call[Role::C].leading != call[Role::D].leading
+                || call[Role::C].format != call[Role::D].format);
         let needs_lt = has_own_c
-            || call.a.element.bytes() == 1
+            || call[Role::A].width() == 1
             || call.activation.is_some()
-            || call.bias.or(call.scale_a).or(call.scale_b).is_some();
+            || call
+                .get(Role::Bias)
+                .or(call.get(Role::ScaleA))
+                .or(call.get(Role::ScaleB))
+                .is_some();
         self.route = if needs_lt {
             // A cuBLAS handle is also a cuBLASLt one.
-            let matmul = Matmul::new(self.handle.cast(), &call, arithmetic, &self.workspace)?;
+            let matmul = Matmul::new(self.handle.cast(), call, arithmetic, &self.workspace)?;
             Route::Lt(Box::new(matmul))
         } else {
             Route::Gemm(arithmetic)
         };
-        Ok(if has_own_c {
+        let output = if has_own_c {
             Output::Separate
         } else {
             Output::InPlace
+        };
+        Ok(Needs {
+            output,
+            ..Needs::default()
         })
     }
 
@@ -223,11 +246,11 @@ impl From<Matrix> for Argument {
     fn from(matrix: Matrix) -> Self {
         Self {
             pointer: pointer(matrix.address),
-            kind: match matrix.element {
-                Element::Double => cudaDataType::CUDA_R_64F,
-                Element::Float => cudaDataType::CUDA_R_32F,
-                Element::Half => cudaDataType::CUDA_R_16F,
-                Element::Bf16 => cudaDataType::CUDA_R_16BF,
+            kind: match matrix.format {
+                Format::Double => cudaDataType::CUDA_R_64F,
+                Format::Float => cudaDataType::CUDA_R_32F,
+                Format::Half => cudaDataType::CUDA_R_16F,
+                Format::Bf16 => cudaDataType::CUDA_R_16BF,
                 other => unreachable!("{other:?} goes through cuBLASLt"),
             },
             leading: matrix.leading as i32,

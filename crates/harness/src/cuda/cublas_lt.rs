@@ -3,9 +3,7 @@
 use super::Allocation;
 use super::cublas::{Arithmetic, address, operation, pointer};
 use crate::Result;
-use crate::element::Element;
-use crate::kernel::Call;
-use crate::pattern::Matrix;
+use crate::operand::{Call, Matrix};
 use crate::protocol::Refusal;
 use cudarc::cublaslt::result::{self, CublasError};
 use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{self as Attribute, *};
@@ -14,7 +12,8 @@ use cudarc::cublaslt::sys::{
     cublasLtMatmulDesc_t, cublasLtMatmulMatrixScale_t, cublasLtMatmulPreferenceAttributes_t,
     cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, cublasStatus_t, cudaDataType,
 };
-use model::problem::Activation;
+use model::number::Format;
+use model::problem::{Activation, Role};
 
 /// Stands for the scales and the bias while an algorithm is chosen, which looks only at its alignment.
 const ALIGNED_ADDRESS: u64 = 4096;
@@ -57,21 +56,27 @@ impl Matmul {
                 "libcublasLt cannot be loaded; put its directory on LD_LIBRARY_PATH",
             ));
         }
-        let is_fp8 = |matrix: Matrix| matches!(matrix.element, Element::E4m3 | Element::E5m2);
-        if call.scale_a.or(call.scale_b).is_some() && !is_fp8(call.a) {
+        let is_fp8 = |matrix: Matrix| matches!(matrix.format, Format::E4m3 | Format::E5m2);
+        if call.get(Role::ScaleA).or(call.get(Role::ScaleB)).is_some() && !is_fp8(call[Role::A]) {
             return Err(Refusal::unsupported("cuBLASLt scales only FP8 inputs"));
         }
-        let mut c = if call.beta == 0.0 { call.d } else { call.c };
+        let mut c = if call.beta == 0.0 {
+            call[Role::D]
+        } else {
+            call[Role::C]
+        };
         if call.beta == 0.0 && is_fp8(c) {
             // C is not read, but must still be described, and cannot be FP8.
-            c.element = call.bias.map_or(Element::Bf16, |bias| bias.element);
+            c.format = call
+                .get(Role::Bias)
+                .map_or(Format::Bf16, |bias| bias.format);
         }
         let description = Description::new(call, arithmetic)?;
         let layouts = [
-            Layout::new(&call.a)?,
-            Layout::new(&call.b)?,
+            Layout::new(&call[Role::A])?,
+            Layout::new(&call[Role::B])?,
             Layout::new(&c)?,
-            Layout::new(&call.d)?,
+            Layout::new(&call[Role::D])?,
         ];
         let [a, b, c, d] = layouts.each_ref().map(|layout| layout.0);
         let preference = result::create_matmul_pref()?;
@@ -104,15 +109,15 @@ impl Matmul {
         let beta = self.arithmetic.scalar(call.beta);
         let [a, b, c, d] = self.layouts.each_ref().map(|layout| layout.0);
         // With beta 0, a C of another type than D's may not share its address.
-        let has_no_c = call.beta == 0.0 && call.d.element.bytes() == 1;
-        let c_address = if has_no_c { 0 } else { call.c.address };
+        let has_no_c = call.beta == 0.0 && call[Role::D].width() == 1;
+        let c_address = if has_no_c { 0 } else { call[Role::C].address };
         // SAFETY: the buffers are as the layouts describe them, and the scalars are read during the call.
         #[rustfmt::skip]
         let launched = unsafe {
             result::matmul(
                 self.handle, self.description.0, address(&alpha), address(&beta),
-                pointer(call.a.address), a, pointer(call.b.address), b,
-                pointer(c_address), c, pointer(call.d.address), d,
+                pointer(call[Role::A].address), a, pointer(call[Role::B].address), b,
+                pointer(c_address), c, pointer(call[Role::D].address), d,
                 &self.algorithm, pointer(workspace.address), workspace.bytes,
                 pointer(call.stream as u64).cast(),
             )
@@ -128,16 +133,16 @@ impl Description {
         use cublasComputeType_t::*;
         use cublasLtEpilogue_t::*;
         let (compute, scalars) = match arithmetic {
-            Arithmetic::Half => (CUBLAS_COMPUTE_16F, Element::Half),
-            Arithmetic::Float => (CUBLAS_COMPUTE_32F, Element::Float),
-            Arithmetic::Tf32 => (CUBLAS_COMPUTE_32F_FAST_TF32, Element::Float),
-            Arithmetic::Double => (CUBLAS_COMPUTE_64F, Element::Double),
-            Arithmetic::Int32 => (CUBLAS_COMPUTE_32I, Element::Int32),
+            Arithmetic::Half => (CUBLAS_COMPUTE_16F, Format::Half),
+            Arithmetic::Float => (CUBLAS_COMPUTE_32F, Format::Float),
+            Arithmetic::Tf32 => (CUBLAS_COMPUTE_32F_FAST_TF32, Format::Float),
+            Arithmetic::Double => (CUBLAS_COMPUTE_64F, Format::Double),
+            Arithmetic::Int32 => (CUBLAS_COMPUTE_32I, Format::Int32),
         };
         let description = Self(result::create_matmul_desc(compute, data_type(scalars))?);
         description.set(CUBLASLT_MATMUL_DESC_TRANSA, operation(call.trans_a))?;
         description.set(CUBLASLT_MATMUL_DESC_TRANSB, operation(call.trans_b))?;
-        let epilogue = match (call.activation, call.bias) {
+        let epilogue = match (call.activation, call.get(Role::Bias)) {
             (None, None) => CUBLASLT_EPILOGUE_DEFAULT,
             (None, Some(_)) => CUBLASLT_EPILOGUE_BIAS,
             (Some(Activation::Relu), None) => CUBLASLT_EPILOGUE_RELU,
@@ -149,13 +154,19 @@ impl Description {
             }
         };
         description.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;
-        if let Some(bias) = call.bias {
-            description.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(bias.element))?;
+        if let Some(bias) = call.get(Role::Bias) {
+            description.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(bias.format))?;
         }
         // A scale of one element is either kind, and the library wants both scales to be of the same.
-        let scales = [call.scale_a, call.scale_b];
-        if scales.iter().flatten().any(|scale| scale.rows > 1) {
-            if scales.map(|scale| scale.map(|scale| scale.rows)) != [Some(call.m), Some(call.n)] {
+        let scales = [call.get(Role::ScaleA), call.get(Role::ScaleB)];
+        if scales
+            .iter()
+            .flatten()
+            .any(|scale| scale.rows * scale.columns > 1)
+        {
+            if scales.map(|scale| scale.map(|scale| scale.rows * scale.columns))
+                != [Some(call.m), Some(call.n)]
+            {
                 return Err(Refusal::unsupported(
                     "cuBLASLt takes row scales only for both A and B",
                 ));
@@ -171,9 +182,9 @@ impl Description {
     /// Sets the addresses of the scales and the bias, which differ from one set of operands to the next.
     fn point_at(&self, call: &Call, address_of: impl Fn(Matrix) -> u64) -> Result<()> {
         let vectors = [
-            (CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, call.scale_a),
-            (CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, call.scale_b),
-            (CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.bias),
+            (CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, call.get(Role::ScaleA)),
+            (CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, call.get(Role::ScaleB)),
+            (CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.get(Role::Bias)),
         ];
         for (attribute, vector) in vectors {
             if let Some(vector) = vector {
@@ -204,7 +215,7 @@ impl Layout {
     fn new(matrix: &Matrix) -> Result<Self> {
         use cublasLtMatrixLayoutAttribute_t::*;
         let layout = Self(result::create_matrix_layout(
-            data_type(matrix.element),
+            data_type(matrix.format),
             matrix.rows,
             matrix.columns,
             matrix.leading as i64,
@@ -231,15 +242,16 @@ impl Drop for Layout {
     }
 }
 
-fn data_type(element: Element) -> cudaDataType {
-    match element {
-        Element::Double => cudaDataType::CUDA_R_64F,
-        Element::Float => cudaDataType::CUDA_R_32F,
-        Element::Half => cudaDataType::CUDA_R_16F,
-        Element::Bf16 => cudaDataType::CUDA_R_16BF,
-        Element::E4m3 => cudaDataType::CUDA_R_8F_E4M3,
-        Element::E5m2 => cudaDataType::CUDA_R_8F_E5M2,
-        Element::Int8 => cudaDataType::CUDA_R_8I,
-        Element::Int32 => cudaDataType::CUDA_R_32I,
+fn data_type(format: Format) -> cudaDataType {
+    match format {
+        Format::Double => cudaDataType::CUDA_R_64F,
+        Format::Float => cudaDataType::CUDA_R_32F,
+        Format::Half => cudaDataType::CUDA_R_16F,
+        Format::Bf16 => cudaDataType::CUDA_R_16BF,
+        Format::E4m3 => cudaDataType::CUDA_R_8F_E4M3,
+        Format::E5m2 => cudaDataType::CUDA_R_8F_E5M2,
+        Format::Int8 => cudaDataType::CUDA_R_8I,
+        Format::Int32 => cudaDataType::CUDA_R_32I,
+        other => unreachable!("{other:?} has been refused"),
     }
 }

@@ -1,5 +1,5 @@
-// The harness's own kernels. The types and the arithmetic repeat those of ../element.rs, ../pattern.rs and
-// ../check/findings.rs, bit for bit. It needs no CUDA toolkit: `./compile` turns it into helpers.ptx with clang.
+// The harness's own kernels. They fill and compare as ../host.rs and ../findings.rs do, from tables that the host has
+// made. It needs no CUDA toolkit: `./compile` turns it into helpers.ptx with clang.
 // On an AMD GPU, hipRTC compiles it when a worker starts.
 
 #define DEVICE static __attribute__((device, always_inline))
@@ -10,42 +10,37 @@ using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
-enum Element : u32 { DOUBLE, FLOAT, HALF, BF16, E4M3, E5M2, INT8, INT32 };
-enum Values : u32 { BLANK, UNIFORM, SIGNS, FACTORS };
+// How D's elements are read. Any other value stands for a byte, whose value is looked up.
+enum Reading : u32 { DOUBLE, FLOAT, HALF, BF16, INT32 };
 
+// Each of its copies lies `distance` bytes below the one before.
 struct Matrix {
-    u64 address, rows, columns, leading, batch;
-    Element element;
+    u64 address, rows, columns, leading, batch, width, copies, distance;
 };
 
-struct Classes {
-    u32 seed, count;
+struct Axis {
+    const u16 *kinds;
+    u64 stride;
 };
 
-struct Pattern {
-    Element element;
-    Values values;
-    u32 seed;
-    float amplitude;
-    u32 thinning;
-    Classes outer, inner, batch;
-    bool is_transposed;
+struct Table {
+    u64 entries;
+    Axis rows, columns, batch;
 };
 
 struct Cell {
-    double value, allowance, typical_error;
+    double value, allowance, typical_error, least_error;
 };
 
 struct Findings {
     u64 wrong, unwritten, not_finite, zero, first[3], last[3], depth, worst;
-    double errors, scaled_errors, values;
+    double errors, scaled_errors, values, least_errors;
 };
 
 struct Stamp {
     u64 cycles, nanoseconds;
 };
 
-constexpr u32 SPREAD = 0x9e3779b9;
 constexpr u32 OFFSET_BITS = 40;
 // A warp takes this many rows of one column at a time.
 constexpr u32 STRETCH = 1024;
@@ -123,164 +118,93 @@ DEVICE double warp_sum(double value) {
     return value;
 }
 
-// Elements
+// Filling and comparing
 
-DEVICE u32 bytes_of(Element element) {
-    if (element == DOUBLE) return 8;
-    if (element == FLOAT || element == INT32) return 4;
-    return element == HALF || element == BF16 ? 2 : 1;
-}
-
-DEVICE u64 blank_bits(Element element) { return 0x7f7f7f7f7f7f7f7full >> (64 - 8 * bytes_of(element)); }
-
-DEVICE u32 encode_narrow(float value, u32 exponent_bits, u32 fraction_bits) {
-    u32 bits = __builtin_bit_cast(u32, value), dropped_bits = 23 - fraction_bits;
-    u32 rounded = ((bits & 0x7fffffff) + (1u << (dropped_bits - 1))) >> dropped_bits;
-    u32 exponent_offset = (128 - (1u << (exponent_bits - 1))) << fraction_bits;
-    if (rounded < exponent_offset + (1u << fraction_bits)) return 0;
-    return (bits >> 31) << (exponent_bits + fraction_bits) | (rounded - exponent_offset);
-}
-
-DEVICE u64 encode(Element element, float value) {
-    switch (element) {
-    case DOUBLE: return __builtin_bit_cast(u64, __builtin_truncf(value) != value ? value * 0.999999 : double(value));
-    case FLOAT: return __builtin_bit_cast(u32, value);
-    case HALF: return encode_narrow(value, 5, 10);
-    case BF16: return encode_narrow(value, 8, 7);
-    case E4M3: return encode_narrow(value, 4, 3);
-    case E5M2: return encode_narrow(value, 5, 2);
-    case INT8: return u8(int(value));
-    default: return u32(int(value));
+DEVICE u64 load(u64 address, u64 width, u64 offset) {
+    switch (width) {
+    case 1: return ((const u8 *)address)[offset];
+    case 2: return ((const u16 *)address)[offset];
+    case 4: return ((const u32 *)address)[offset];
+    default: return ((const u64 *)address)[offset];
     }
 }
 
-DEVICE double decode(Element element, u64 bits) {
-    switch (element) {
+DEVICE void store(u64 address, u64 width, u64 offset, u64 bits) {
+    switch (width) {
+    case 1: ((u8 *)address)[offset] = bits; break;
+    case 2: ((u16 *)address)[offset] = bits; break;
+    case 4: ((u32 *)address)[offset] = bits; break;
+    default: ((u64 *)address)[offset] = bits;
+    }
+}
+
+DEVICE double decode(Reading reading, const double *values, u64 bits) {
+    switch (reading) {
     case DOUBLE: return __builtin_bit_cast(double, bits);
     case FLOAT: return __builtin_bit_cast(float, u32(bits));
     case HALF: return decode_half(bits);
     case BF16: return __builtin_bit_cast(float, u32(bits) << 16);
-    // Moved into a half's fields, its exponent is 8 too small.
-    case E4M3: return (bits & 127) == 127 ? __builtin_nanf("") : 256 * decode_half((bits & 128) << 8 | (bits & 127) << 7);
-    case E5M2: return decode_half(bits << 8);
-    case INT8: return (signed char)bits;
-    default: return int(bits);
+    case INT32: return int(bits);
+    default: return values[bits];
     }
 }
 
-DEVICE u64 load(const Matrix &matrix, u64 offset) {
-    switch (bytes_of(matrix.element)) {
-    case 1: return ((const u8 *)matrix.address)[offset];
-    case 2: return ((const u16 *)matrix.address)[offset];
-    case 4: return ((const u32 *)matrix.address)[offset];
-    default: return ((const u64 *)matrix.address)[offset];
-    }
-}
+DEVICE u64 offset_along(Axis axis, u32 index) { return (axis.kinds ? axis.kinds[index] : index) * axis.stride; }
 
-DEVICE void store(const Matrix &matrix, u64 offset, u64 bits) {
-    switch (bytes_of(matrix.element)) {
-    case 1: ((u8 *)matrix.address)[offset] = bits; break;
-    case 2: ((u16 *)matrix.address)[offset] = bits; break;
-    case 4: ((u32 *)matrix.address)[offset] = bits; break;
-    default: ((u64 *)matrix.address)[offset] = bits;
-    }
-}
-
-// Patterns
-
-DEVICE u32 mix(u32 bits) {
-    bits = (bits ^ bits >> 16) * 0x85ebca6b;
-    bits = (bits ^ bits >> 13) * 0xc2b2ae35;
-    return bits ^ bits >> 16;
-}
-
-DEVICE u32 class_of(Classes classes, u32 index) {
-    if (classes.count == 0) return index;
-    u32 order = mix(classes.seed + (index >> __builtin_ctz(classes.count)));
-    return (index * (order | 1) + (order >> 16)) & (classes.count - 1);
-}
-
-DEVICE u64 bits_of(const Pattern &pattern, u32 batch, u32 outer, u32 inner) {
-    if (pattern.values == BLANK) return blank_bits(pattern.element);
-    u32 step = mix((pattern.seed + batch * SPREAD) ^ mix(inner));
-    u32 random = mix(step + outer * SPREAD);
-    float value = int(random) / 2147483648.0f;
-    if (pattern.values == SIGNS) value = random >> 31 ? -1.0f : 1.0f;
-    if (pattern.values == FACTORS) value = 0.5f + (random >> 16) * (3.0f / 524288.0f);
-    bool is_thinned_out = (outer + step) & (pattern.thinning - 1);
-    return encode(pattern.element, is_thinned_out ? 0.0f : value * pattern.amplitude);
-}
-
+// A unit of one copy of a matrix, with its entry in a table.
 struct Place {
     u32 row, column, batch;
-    u64 offset;
+    u64 address, offset, entry;
 };
 
-DEVICE u64 bits_at(const Pattern &pattern, Place place) {
-    u32 outer = pattern.is_transposed ? place.column : place.row;
-    u32 inner = pattern.is_transposed ? place.row : place.column;
-    return bits_of(pattern, class_of(pattern.batch, place.batch), class_of(pattern.outer, outer), class_of(pattern.inner, inner));
-}
-
-// Shares the matrix's elements among all threads.
-template <class Visit> DEVICE void for_each(const Matrix &matrix, Visit visit) {
-    u64 stretches = (matrix.rows + STRETCH - 1) / STRETCH;
-    for (u64 task = thread() / WARP; task < stretches * matrix.columns * matrix.batch; task += threads() / WARP) {
-        u64 position = task / stretches;
+// Shares the matrix's units among all threads.
+template <class Visit> DEVICE void for_each(const Matrix &matrix, const Table &table, Visit visit) {
+    u64 stretches = (matrix.rows + STRETCH - 1) / STRETCH, positions = matrix.columns * matrix.batch;
+    for (u64 task = thread() / WARP; task < stretches * positions * matrix.copies; task += threads() / WARP) {
+        u64 position = task / stretches % positions, address = matrix.address - task / stretches / positions * matrix.distance;
         u32 top = task % stretches * STRETCH, bottom = least<u64>(top + STRETCH, matrix.rows);
         u32 column = position % matrix.columns, batch = position / matrix.columns;
+        u64 entries = offset_along(table.columns, column) + offset_along(table.batch, batch);
 #pragma nounroll
         for (u32 row = top + lane(); row < bottom; row += WARP)
-            visit(Place{row, column, batch, position * matrix.leading + row});
+            visit(Place{row, column, batch, address, position * matrix.leading + row, entries + offset_along(table.rows, row)});
     }
 }
 
-KERNEL harness_fill(Matrix matrix, Pattern pattern) {
-    for_each(matrix, [&](Place place) { store(matrix, place.offset, bits_at(pattern, place)); });
+KERNEL harness_fill(Matrix matrix, Table pattern) {
+    for_each(matrix, pattern, [&](Place place) {
+        store(place.address, matrix.width, place.offset, load(pattern.entries, matrix.width, place.entry));
+    });
 }
 
-KERNEL harness_first_change(Matrix matrix, Pattern pattern, u64 *first) {
+KERNEL harness_first_change(Matrix matrix, Table pattern, u64 *first) {
     u64 own = ~0ull;
-    for_each(matrix, [&](Place place) {
-        if (load(matrix, place.offset) != bits_at(pattern, place)) own = least(own, place.offset);
+    for_each(matrix, pattern, [&](Place place) {
+        if (load(place.address, matrix.width, place.offset) != load(pattern.entries, matrix.width, place.entry))
+            own = least(own, place.offset);
     });
     if (own != ~0ull) lower_to(first, own);
 }
 
-// One warp works out each sum.
-KERNEL harness_products(Pattern a, Pattern b, u32 depth, double *sums) {
-    u32 rows = a.outer.count, columns = b.outer.count;
-    for (u32 cell = thread() / WARP; cell < rows * columns * a.batch.count; cell += threads() / WARP) {
-        u32 row = cell % rows, column = cell / rows % columns, batch = cell / (rows * columns);
-        double sum = 0;
-#pragma nounroll
-        for (u32 k = lane(); k < depth; k += WARP)
-            sum += decode(a.element, bits_of(a, batch, row, k)) * decode(b.element, bits_of(b, batch, column, k));
-        sum = warp_sum(sum);
-        if (lane() == 0) sums[cell] = sum;
-    }
-}
-
-KERNEL harness_compare(Matrix d, Classes rows, Classes columns, Classes batch, const Cell *cells, Findings *all) {
+KERNEL harness_compare(Matrix d, Table expected, Reading reading, const double *values, u64 blank, Findings *all) {
     Findings own = {.first = {~0ull, ~0ull, ~0ull}};
-    for_each(d, [&](Place place) {
-        u32 column = class_of(batch, place.batch) * columns.count + class_of(columns, place.column);
-        Cell cell = cells[column * rows.count + class_of(rows, place.row)];
+    for_each(d, expected, [&](Place place) {
+        u64 bits = load(place.address, d.width, place.offset);
+        store(place.address, d.width, place.offset, blank);
+        Cell cell = ((const Cell *)expected.entries)[place.entry];
         if (cell.allowance == __builtin_inf()) return;
-        u64 bits = load(d, place.offset);
-        double found = decode(d.element, bits);
-        bool is_finite = __builtin_fabs(found) < __builtin_inf(), is_blank = bits == blank_bits(d.element);
-        double error = is_finite ? __builtin_fabs(found - cell.value) : __builtin_inf();
-        u64 rank = __builtin_bit_cast(u32, float(error / cell.allowance)) >> 7;
+        double found = decode(reading, values, bits), error = __builtin_fabs(found - cell.value);
+        u64 rank = (__builtin_bit_cast(u32, float(error / cell.allowance)) & 0x7fffffff) >> 7;
         own.worst = greatest(own.worst, rank << OFFSET_BITS | place.offset);
         double scaled_error = error / cell.typical_error;
         own.errors += error * error;
         own.scaled_errors += scaled_error * scaled_error;
         own.values += cell.value * cell.value;
+        own.least_errors += cell.least_error * cell.least_error;
         if (error <= cell.allowance) return;
         own.wrong += 1;
-        own.unwritten += is_blank;
-        own.not_finite += !is_blank && !is_finite;
+        own.unwritten += bits == blank;
+        own.not_finite += bits != blank && !(__builtin_fabs(found) < __builtin_inf());
         own.zero += found == 0;
         u64 indices[3] = {place.row, place.column, place.batch};
 #pragma unroll
@@ -291,12 +215,15 @@ KERNEL harness_compare(Matrix d, Classes rows, Classes columns, Classes batch, c
         own.depth = greatest(own.depth, least(d.rows - 1 - place.row, d.columns - 1 - place.column));
     });
 
-    double errors = warp_sum(own.errors), scaled_errors = warp_sum(own.scaled_errors), values = warp_sum(own.values);
+    double errors = warp_sum(own.errors), scaled_errors = warp_sum(own.scaled_errors);
+    double squares = warp_sum(own.values), least_errors = warp_sum(own.least_errors);
     for (u32 distance = WARP / 2; distance; distance /= 2) own.worst = greatest(own.worst, from_lane(own.worst, distance));
-    if (lane() == 0) {
+    // A warp that had no work has nothing to add.
+    if (lane() == 0 && (own.worst || squares)) {
         add_to(&all->errors, errors);
         add_to(&all->scaled_errors, scaled_errors);
-        add_to(&all->values, values);
+        add_to(&all->values, squares);
+        add_to(&all->least_errors, least_errors);
         raise_to(&all->worst, own.worst);
     }
     if (own.wrong == 0) return;

@@ -3,18 +3,76 @@
 use super::Allocation;
 use super::driver::{Handle, driver};
 use crate::Result;
-use crate::check::{Cell, Expected, Findings};
-use crate::pattern::{Matrix, Pattern};
+use crate::findings::{Expected, Findings, Outputs};
+use crate::operand::{Matrix, Pattern, Table, blank_byte};
+use model::number::Format;
+use model::problem::Groups;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
 use std::ptr;
+use std::sync::Arc;
 use std::time::Duration;
 
 const THREADS: u32 = 256;
 /// Enough blocks to fill each multiprocessor.
 const BLOCKS_PER_UNIT: u32 = 8;
-/// Holds a table of sums or of cells, after `TABLE_OFFSET` bytes for a kernel's result.
-const SCRATCH_BYTES: usize = 1 << 20;
-const TABLE_OFFSET: u64 = 256;
+/// The scratch memory holds a kernel's one result, the values of an 8-bit D's codes, and each part's findings.
+const VALUES_OFFSET: u64 = 256;
+const FINDINGS_OFFSET: u64 = VALUES_OFFSET + 256 * size_of::<f64>() as u64;
+const SCRATCH_BYTES: usize =
+    FINDINGS_OFFSET as usize + Groups::MOST_MEMBERS as usize * size_of::<Findings>();
+/// Of the memory for a table, and of each of its sections.
+const LEAST_SHELF_BYTES: usize = 64 << 10;
+const SECTION_ALIGNMENT: usize = 256;
+
+/// `helpers.cu`'s `Matrix`.
+#[repr(C)]
+struct Shape {
+    address: u64,
+    rows: u64,
+    columns: u64,
+    leading: u64,
+    batch: u64,
+    width: u64,
+    copies: u64,
+    distance: u64,
+}
+
+/// `helpers.cu`'s `Table`: the address of the entries, and each axis's address and stride.
+#[repr(C)]
+pub struct Staged {
+    entries: u64,
+    axes: [[u64; 2]; 3],
+}
+
+impl From<Outputs> for Shape {
+    fn from(
+        Outputs {
+            first,
+            count,
+            distance,
+        }: Outputs,
+    ) -> Self {
+        let Matrix {
+            address,
+            rows,
+            columns,
+            leading,
+            batch,
+            ..
+        } = first;
+        Self {
+            address,
+            rows,
+            columns,
+            leading,
+            batch,
+            width: first.width() as u64,
+            copies: count,
+            distance,
+        }
+    }
+}
 
 pub struct Helpers {
     module: Handle,
@@ -22,9 +80,12 @@ pub struct Helpers {
     /// The device's multiprocessors.
     units: u32,
     scratch: Allocation,
+    /// The format whose values the scratch memory holds.
+    decoded: Cell<Option<Format>>,
+    /// Memory for tables, each piece with its address. It is free while no table shares that.
+    shelves: RefCell<Vec<(Allocation, Arc<u64>)>>,
     fill: Handle,
     first_change: Handle,
-    products: Handle,
     compare: Handle,
     evict: Handle,
     hold: Handle,
@@ -57,9 +118,10 @@ impl Helpers {
             stream,
             units,
             scratch: Allocation::new(SCRATCH_BYTES)?,
+            decoded: Cell::new(None),
+            shelves: RefCell::default(),
             fill: function("harness_fill")?,
             first_change: function("harness_first_change")?,
-            products: function("harness_products")?,
             compare: function("harness_compare")?,
             evict: function("harness_evict")?,
             hold: function("harness_hold")?,
@@ -89,7 +151,7 @@ impl Helpers {
         self.launch(kernel, self.units * BLOCKS_PER_UNIT, THREADS, arguments)
     }
 
-    pub fn upload<T>(&self, address: u64, values: &[T]) -> Result<()> {
+    fn upload<T>(&self, address: u64, values: &[T]) -> Result<()> {
         let (from, bytes) = (values.as_ptr().cast(), size_of_val(values));
         // SAFETY: the range is ours, and the driver has copied ordinary host memory by the time it returns.
         unsafe { (driver().upload)(address, from, bytes, self.stream) }.check()
@@ -105,52 +167,109 @@ impl Helpers {
         }
     }
 
-    pub fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
-        self.launch_everywhere(self.fill, arguments![matrix, pattern])
-    }
-
-    pub fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
-        let result = self.scratch.address;
-        let mut first = [u64::MAX];
-        self.upload(result, &first)?;
-        self.launch_everywhere(self.first_change, arguments![matrix, pattern, &result])?;
-        self.download(result, &mut first)?;
-        Ok(match first {
-            [u64::MAX] => None,
-            [offset] => Some(offset),
+    /// Copies a table to the device, unless that has been done.
+    pub fn stage<T>(&self, table: &Table<T>) -> Result<Staged> {
+        let axes = [&table.rows, &table.columns, &table.batch];
+        let mut bytes = size_of_val(table.entries.as_slice());
+        let offsets = axes.map(|axis| {
+            let offset = bytes.next_multiple_of(SECTION_ALIGNMENT);
+            bytes = offset + size_of_val(axis.kinds.as_slice());
+            offset as u64
+        });
+        if table.staged.get().is_none() {
+            let shelf = self.free_shelf(bytes)?;
+            self.upload(*shelf, &table.entries)?;
+            for (axis, offset) in axes
+                .iter()
+                .zip(offsets)
+                .filter(|(axis, _)| !axis.kinds.is_empty())
+            {
+                self.upload(*shelf + offset, &axis.kinds)?;
+            }
+            table.staged.get_or_init(|| shelf);
+        }
+        let entries = **table.staged.get().expect("it has just been staged");
+        let axis = |position: usize| {
+            let kinds = if axes[position].kinds.is_empty() {
+                0
+            } else {
+                entries + offsets[position]
+            };
+            [kinds, axes[position].stride]
+        };
+        Ok(Staged {
+            entries,
+            axes: [0, 1, 2].map(axis),
         })
     }
 
-    pub fn products(&self, a: &Pattern, b: &Pattern, depth: u32) -> Result<Vec<f64>> {
-        let mut sums = vec![0.0; (a.outer.count() * b.outer.count() * a.batch.count()) as usize];
-        let table = self.table_for::<f64>(sums.len());
-        self.launch_everywhere(self.products, arguments![a, b, &depth, &table])?;
-        self.download(table, &mut sums)?;
-        Ok(sums)
+    /// Work that still reads its last table comes earlier in the stream than the next one's upload.
+    fn free_shelf(&self, bytes: usize) -> Result<Arc<u64>> {
+        let mut shelves = self.shelves.borrow_mut();
+        let suitable = shelves
+            .iter()
+            .filter(|(memory, address)| memory.bytes >= bytes && Arc::strong_count(address) == 1);
+        if let Some((_, address)) = suitable.min_by_key(|(memory, _)| memory.bytes) {
+            return Ok(address.clone());
+        }
+        let memory = Allocation::new(bytes.next_power_of_two().max(LEAST_SHELF_BYTES))?;
+        let address = Arc::new(memory.address);
+        shelves.push((memory, address.clone()));
+        Ok(address)
     }
 
-    pub fn compare(&self, d: &Matrix, expected: &Expected) -> Result<Findings> {
-        let Expected {
-            rows,
-            columns,
-            batch,
-            cells,
-        } = expected;
-        let (result, table) = (self.scratch.address, self.table_for::<Cell>(cells.len()));
-        let mut findings = [Findings::NONE];
-        self.upload(result, &findings)?;
-        self.upload(table, cells)?;
+    pub fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
+        let (shape, table) = (Shape::from(Outputs::from(*matrix)), self.stage(pattern)?);
+        self.launch_everywhere(self.fill, arguments![&shape, &table])
+    }
+
+    pub fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
+        let (shape, table) = (Shape::from(Outputs::from(*matrix)), self.stage(pattern)?);
+        let (result, mut first) = (self.scratch.address, [u64::MAX]);
+        self.upload(result, &first)?;
+        self.launch_everywhere(self.first_change, arguments![&shape, &table, &result])?;
+        self.download(result, &mut first)?;
+        Ok(Some(first[0]).filter(|&offset| offset != u64::MAX))
+    }
+
+    pub fn compare(&self, outputs: Outputs, expected: &Expected, part: usize) -> Result<()> {
+        let (format, values) = (outputs.first.format, self.scratch.address + VALUES_OFFSET);
+        // `helpers.cu`'s `Reading`.
+        let reading = [
+            Format::Double,
+            Format::Float,
+            Format::Half,
+            Format::Bf16,
+            Format::Int32,
+        ]
+        .iter()
+        .position(|wide| *wide == format)
+        .map_or(u32::MAX, |position| position as u32);
+        if format.bits() == 8 && self.decoded.replace(Some(format)) != Some(format) {
+            self.upload(
+                values,
+                &(0..256).map(|code| format.decode(code)).collect::<Vec<_>>(),
+            )?;
+        }
+        let (shape, table) = (Shape::from(outputs), self.stage(expected)?);
+        let blank = u64::from_le_bytes([blank_byte(format); 8]) >> (64 - format.bits());
+        let findings =
+            self.scratch.address + FINDINGS_OFFSET + (part * size_of::<Findings>()) as u64;
         self.launch_everywhere(
             self.compare,
-            arguments![d, rows, columns, batch, &table, &result],
-        )?;
-        self.download(result, &mut findings)?;
-        Ok(findings[0])
+            arguments![&shape, &table, &reading, &values, &blank, &findings],
+        )
     }
 
-    fn table_for<T>(&self, length: usize) -> u64 {
-        assert!(TABLE_OFFSET as usize + length * size_of::<T>() <= SCRATCH_BYTES);
-        self.scratch.address + TABLE_OFFSET
+    pub fn take_findings(&self, parts: usize) -> Result<Vec<Findings>> {
+        let (address, none) = (
+            self.scratch.address + FINDINGS_OFFSET,
+            vec![Findings::NONE; parts],
+        );
+        let mut findings = none.clone();
+        self.download(address, &mut findings)?;
+        self.upload(address, &none)?;
+        Ok(findings)
     }
 
     pub fn evict(&self, ballast: &Allocation) -> Result<()> {

@@ -8,9 +8,9 @@ mod stream;
 pub use memory::{Allocation, memory};
 
 use super::Result;
-use super::check::{Expected, Findings};
 use super::device::{self, Device, Queue, Repeatable, Work};
-use super::pattern::{Matrix, Pattern};
+use super::findings::{Expected, Findings, Outputs};
+use super::operand::{Matrix, Pattern};
 use super::protocol::{Counted, SharedAddress};
 use driver::{Handle, driver};
 use helpers::Helpers;
@@ -148,13 +148,6 @@ impl Device for Gpu {
         Some(self.borrowed.borrow_mut().insert(opened).address + shared.offset)
     }
 
-    fn write(&self, address: u64, bytes: usize, change: &mut dyn FnMut(&mut [u8])) -> Result<()> {
-        let mut copy = vec![0; bytes];
-        self.helpers.download(address, &mut copy)?;
-        change(&mut copy);
-        self.helpers.upload(address, &copy)
-    }
-
     fn read(&self, address: u64, bytes: usize, look: &mut dyn FnMut(&[u8])) -> Result<()> {
         let mut copy = vec![0; bytes];
         self.helpers.download(address, &mut copy)?;
@@ -185,6 +178,10 @@ impl Device for Gpu {
         Some(&self.stream)
     }
 
+    fn stage(&self, pattern: &Pattern) -> Result<()> {
+        self.helpers.stage(pattern).map(drop)
+    }
+
     fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
         self.helpers.fill(matrix, pattern)
     }
@@ -193,12 +190,12 @@ impl Device for Gpu {
         self.helpers.first_change(matrix, pattern)
     }
 
-    fn products(&self, a: &Pattern, b: &Pattern, depth: u32) -> Result<Vec<f64>> {
-        self.helpers.products(a, b, depth)
+    fn compare(&self, outputs: Outputs, expected: &Expected, part: usize) -> Result<()> {
+        self.helpers.compare(outputs, expected, part)
     }
 
-    fn compare(&self, d: &Matrix, expected: &Expected) -> Result<Findings> {
-        self.helpers.compare(d, expected)
+    fn take_findings(&self, parts: usize) -> Result<Vec<Findings>> {
+        self.helpers.take_findings(parts)
     }
 
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

@@ -6,6 +6,7 @@ What is checked and how it is timed is all decided in Rust, which calls `ask` an
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import importlib.machinery
@@ -13,6 +14,7 @@ import importlib.util
 import inspect
 import json
 import os
+import re
 import signal
 import sys
 import traceback
@@ -21,8 +23,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# The arguments that a function is handed if it has parameters of these names.
-OPTIONAL = ("c", "alpha", "beta", "bias", "scale_a", "scale_b", "activation")
+# The arguments that a function is handed if it has parameters of these names. Its `prepare` may have only the first.
+OF_WEIGHTS = ("scale_b", "zero_b", "global_scale_b")
+OF_TOKENS = ("scale_a", "zero_a", "global_scale_a", "offsets", "c", "bias", "prepared")
+SETTINGS = ("alpha", "beta", "activation", "quantize_a", "quantize_b", "fast_accum", "groups", "out_dtype")
+OPTIONAL = OF_WEIGHTS + OF_TOKENS + SETTINGS
 INSTALLED_UNDER = {"site-packages", "dist-packages"}
 # The state of each source when it was imported, and the modules whose files Rust has been told.
 AS_IMPORTED: dict[str, int] = {}
@@ -41,18 +46,27 @@ class Numpy:
         self.version = f"numpy {self.numpy.__version__}"
         self.array_type = self.numpy.ndarray
 
-    def prepare(self, is_tf32: bool) -> None:
+    def accept(self, is_tf32: bool) -> None:
         """numpy keeps nothing from one problem to the next."""
 
     def use_stream(self, address: int) -> None:
         """The CPU has none."""
 
     def wrap(self, address: int, bytes: int, dtype: str, shape: list[int], strides: list[int]) -> Any:
-        if not hasattr(self.numpy, dtype):
-            raise Refusal("unsupported", f"numpy has no {dtype}")
+        kind = self.numpy.dtype(getattr(self.numpy, dtype, None) or self.narrow_type(dtype))
         memory = self.numpy.asarray(types.SimpleNamespace(__array_interface__=byte_interface(address, bytes)))
-        width = self.numpy.dtype(dtype).itemsize
-        return self.numpy.ndarray(shape, dtype, memory, strides=[stride * width for stride in strides])
+        return self.numpy.ndarray(shape, kind, memory, strides=[stride * kind.itemsize for stride in strides])
+
+    def forms_of(self, description: str) -> list[str]:
+        """numpy gives the product of ml_dtypes' arrays as float32, which is then rounded for the check."""
+        return [description, re.sub(r"bfloat16|float8_\w+", "float32", description)]
+
+    def narrow_type(self, dtype: str) -> Any:
+        try:
+            return getattr(importlib.import_module("ml_dtypes"), dtype)
+        except (ImportError, AttributeError):
+            cure = f"install ml_dtypes 0.5 or later for {sys.executable}"
+            raise Refusal("unsupported", f"numpy has no {dtype}; {cure}") from None
 
 
 class Torch:
@@ -69,7 +83,7 @@ class Torch:
         self.torch.cuda.synchronize()
         self.turned_on_tf32 = False
 
-    def prepare(self, is_tf32: bool) -> None:
+    def accept(self, is_tf32: bool) -> None:
         """A tensor cannot say that it is tf32, so PyTorch is told. The kernel's own setting holds otherwise."""
         self.torch.cuda.empty_cache()
         matmul = self.torch.backends.cuda.matmul
@@ -77,6 +91,9 @@ class Torch:
             matmul.allow_tf32 = self.turned_on_tf32 = False
         if is_tf32 and not matmul.allow_tf32:
             matmul.allow_tf32 = self.turned_on_tf32 = True
+
+    def forms_of(self, description: str) -> list[str]:
+        return [description]
 
     def use_stream(self, address: int) -> None:
         self.torch.cuda.set_stream(self.torch.cuda.ExternalStream(address))
@@ -106,35 +123,67 @@ class Function:
         except ValueError:
             # Those of torch.matmul and other built-in functions cannot be read.
             self.parameters = {}
-        positional = [p for p in self.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-        required = [p.name for p in positional if p.default is p.empty]
-        self.takes_tuple = len(positional) == len(self.parameters) == 1
-        self.takes_output_third = len(required) > 2 and required[2] not in OPTIONAL
-        self.returns_product = not self.takes_output_third and "out" not in self.parameters
+        self.positional = [
+            p for p in self.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+        ]
 
-    def bind(self, values: dict[str, Any]) -> Callable[[], Any]:
-        a, b, out = values["a"], values["b"], values["out"]
-        if self.takes_tuple:
-            return functools.partial(self.target, (a, b, out))
-        keywords = {name: values[name] for name in OPTIONAL if self.wants(name, values[name])}
-        if self.takes_output_third:
-            return functools.partial(self.target, a, b, out, **keywords)
-        if not self.returns_product:
-            keywords["out"] = out
-        return functools.partial(self.target, a, b, **keywords)
+    def takes_output_third(self, fields: dict[str, Any]) -> bool:
+        required = [p.name for p in self.positional if p.default is p.empty]
+        return len(required) > 2 and required[2] not in OPTIONAL and required[2] not in fields
 
-    def wants(self, name: str, value: Any) -> bool:
-        """Where the problem has no such operand, the parameter keeps its default if it has one."""
-        parameter = self.parameters.get(name)
-        return parameter is not None and (value is not None or parameter.default is parameter.empty)
+    def returns_product(self, fields: dict[str, Any]) -> bool:
+        return not self.takes_output_third(fields) and "out" not in self.parameters
+
+    def bind(self, values: dict[str, Any], fields: dict[str, Any]) -> Callable[[], Any]:
+        operands = [values["a"], values["b"], values["out"]]
+        if len(self.positional) == len(self.parameters) == 1:
+            return functools.partial(self.target, tuple(operands))
+        keywords = {**fields, **{name: values[name] for name in OPTIONAL}}
+        if [p.name for p in self.positional[1:2]] == ["prepared"]:
+            operands[1] = values["prepared"]
+        if not self.takes_output_third(fields):
+            keywords["out"] = operands.pop()
+        return self.with_arguments(operands, keywords)
+
+    def with_arguments(self, operands: list[Any], keywords: dict[str, Any]) -> Callable[[], Any]:
+        """Where the problem has no such operand, a parameter keeps its default if it has one."""
+        taken = [p.name for p in self.positional[: len(operands)]]
+        parameters = [p for p in self.parameters.values() if p.name in keywords and p.name not in taken]
+        wanted = {p.name: keywords[p.name] for p in parameters if keywords[p.name] is not None or p.default is p.empty}
+        return functools.partial(self.target, *operands, **wanted)
+
+
+def find_prepare(module: types.ModuleType, function: Function) -> Function | None:
+    """Only a function that takes `prepared` has one."""
+    parameter = function.parameters.get("prepared")
+    if parameter is None:
+        return None
+    for name in (f"{function.name}_prepare", "prepare"):
+        if callable(getattr(module, name, None)):
+            prepare = Function(name, getattr(module, name))
+            for early in prepare.parameters.keys() & {"a", "out", *OF_TOKENS}:
+                cure = f"it is handed only b, {', '.join(OF_WEIGHTS)} and the suite's fields"
+                raise Refusal("failed", f"{name} takes `{early}`, which is not known before the call; {cure}")
+            return prepare
+    if parameter.default is parameter.empty:
+        raise Refusal("failed", f"{function.name} takes `prepared`; define `prepare(b)` beside it")
+    return None
+
+
+def read_field(text: str) -> Any:
+    """A suite's value as the number or the switch that it spells, or else as it is."""
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 @dataclasses.dataclass
 class Binding:
     """The function on one set of operands."""
 
+    values: dict[str, Any]
     call: Callable[[], Any]
-    out: Any
     # Each set keeps its own, so that returned products rotate through memory as the other operands do.
     returned: Any = None
 
@@ -143,12 +192,14 @@ class Bridge:
     """Each method is a step that Rust can ask for."""
 
     function: Function
+    preparer: Function | None
     arrays: Numpy | Torch
 
     def __init__(self) -> None:
-        self.bindings: list[Binding] = []
+        self.bindings: dict[int, Binding] = {}
+        self.fields: dict[str, Any] = {}
 
-    def import_function(self, file: str, name: str, search_path: list[str]) -> list[str]:
+    def import_function(self, file: str, name: str, search_path: list[str]) -> dict[str, Any]:
         sys.path += [entry for entry in search_path if entry not in sys.path]
         sys.argv = [file]
         module = import_file(Path(file))
@@ -156,7 +207,9 @@ class Bridge:
             cure = "define it, or name another as FILE::FUNCTION"
             raise Refusal("failed", f"{Path(file).name} has no function `{name}`; {cure}")
         self.function = Function(name, getattr(module, name))
-        return list(self.function.parameters)
+        self.preparer = find_prepare(module, self.function)
+        of_prepare = list(self.preparer.parameters) if self.preparer else None
+        return {"function": list(self.function.parameters), "prepare": of_prepare}
 
     def import_arrays(self, on_gpu: bool) -> str:
         try:
@@ -167,30 +220,54 @@ class Bridge:
             raise Refusal("unavailable", f"a Python kernel {need}: {error}; {cure}") from None
         return self.arrays.version
 
-    def prepare(self, is_tf32: bool) -> None:
+    def accept(self, is_tf32: bool, fields: dict[str, str]) -> bool:
+        """Replies whether the function returns its product."""
         self.bindings.clear()
-        self.arrays.prepare(is_tf32)
+        self.arrays.accept(is_tf32)
+        self.fields = {name: read_field(text) for name, text in fields.items() if name != "out"}
+        return self.function.returns_product(self.fields)
 
-    def bind(self, arguments: dict[str, Any], stream: int) -> int:
+    def bind(self, number: int, arguments: dict[str, Any], stream: int) -> None:
         self.arrays.use_stream(stream)
-        values = {name: self.arrays.wrap(**it) if isinstance(it, dict) else it for name, it in arguments.items()}
-        self.bindings.append(Binding(self.function.bind(values), values["out"]))
-        return len(self.bindings) - 1
+        values = {name: self.wrap(argument) for name, argument in arguments.items()}
+        out = values["out"]
+        values["out_dtype"] = (out[0] if isinstance(out, list) else out).dtype
+        self.bindings[number] = Binding(values, self.function.bind(values, self.fields))
 
-    def deliver(self, number: int) -> None:
-        """Copies a returned product into D, where the harness checks it. No timed call includes this."""
-        if not self.function.returns_product:
-            return
-        product, out = self.bindings[number].returned, self.bindings[number].out
-        if product is None:
-            cure = "return the product, or call the parameter that receives it `out` (`c` is an input)"
-            raise Refusal("incorrect", f"{self.function.name} returned nothing; {cure}")
-        if self.describe(product) != self.describe(out):
-            difference = f"{self.describe(product)}, where the product is {self.describe(out)}"
-            raise Refusal("incorrect", f"{self.function.name} returned {difference}")
-        out[...] = product
+    def wrap(self, argument: Any) -> Any:
+        if isinstance(argument, list):
+            return [self.wrap(member) for member in argument]
+        return self.arrays.wrap(**argument) if isinstance(argument, dict) else argument
+
+    def prepare(self, number: int) -> None:
+        assert self.preparer is not None
+        values = self.bindings[number].values
+        keywords = {**self.fields, **{name: values[name] for name in OF_WEIGHTS + SETTINGS}}
+        values["prepared"] = self.preparer.with_arguments([values["b"]], keywords)()
+        self.bindings[number].call = self.function.bind(values, self.fields)
+
+    def deliver(self, numbers: list[int], spoils: bool) -> None:
+        """Copies returned products into D, where the harness checks them. No timed call includes this."""
+        products = []
+        for number in numbers:
+            returned, out = self.bindings[number].returned, self.bindings[number].values["out"]
+            if returned is None:
+                cure = "return the product, or call the parameter that receives it `out` (`c` is an input)"
+                raise Refusal("incorrect", f"{self.function.name} returned nothing; {cure}")
+            if self.describe(returned) not in self.arrays.forms_of(self.describe(out)):
+                difference = f"{self.describe(returned)}, where the product is {self.describe(out)}"
+                raise Refusal("incorrect", f"{self.function.name} returned {difference}")
+            for product, place in zip(returned, out) if isinstance(out, list) else [(returned, out)]:
+                place[...] = product
+                products.append(product)
+        # The next call may be given the same memory, and must not pass on what is left in it.
+        for product in products if spoils else []:
+            with contextlib.suppress(ValueError, RuntimeError):
+                product[...] = 127 if "int" in str(product.dtype) else float("nan")
 
     def describe(self, value: Any) -> str:
+        if isinstance(value, (list, tuple)):
+            return f"[{', '.join(map(self.describe, value))}]"
         if not isinstance(value, self.arrays.array_type):
             return f"a {type(value).__name__}"
         return f"{value.dtype} of shape {tuple(value.shape)} on {getattr(value, 'device', 'cpu')}"

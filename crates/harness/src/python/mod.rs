@@ -6,18 +6,28 @@
 mod arguments;
 mod embedded;
 
+use super::Result;
 use super::device::{Graph, Queue};
-use super::kernel::{self, Call, Kernel, Output, View};
+use super::kernel::{AfterCall, Kernel};
+use super::operand::{Call, Needs};
 use super::platform::Platform;
 use super::protocol::{Load, Refusal};
-use super::{Result, operands};
 use crate::protocol::Interpreter;
-use arguments::Arguments;
 use embedded::Python;
-use model::problem::{DataType, Problem};
+use model::problem::DataType;
+use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+/// The parameters of the user's functions.
+#[derive(Clone, Deserialize)]
+struct Parameters {
+    function: Vec<String>,
+    /// `None` if nothing is prepared.
+    prepare: Option<Vec<String>>,
+}
 
 pub struct PythonKernel {
     python: Python,
@@ -26,10 +36,11 @@ pub struct PythonKernel {
     library: String,
     /// The function's parameters, or why it could not be imported. That then fails each item at once, where a
     /// refusal to open would start a new worker, and pay for its imports, every time.
-    parameters: Result<Vec<String>>,
-    problem: Option<Problem>,
-    /// The number under which the bridge keeps the arrays of each set of operands, by the address of the set's D.
-    bound: HashMap<u64, usize>,
+    parameters: Result<Parameters>,
+    returns_product: bool,
+    fast_accum: Option<bool>,
+    /// For each set of operands, the addresses of the arrays that the bridge keeps under its number.
+    bound: HashMap<usize, Vec<u64>>,
 }
 
 impl PythonKernel {
@@ -50,20 +61,22 @@ impl PythonKernel {
             name: name.into(),
             library: format!("{}, {arrays}", interpreter.version),
             parameters,
-            problem: None,
+            returns_product: false,
+            fast_accum: None,
             bound: HashMap::new(),
         })
     }
 
-    fn bind(&mut self, call: &Call) -> Result<usize> {
-        if let Some(&number) = self.bound.get(&call.d.address) {
-            return Ok(number);
+    fn bind(&mut self, call: &Call) -> Result<()> {
+        let addresses = call.addresses();
+        if self.bound.get(&call.set) != Some(&addresses) {
+            let arguments = arguments::of(call, self.fast_accum);
+            let binding =
+                json!({"number": call.set, "arguments": arguments, "stream": call.stream});
+            self.python.ask::<()>(c"bind", &binding)?;
+            self.bound.insert(call.set, addresses);
         }
-        let problem = self.problem.as_ref().expect("a problem is prepared first");
-        let binding = json!({"arguments": Arguments::of(call, problem), "stream": call.stream});
-        let number = self.python.ask(c"bind", &binding)?;
-        self.bound.insert(call.d.address, number);
-        Ok(number)
+        Ok(())
     }
 }
 
@@ -72,8 +85,8 @@ impl Kernel for PythonKernel {
         self.library.clone()
     }
 
-    fn view(&self) -> View {
-        View::RowMajor
+    fn takes_arrays(&self) -> bool {
+        true
     }
 
     fn files(&mut self) -> Result<Vec<PathBuf>> {
@@ -82,10 +95,19 @@ impl Kernel for PythonKernel {
         Ok(files)
     }
 
-    fn prepare(&mut self, load: &Load) -> Result<Output> {
-        let parameters = self.parameters.clone()?;
-        let mut lacking = arguments::needed(&operands::describe(&load.problem)?);
-        lacking.retain(|name| !parameters.iter().any(|parameter| parameter == name));
+    fn accept(&mut self, load: &Load, call: &Call) -> Result<Needs> {
+        let Parameters { function, prepare } = self.parameters.clone()?;
+        let is_taken = |&(name, is_weight): &(&str, bool)| {
+            let of_prepare = prepare.iter().flatten().filter(|_| is_weight);
+            function
+                .iter()
+                .chain(of_prepare)
+                .any(|parameter| parameter == name)
+        };
+        let lacking = arguments::needed(call)
+            .into_iter()
+            .filter(|need| !is_taken(need));
+        let lacking: Vec<_> = lacking.map(|(name, _)| name).collect();
         if !lacking.is_empty() {
             return Err(Refusal::unsupported(format!(
                 "this problem needs `{}`, which {} does not take",
@@ -94,36 +116,67 @@ impl Kernel for PythonKernel {
             )));
         }
         self.bound.clear();
-        self.problem = Some(load.problem.clone());
-        let is_tf32 = load.problem.type_a == DataType::Tf32;
-        self.python
-            .ask::<()>(c"prepare", &json!({"is_tf32": is_tf32}))?;
-        Ok(Output::Separate)
+        self.fast_accum = load.problem.fast_accum;
+        let problem =
+            json!({"is_tf32": load.problem.type_a == DataType::Tf32, "fields": load.fields});
+        self.returns_product = self.python.ask(c"accept", &problem)?;
+        Ok(Needs::default())
+    }
+
+    fn prepares(&self) -> bool {
+        matches!(
+            self.parameters,
+            Ok(Parameters {
+                prepare: Some(_),
+                ..
+            })
+        )
+    }
+
+    fn prepare(&mut self, call: &Call) -> Result<()> {
+        self.bind(call)?;
+        self.python.ask(c"prepare", &json!({"number": call.set}))
     }
 
     fn launch(&mut self, call: &Call) -> Result<()> {
-        let number = self.bind(call)?;
-        self.python.launch(number)
+        self.bind(call)?;
+        self.python.launch(call.set)
     }
 
-    fn deliver(&mut self, call: &Call) -> Result<()> {
-        let number = self.bind(call)?;
-        self.python.ask(c"deliver", &json!({"number": number}))
+    fn needs_delivery(&self) -> bool {
+        self.returns_product
+    }
+
+    fn deliver(&mut self, calls: &[Call], spoils: bool) -> Result<()> {
+        if !self.returns_product {
+            return Ok(());
+        }
+        let numbers: Vec<usize> = calls.iter().map(|call| call.set).collect();
+        self.python
+            .ask(c"deliver", &json!({"numbers": numbers, "spoils": spoils}))
     }
 
     /// Wraps the operands first, since PyTorch asks the driver about them, which a capture may not allow.
     fn capture(&mut self, queue: &dyn Queue, calls: &[Call]) -> Result<Option<Box<dyn Graph>>> {
-        for call in calls {
-            self.bind(call)?;
-        }
-        queue.capture(&mut || calls.iter().try_for_each(|call| self.launch(call)))
+        calls.iter().try_for_each(|call| self.bind(call))?;
+        queue.capture(&mut || {
+            calls
+                .iter()
+                .try_for_each(|call| self.python.launch(call.set))
+        })
     }
 
     /// Wraps the operands first, so that no timed call pays for it.
-    fn time_on_host(&mut self, calls: &[Call], count: usize) -> Result<Vec<f64>> {
-        for call in calls {
-            self.bind(call)?;
+    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
+        calls.iter().try_for_each(|call| self.bind(call))?;
+        let mut times = Vec::with_capacity(count);
+        for call in calls.iter().cycle().take(count) {
+            let started = Instant::now();
+            self.python.launch(call.set)?;
+            times.push(started.elapsed().as_nanos() as f64);
+            self.deliver(std::slice::from_ref(call), true)?;
+            after(call)?;
         }
-        kernel::time_each(calls, count, |call| self.launch(call))
+        Ok(times)
     }
 }

@@ -1,10 +1,12 @@
 //! Timing on a GPU in rounds: many calls between two events, with the host's cost kept outside them.
 
-use super::{Readings, Stopwatch, rules};
+use super::{Copies, Readings, Stopwatch, rules};
 use crate::Result;
+use crate::check::Watch;
 use crate::device::{Device, Graph, Queue, SLOTS};
-use crate::kernel::{Bench, Call};
-use crate::operands::Operands;
+use crate::kernel::Bench;
+use crate::operand::Call;
+use crate::sets::Sets;
 use model::timing::{Method, Mode};
 use std::time::Instant;
 
@@ -20,8 +22,13 @@ enum Delivery {
 pub struct Rounds {
     /// The calls of one round.
     calls: Vec<Call>,
-    sets: usize,
+    copies: Copies,
     delivery: Delivery,
+    watch: Watch,
+    /// Whether each round's answers are judged. Under `sustained` that would ease the load, so only the last ones are.
+    judges_each: bool,
+    /// Whether there are answers whose judging has not been queued.
+    has_unjudged: bool,
     /// Whether the cache is emptied before each round.
     evicts: bool,
     /// Roughly how long a round takes.
@@ -37,10 +44,11 @@ impl Rounds {
     pub fn new(
         bench: &mut Bench,
         mode: Mode,
-        operands: &Operands,
+        sets: &Sets,
+        watch: Watch,
         rivals_calls: Option<usize>,
     ) -> Result<Self> {
-        let mut single = Self::of(bench, mode, operands, 1)?;
+        let mut single = Self::of(bench, mode, sets, watch, 1)?;
         let first_ns = single.time(bench, 1)?.median_ns();
         // A short call is timed again, since the first replay of a graph costs more than later ones.
         let call_ns = if rules::GRAPH_ROUND.count(first_ns) > 4 {
@@ -69,25 +77,23 @@ impl Rounds {
         }
         if mode == Mode::Sustained && is_captured {
             // Nothing is evicted between its rounds, so each must visit every set equally often.
-            count = count.next_multiple_of(operands.capacity);
+            count = count.next_multiple_of(sets.capacity);
         }
         let mut rounds = if count == 1 {
             single
         } else {
-            Self::of(bench, mode, operands, count)?
+            single.judged(bench)?;
+            Self::of(bench, mode, sets, single.watch, count)?
         };
         rounds.round_ns = call_ns * count as f64;
-        rounds.evicts |= mode == Mode::Sustained && rounds.sets < operands.capacity;
+        rounds.evicts |= mode == Mode::Sustained && rounds.copies.calls.len() < sets.capacity;
         Ok(rounds)
     }
 
-    fn of(bench: &mut Bench, mode: Mode, operands: &Operands, count: usize) -> Result<Self> {
+    fn of(bench: &mut Bench, mode: Mode, sets: &Sets, watch: Watch, count: usize) -> Result<Self> {
         let queue = queue_of(bench.device);
-        let sets = count.min(operands.capacity);
-        operands.replicate(bench.device, sets)?;
-        let calls: Vec<Call> = (0..count)
-            .map(|index| operands.call(index % sets))
-            .collect();
+        let copies = Copies::make(bench, sets, count.min(sets.capacity))?;
+        let calls: Vec<Call> = copies.calls.iter().cycle().take(count).cloned().collect();
         let delivery = match bench.kernel.capture(queue, &calls)? {
             Some(graph) => Delivery::Graph(graph),
             None => {
@@ -106,17 +112,25 @@ impl Rounds {
         };
         Ok(Self {
             calls,
-            sets,
+            copies,
             delivery,
+            watch,
+            judges_each: mode != Mode::Sustained,
+            has_unjudged: false,
             evicts: mode == Mode::Cold,
             round_ns: f64::NAN,
         })
     }
 
     /// Queues a round between the events, and the stamps, numbered `slot` and `slot + 1`.
-    fn queue_round(&self, bench: &mut Bench, slot: usize) -> Result<()> {
+    fn queue_round(&mut self, bench: &mut Bench, slot: usize) -> Result<()> {
         let queue = queue_of(bench.device);
-        if matches!(self.delivery, Delivery::Held) {
+        // Fetching the last round's answers may have let the device run dry, and the host must get ahead of it again.
+        let is_behind = self.judges_each && self.watch.is_on() && bench.kernel.needs_delivery();
+        if matches!(
+            (&self.delivery, is_behind),
+            (Delivery::Held, _) | (Delivery::Graph(_), true)
+        ) {
             queue.hold(rules::HOLD)?;
         }
         if self.evicts {
@@ -135,6 +149,10 @@ impl Rounds {
         queue.record(slot + 1)?;
         queue.stamp(slot + 1)?;
         queue.release();
+        self.has_unjudged = !self.judges_each;
+        if self.judges_each {
+            self.watch.queue(bench, &self.copies.calls)?;
+        }
         Ok(())
     }
 
@@ -172,8 +190,16 @@ impl Stopwatch for Rounds {
         }
     }
 
-    fn operand_sets(&self) -> usize {
-        self.sets
+    fn copies(&self) -> &Copies {
+        &self.copies
+    }
+
+    fn judged(&mut self, bench: &mut Bench) -> Result<u64> {
+        if std::mem::take(&mut self.has_unjudged) {
+            self.watch.queue(bench, &self.copies.calls)?;
+        }
+        self.watch.conclude(bench, &self.copies.calls)?;
+        Ok(self.watch.judged)
     }
 
     fn calls_a_round(&self) -> usize {

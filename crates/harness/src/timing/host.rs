@@ -1,16 +1,18 @@
 //! Timing each call on the CPU with the host's clock.
 
 use super::rules::{self, Budget};
-use super::{Readings, Stopwatch};
+use super::{Copies, Readings, Stopwatch};
 use crate::Result;
-use crate::kernel::{Bench, Call};
-use crate::operands::Operands;
+use crate::check::Watch;
+use crate::kernel::Bench;
 use crate::protocol::Load;
+use crate::sets::Sets;
 use model::timing::{Method, Mode};
 
 pub struct HostClock {
-    /// One for each set of operands, beginning with the set whose turn is next.
-    calls: Vec<Call>,
+    /// Beginning with the one whose turn is next.
+    copies: Copies,
+    watch: Watch,
     /// Whether the sets are too few to push each other out of the cache.
     evicts: bool,
     /// How many calls make a turn, once that is known.
@@ -18,18 +20,18 @@ pub struct HostClock {
 }
 
 impl HostClock {
-    pub fn new(bench: &Bench, load: &Load, operands: &Operands) -> Result<Self> {
-        let sets = operands.capacity;
-        operands.replicate(bench.device, sets)?;
+    pub fn new(bench: &mut Bench, load: &Load, sets: &Sets, watch: Watch) -> Result<Self> {
         Ok(Self {
-            calls: (0..sets).map(|set| operands.call(set)).collect(),
-            evicts: load.mode == Mode::Cold && sets < rules::sets_to_stay_cold(load, bench.device),
+            copies: Copies::make(bench, sets, sets.capacity)?,
+            watch,
+            evicts: load.mode == Mode::Cold
+                && sets.capacity < rules::sets_to_stay_cold(load, bench.device),
             turn_calls: None,
         })
     }
 
     fn time(&mut self, bench: &mut Bench, count: usize) -> Result<Readings> {
-        let sets = self.calls.len();
+        let sets = self.copies.calls.len();
         let mut times_ns = Vec::new();
         while times_ns.len() < count {
             let mut next = count - times_ns.len();
@@ -37,8 +39,11 @@ impl HostClock {
                 bench.device.evict()?;
                 next = next.min(sets);
             }
-            times_ns.extend(bench.kernel.time_on_host(&self.calls, next)?);
-            self.calls.rotate_left(next % sets);
+            times_ns.extend(
+                self.watch
+                    .time_on_host(bench.kernel, &self.copies.calls, next)?,
+            );
+            self.copies.calls.rotate_left(next % sets);
         }
         Ok(Readings {
             times_ns,
@@ -63,8 +68,12 @@ impl Stopwatch for HostClock {
         Method::HostClock
     }
 
-    fn operand_sets(&self) -> usize {
-        self.calls.len()
+    fn copies(&self) -> &Copies {
+        &self.copies
+    }
+
+    fn judged(&mut self, _: &mut Bench) -> Result<u64> {
+        Ok(self.watch.judged)
     }
 
     fn warm_up(&mut self, bench: &mut Bench, calls: Option<u64>) -> Result<()> {

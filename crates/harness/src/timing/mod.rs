@@ -10,9 +10,11 @@ pub use rest::Rest;
 pub use rules::most_sets;
 
 use super::Result;
+use super::check::Watch;
 use super::kernel::Bench;
-use super::operands::Operands;
+use super::operand::Call;
 use super::protocol::{Load, Timed};
+use super::sets::Sets;
 use model::stats;
 use model::timing::{Method, Mode};
 
@@ -37,11 +39,37 @@ impl Readings {
     }
 }
 
+/// Copies of the timed operands, each with its weights prepared.
+struct Copies {
+    calls: Vec<Call>,
+    /// The median time of preparing one, for a kernel that prepares.
+    prepare_ns: Option<f64>,
+}
+
+impl Copies {
+    /// The first set must hold the inputs to time.
+    fn make(bench: &mut Bench, sets: &Sets, count: usize) -> Result<Self> {
+        sets.replicate(bench.device, count)?;
+        let calls: Vec<Call> = (0..count).map(|set| sets.call(set)).collect();
+        let mut times_ns = Vec::new();
+        for call in &calls {
+            times_ns.extend(bench.prepare(call)?);
+        }
+        Ok(Self {
+            calls,
+            prepare_ns: stats::median(&times_ns),
+        })
+    }
+}
+
 /// One way to read times. Where a count of calls is absent, it chooses one by time.
 trait Stopwatch {
     fn method(&self) -> Method;
 
-    fn operand_sets(&self) -> usize;
+    fn copies(&self) -> &Copies;
+
+    /// How many answers have been judged so far. It refuses a kernel that has given a wrong one.
+    fn judged(&mut self, bench: &mut Bench) -> Result<u64>;
 
     /// How many calls one reading is the mean of.
     fn calls_a_round(&self) -> usize {
@@ -69,13 +97,21 @@ impl Timer {
     pub fn new(
         bench: &mut Bench,
         load: &Load,
-        operands: &Operands,
+        sets: &Sets,
+        watch: Watch,
         rivals_calls: Option<usize>,
     ) -> Result<Self> {
-        let stopwatch: Box<dyn Stopwatch> = match bench.device.queue() {
-            None => Box::new(host::HostClock::new(bench, load, operands)?),
-            Some(_) => Box::new(gpu::Rounds::new(bench, load.mode, operands, rivals_calls)?),
+        let mut stopwatch: Box<dyn Stopwatch> = match bench.device.queue() {
+            None => Box::new(host::HostClock::new(bench, load, sets, watch)?),
+            Some(_) => Box::new(gpu::Rounds::new(
+                bench,
+                load.mode,
+                sets,
+                watch,
+                rivals_calls,
+            )?),
         };
+        stopwatch.judged(bench)?;
         Ok(Self {
             stopwatch,
             mode: load.mode,
@@ -95,11 +131,11 @@ impl Timer {
             return Ok(Timed {
                 watts: steady.watts,
                 joules: steady.watts.map(|watts| watts * seconds),
-                ..self.timed(steady.readings)
+                ..self.timed(bench, steady.readings)?
             });
         }
         let readings = self.stopwatch.read(bench, self.launches)?;
-        Ok(self.timed(readings))
+        self.timed(bench, readings)
     }
 
     pub fn calls_a_round(&self) -> usize {
@@ -108,19 +144,21 @@ impl Timer {
 
     pub fn turn(&mut self, bench: &mut Bench) -> Result<Timed> {
         let readings = self.stopwatch.turn(bench)?;
-        Ok(self.timed(readings))
+        self.timed(bench, readings)
     }
 
-    fn timed(&self, readings: Readings) -> Timed {
-        Timed {
+    fn timed(&mut self, bench: &mut Bench, readings: Readings) -> Result<Timed> {
+        Ok(Timed {
+            judged: self.stopwatch.judged(bench)?,
+            prepare_ns: self.stopwatch.copies().prepare_ns,
             mode: self.mode,
             method: self.stopwatch.method(),
             launches: readings.launches,
-            operand_sets: self.stopwatch.operand_sets(),
+            operand_sets: self.stopwatch.copies().calls.len(),
             clock_mhz: stats::median(&readings.clocks_mhz).map(f64::round),
             times_ns: readings.times_ns,
             watts: None,
             joules: None,
-        }
+        })
     }
 }

@@ -57,6 +57,12 @@ pub struct Measurement {
     /// The root mean square of its errors, as a multiple of that of the exact answer rounded once to D's type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_multiple: Option<f64>,
+    /// What decided the harness's inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    /// The untimed work on one copy of the weights, for a kernel that prepares them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prepare_ns: Option<f64>,
     /// The factor by which its suite widened the check's allowance.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,

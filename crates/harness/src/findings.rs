@@ -1,11 +1,45 @@
 //! What a comparison of D with its right answer found. `gpu/helpers.cu` repeats this for the device.
 
-use super::allowance::Cell;
-use crate::pattern::Matrix;
-use crate::protocol::Place;
+use super::operand::{Matrix, Table};
+use super::protocol::Place;
 
 /// Of `Findings::worst`, these low bits hold the offset.
 const OFFSET_BITS: u32 = 40;
+
+/// What one element of D should be.
+#[derive(Debug, Clone, Copy)]
+#[repr(C)]
+pub struct Cell {
+    pub value: f64,
+    /// The most that it may differ by; infinite where the value overflows D's type.
+    pub allowance: f64,
+    /// The root mean square of the error that the least exact of right kernels makes.
+    pub typical_error: f64,
+    /// The error of rounding `value` once to D's type.
+    pub least_error: f64,
+}
+
+/// What every element of D should be.
+pub type Expected = Table<Cell>;
+
+/// One D in each of several sets of operands.
+#[derive(Debug, Clone, Copy)]
+pub struct Outputs {
+    pub first: Matrix,
+    pub count: u64,
+    /// Each lies this many bytes below the one before.
+    pub distance: u64,
+}
+
+impl From<Matrix> for Outputs {
+    fn from(first: Matrix) -> Self {
+        Self {
+            first,
+            count: 1,
+            distance: 0,
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
@@ -23,10 +57,12 @@ pub struct Findings {
     pub depth: u64,
     /// The greatest share of an allowance, above its element's offset, so that one maximum finds both.
     worst: u64,
-    /// Sums of squares: of the errors, of the errors in units of the typical one, and of the right values.
+    /// Sums of squares: of the errors, of the errors in units of the typical one, of the right values, and of the
+    /// errors of rounding those once.
     pub errors: f64,
     pub scaled_errors: f64,
     pub values: f64,
+    pub least_errors: f64,
 }
 
 impl Findings {
@@ -42,6 +78,7 @@ impl Findings {
         errors: 0.0,
         scaled_errors: 0.0,
         values: 0.0,
+        least_errors: 0.0,
     };
 
     /// Adds one element of D.
@@ -49,19 +86,17 @@ impl Findings {
         if cell.allowance == f64::INFINITY {
             return;
         }
-        let error = if found.is_finite() {
-            (found - cell.value).abs()
-        } else {
-            f64::INFINITY
-        };
-        let share = (error / cell.allowance) as f32;
+        let error = (found - cell.value).abs();
+        let share = (error / cell.allowance).abs() as f32;
         let offset = place.batch * d.stride() + place.column * d.leading + place.row;
-        // Positive floats are in the same order as their bits.
+        // Positive floats are in the same order as their bits, and NaN comes last.
         let rank = u64::from(share.to_bits() >> 7);
         self.worst = self.worst.max((rank << OFFSET_BITS) | offset);
+        let scaled_error = error / cell.typical_error;
         self.errors += error * error;
-        self.scaled_errors += (error / cell.typical_error).powi(2);
+        self.scaled_errors += scaled_error * scaled_error;
         self.values += cell.value * cell.value;
+        self.least_errors += cell.least_error * cell.least_error;
         if error <= cell.allowance {
             return;
         }
@@ -92,6 +127,7 @@ impl Findings {
         self.errors += other.errors;
         self.scaled_errors += other.scaled_errors;
         self.values += other.values;
+        self.least_errors += other.least_errors;
     }
 
     /// The offset in D, in elements, of the one whose error is the greatest share of its allowance.
@@ -99,20 +135,12 @@ impl Findings {
         self.worst & ((1 << OFFSET_BITS) - 1)
     }
 
+    /// NaN if that element is.
     pub fn worst_share(&self) -> f64 {
         f32::from_bits(((self.worst >> OFFSET_BITS) as u32) << 7).into()
     }
 
     pub fn relative_error(&self) -> f64 {
         (self.errors / self.values.max(f64::MIN_POSITIVE)).sqrt()
-    }
-}
-
-/// The place of the element at this offset.
-pub fn place_of(matrix: &Matrix, offset: u64) -> Place {
-    Place {
-        row: offset % matrix.leading,
-        column: offset / matrix.leading % matrix.columns,
-        batch: offset / matrix.stride(),
     }
 }

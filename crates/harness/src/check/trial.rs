@@ -1,0 +1,83 @@
+//! The kinds of input on which a kernel is called. `docs/checking.md` says what each is for.
+
+use crate::operand::Call;
+use model::problem::Input;
+
+/// A shorter sum is summed alike with and without fast accumulation, give or take one promotion.
+const LEAST_DROWNED_STEPS: u64 = 320;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trial {
+    /// 1, -1 and 0, with so few terms in a sum that rounding cannot hide a single wrong one.
+    Signs,
+    /// A term at every step of K. All but the first and the last cancel in pairs, so none can go missing unseen.
+    Pairs,
+    /// Each element of D is one code of this narrow input, times 1 or -1.
+    Codes(Input),
+    /// Fractions that use every bit of their type, on which lost precision shows.
+    Fractions,
+    /// Blocks of this input differ so widely that rounding it at a coarser grain than the problem's loses some.
+    Outliers(Input),
+    /// Small terms between two large ones that cancel, which a short accumulator drops.
+    Drowned,
+    /// Values and scales as small as the types leave room for.
+    Small,
+    /// The same at the other end. Integers all have one sign, so that their sums grow with K.
+    Large,
+    /// What is timed: no zeros, since on zeros a GPU draws less power and runs faster.
+    Dense,
+}
+
+/// One difficulty taken out of a question. If a wrong answer then comes right, that was the reason.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Easing {
+    None,
+    /// All the factors of these inputs are 1, or one power of two.
+    EvenScales(&'static [Input]),
+    /// All zero points have this value.
+    ZeroPoints(u8),
+    /// The two steps of K in a byte hold the same.
+    TwinSteps,
+    /// Integers are never negative.
+    NoNegatives,
+    /// The reference reads these inputs as fnuz if they are OCP, and the other way round.
+    OtherFp8(&'static [Input]),
+    /// The two halves of `swiglu` are the same.
+    GateAsUp,
+    /// All experts are the same.
+    OneExpert,
+    /// The last steps of K are zero.
+    NoTail,
+}
+
+impl Trial {
+    /// Those of a whole check. The simpler come first, since a mistake is easier to name on them.
+    pub fn all_for(call: &Call, may_accumulate_fast: bool) -> Vec<Self> {
+        let sides = Input::BOTH.map(|input| call.multiplicand(input));
+        let mut trials = vec![Self::Signs, Self::Pairs];
+        for side in sides {
+            // Every trial has all the codes of a 4-bit type. A weight that equals its zero point may not give exactly 0.
+            if (6..=8).contains(&side.format.bits())
+                && !call.multiplicand(side.input.other()).has_zero_points()
+            {
+                trials.push(Self::Codes(side.input));
+            }
+        }
+        trials.push(Self::Fractions);
+        let quantized = sides.iter().filter(|side| side.quantize.is_some());
+        trials.extend(quantized.map(|side| Self::Outliers(side.input)));
+        let are_fp8 = sides
+            .iter()
+            .all(|side| side.format.bits() == 8 && !side.format.is_integer());
+        if are_fp8 && !may_accumulate_fast && call.k >= LEAST_DROWNED_STEPS {
+            trials.push(Self::Drowned);
+        }
+        trials.extend([Self::Small, Self::Large, Self::Dense]);
+        trials
+    }
+
+    /// Whether it is built for one exact answer, and so has scales of 1 and nothing added to the product.
+    pub fn is_constructed(self) -> bool {
+        matches!(self, Self::Pairs | Self::Codes(_) | Self::Drowned)
+    }
+}

@@ -1,0 +1,142 @@
+//! Quantised and grouped problems in Python, where ml_dtypes reads what the harness has written.
+
+use super::*;
+use serde_json::Value;
+
+/// No block divides them.
+const SIZES: &str = "layout: row\ndefaults: {M: 21, N: 140, K: 392, numWarmUp: 0, numInner: 1}";
+
+fn with_forms() -> Option<Sandbox> {
+    has_module("ml_dtypes").then(with_kernels)
+}
+
+/// Each form's problem, and its planted mistakes with words that their messages must hold.
+fn forms() -> Vec<(String, Vec<(String, String)>)> {
+    let text = std::fs::read_to_string(repository("tests/fixtures/kernels/forms.json")).unwrap();
+    let form = |form: &Value| {
+        let mistakes = form["mistakes"].as_object().unwrap().iter();
+        let mistakes =
+            mistakes.map(|(name, words)| (name.clone(), words.as_str().unwrap().to_owned()));
+        (
+            form["problem"].as_str().unwrap().to_owned(),
+            mistakes.collect(),
+        )
+    };
+    let forms: Value = serde_json::from_str(&text).unwrap();
+    forms.as_object().unwrap().values().map(form).collect()
+}
+
+fn run(sandbox: &Sandbox, client: &str, problems: impl IntoIterator<Item = String>) -> Vec<Value> {
+    let problems: String = problems
+        .into_iter()
+        .map(|problem| format!("  - {{{problem}}}\n"))
+        .collect();
+    sandbox.write(
+        "suite.yaml",
+        format!("client: {client}\n{SIZES}\nproblems:\n{problems}"),
+    );
+    let ran = sandbox.run(RUN);
+    assert!(sandbox.has("out/summary.json"), "{}", ran.stderr);
+    sandbox.items("out")
+}
+
+#[test]
+fn a_right_kernel_passes_every_form() {
+    let Some(sandbox) = with_forms() else { return };
+    let problems = forms()
+        .into_iter()
+        .map(|(problem, _)| problem + ", trans_B: [N, T]");
+    let fast = "type: fp8, type_D: bf16, scale: tensor, fast_accum: true".to_owned();
+    let items = run(&sandbox, "forms.py", problems.chain([fast]));
+    let misjudged = items.iter().filter(|item| item["status"] != "ok");
+    assert_all_judged_rightly(misjudged, &format!("| Right | Python | {} |", items.len()));
+    let measurement = &sandbox.json("out/data_00/result.json")["measurements"][0];
+    assert!(measurement["prepare_ns"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn every_planted_mistake_is_incorrect_with_its_reason() {
+    let Some(sandbox) = with_forms() else { return };
+    let (mut problems, mut expected) = (Vec::new(), Vec::new());
+    for (problem, mistakes) in forms() {
+        assert!(mistakes.len() >= 5);
+        for (mistake, words) in mistakes {
+            problems.push(format!("{problem}, trans_B: T, mistake: {mistake}"));
+            expected.push(words);
+        }
+    }
+    let items = run(&sandbox, "forms.py", problems);
+    let is_caught = |item: &Value, words: &str| {
+        item["status"] == "incorrect" && item["error"].as_str().unwrap().contains(words)
+    };
+    let misjudged = items
+        .iter()
+        .zip(&expected)
+        .filter(|(item, words)| !is_caught(item, words));
+    assert_all_judged_rightly(
+        misjudged.map(|(item, _)| item),
+        &format!("| Wrong | Python | {} |", items.len()),
+    );
+}
+
+#[test]
+fn groups_of_different_sizes_come_as_lists() {
+    let Some(sandbox) = with_forms() else { return };
+    let problem = "M: 3, N: 5, K: 7, groups: '3x5x7,9x2x40'".to_owned();
+    run(
+        &sandbox,
+        "[forms.py::listed, mistakes.py::right]",
+        [problem],
+    );
+    assert_eq!(sandbox.statuses("out"), "ok unsupported");
+    contains(&errors(&sandbox)[1], "`groups`");
+}
+
+#[test]
+fn preparing_is_untimed_and_is_done_for_each_copy_of_the_weights() {
+    let Some(sandbox) = with_forms() else { return };
+    let source = "import time
+def slow_prepare(b, PAUSE): return time.sleep(PAUSE) or (b.ctypes.data, b.copy())
+def slow(a, b, prepared):
+    assert prepared[0] == b.ctypes.data
+    return a @ prepared[1]
+def prepare(b, a): pass
+def peeks(a, prepared): pass";
+    sandbox.write("kernel.py", source);
+    let problem = "M: 2, N: 2048, K: 1024, timing: cold, numInner: 5, PAUSE: 0.05".to_owned();
+    let items = run(&sandbox, "[kernel.py::slow, kernel.py::peeks]", [problem]);
+    assert_eq!(sandbox.statuses("out"), "ok failed");
+    contains(&errors(&sandbox)[1], "prepare takes `a`");
+    let measurement = &sandbox.json("out/data_00/result.json")["measurements"][0];
+    assert!(measurement["prepare_ns"].as_f64().unwrap() >= 5e7);
+    assert!(items[0]["time_ns"].as_f64().unwrap() < 5e7);
+    sandbox
+        .shell("cat out/data_00/repeat.sh")
+        .says("--field=PAUSE=0.05");
+}
+
+#[test]
+fn a_field_that_no_function_takes_is_still_a_mistake() {
+    let sandbox = with_kernels();
+    sandbox.write(
+        "suite.yaml",
+        "client: forms.py\nproblems:\n  - {M: 8, N: 8, K: 8, mistake: [x, y]}",
+    );
+    assert_eq!(
+        sandbox
+            .ok("ls --suite suite.yaml --format json")
+            .stdout
+            .matches("--field=mistake")
+            .count(),
+        2
+    );
+    sandbox.write(
+        "suite.yaml",
+        "client: forms.py\nproblems:\n  - {M: 8, N: 8, K: 8, tran_A: T}",
+    );
+    sandbox
+        .run("ls --suite suite.yaml")
+        .exits(2)
+        .says("suite.yaml:3")
+        .says("trans_A");
+}
