@@ -12,6 +12,7 @@ import tempfile
 
 import applications
 import causes
+import checking
 import counters
 import kernel_files
 import kernels
@@ -29,6 +30,9 @@ BENCHMARKS = {
     "spread": timing.spread,
     "fp8": timing.fp8,
     "check": timing.right_kernels,
+    "rarest": checking.rarest,
+    "watching": checking.watching,
+    "mistakes": checking.planted,
     "cupti": counters.cupti,
     "python_matmul": kernel_files.matmul,
     "python_cost": kernel_files.cost,
