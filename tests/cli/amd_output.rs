@@ -318,3 +318,33 @@ fn a_profile_in_another_format_is_named_if_it_is_left_out() {
     sandbox.write("all/new/1_kernel_trace.csv", launch);
     contains(&warnings(), "all/new is left out");
 }
+
+#[test]
+fn derived_counters_stand_in_for_those_that_they_are_made_of() {
+    let derived = [
+        ("FETCH_SIZE", 200.0),
+        ("WriteSize", 50.0),
+        ("L2CacheHit", 62.5),
+        ("OccupancyPercent", 40.0),
+    ];
+    for sysinfo in [MI300X, "gpu_arch,cu_per_gpu,max_sclk\ngfx1151,40,2900\n"] {
+        let metrics = &one_launch(sysinfo, &derived)["metrics"];
+        let keys = [
+            "dram_read_bytes",
+            "dram_read_gbps",
+            "dram_gbps",
+            "l2_hit_pct",
+            "occupancy_pct",
+        ];
+        assert_eq!(
+            keys.map(|key| metrics[key].as_f64()),
+            [204_800.0, 204.8, 256.0, 62.5, 40.0].map(Some)
+        );
+    }
+    let both = [
+        ("L2CacheHit", 10.0),
+        ("TCC_HIT_sum", 3.0),
+        ("TCC_MISS_sum", 1.0),
+    ];
+    assert_eq!(one_launch(MI300X, &both)["metrics"]["l2_hit_pct"], 75.0);
+}

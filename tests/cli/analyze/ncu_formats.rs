@@ -420,3 +420,28 @@ fn reports_are_pooled_with_a_warning_unless_their_gpus_differ() {
         sandbox.run("analyze all").exits(2).says("another GPU");
     }
 }
+
+#[test]
+fn the_memory_section_gives_the_bandwidth() {
+    for unit in ["Gbyte/s", "Gbyte/second"] {
+        let rows = [
+            ["Memory Throughput", "%", "60.00"],
+            ["Duration", "ms", "1.50"],
+            ["Memory Throughput", unit, "40.00"],
+        ];
+        for report in [printed(HEADING, &rows), details_page(&rows)] {
+            assert_eq!(metrics(&report)["dram_gbps"], 40.0, "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_raw_page_without_a_column_for_the_capability_has_it_as_two_metrics() {
+    let rows = [
+        ["gpu__time_duration.sum", "ms", "1.50"],
+        ["device__attribute_compute_capability_major", "", "8"],
+        ["device__attribute_compute_capability_minor", "", "6"],
+    ];
+    let of_2022 = raw_page(&rows).replace(",CC,", ",Stream,");
+    contains(&analysis(&of_2022)["device"].to_string(), "sm_86");
+}

@@ -20,7 +20,7 @@ pub struct Launch {
 
 /// Whether this is a hardware counter that some metric needs. A full profile has thousands of others.
 pub fn is_wanted_counter(name: &str) -> bool {
-    name.starts_with(char::is_uppercase) && name.contains('_') && Formulas::reads(name)
+    name.starts_with(char::is_uppercase) && Formulas::reads(name)
 }
 
 impl Launch {

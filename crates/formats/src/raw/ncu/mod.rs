@@ -12,7 +12,7 @@ use super::{Keep, Profile, open_all};
 use indexmap::{IndexMap, IndexSet};
 use model::error::{Mistake, Result};
 use model::metrics::{Dispatch, Hardware};
-use names::{ATTRIBUTES, Counter, DURATION, MODEL};
+use names::{ATTRIBUTES, CAPABILITY, Counter, DURATION, MODEL};
 use numbers::{Notation, Numbers};
 use std::path::{Path, PathBuf};
 
@@ -196,15 +196,15 @@ impl Report {
             return Profile::default();
         }
         let dispatches = self.thinner.finish(&mut self.launches, |dispatch| dispatch);
-        let [units, clock_khz, memory_khz, bus_bits] = ATTRIBUTES.map(|name| {
-            let mut values = dispatches
-                .iter()
-                .filter_map(|dispatch| dispatch.counters.get(name));
-            values.next().copied()
-        });
-        let arch = match self.capability {
-            Some(capability) => format!("sm_{:.0}", capability * 10.0),
-            None => Hardware::ANY_NVIDIA.into(),
+        let attribute = |name: &str| {
+            let mut launches = dispatches.iter();
+            launches.find_map(|dispatch| dispatch.counters.get(name).copied())
+        };
+        let [units, clock_khz, memory_khz, bus_bits] = ATTRIBUTES.map(attribute);
+        let arch = match (self.capability, CAPABILITY.map(attribute)) {
+            (Some(capability), _) => format!("sm_{:.0}", capability * 10.0),
+            (None, [Some(major), Some(minor)]) => format!("sm_{major:.0}{minor:.0}"),
+            _ => Hardware::ANY_NVIDIA.into(),
         };
         let hardware = Hardware {
             model: self.model,

@@ -11,6 +11,12 @@ pub const ATTRIBUTES: [&str; 4] = [
     "device__attribute_global_memory_bus_width",
 ];
 
+/// CSV from before late 2022 has no `CC` column, but its raw page has these.
+pub const CAPABILITY: [&str; 2] = [
+    "device__attribute_compute_capability_major",
+    "device__attribute_compute_capability_minor",
+];
+
 /// Each counter with its other names: the details page's labels through the years, and ncu's own synonyms.
 #[rustfmt::skip]
 const SYNONYMS: [(&str, &[&str]); 19] = [
@@ -52,6 +58,10 @@ impl Counter {
     pub fn named(label: &str, unit: &str) -> Option<Self> {
         let name = match SYNONYMS.iter().find(|(_, others)| others.contains(&label)) {
             Some((name, _)) => (*name).to_owned(),
+            // As a percentage, the same label is the busiest of the memory's units.
+            None if label == "Memory Throughput" && unit.contains("byte/") => {
+                "dram__bytes.sum.per_second".into()
+            }
             // A sum over all SMs is the sum over all their quarters, and guides give either name.
             None if label.starts_with("sm__sass_thread_inst") && label.contains(".sum") => {
                 label.replacen("sm__", "smsp__", 1)
@@ -59,7 +69,12 @@ impl Counter {
             None if label.contains("__") => label.to_owned(),
             None => return None,
         };
-        if !Formulas::reads(&name) && !ATTRIBUTES.contains(&name.as_str()) {
+        if !Formulas::reads(&name)
+            && !ATTRIBUTES
+                .iter()
+                .chain(&CAPABILITY)
+                .any(|known| *known == name)
+        {
             return None;
         }
         let scale = scale(unit);
