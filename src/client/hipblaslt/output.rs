@@ -26,7 +26,6 @@ impl<'a> Output<'a> {
             .lines()
             .filter(|line| !line.trim().is_empty())
             .collect();
-        let cells = |line: &'a str| line.split(',').map(str::trim);
         let tables = lines
             .windows(2)
             .filter(|pair| pair[0].contains("hipblaslt-Gflops"));
@@ -89,6 +88,16 @@ impl Row<'_> {
             .filter(|(name, _)| name.starts_with(ERROR_COLUMN));
         cells.filter_map(|(_, cell)| cell.parse().ok())
     }
+}
+
+/// A grouped call's cell lists its members' values in parentheses, with commas between.
+fn cells(line: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_list = false;
+    let ends_cell = move |c: char| {
+        is_in_list = c == '(' || (is_in_list && c != ')');
+        c == ',' && !is_in_list
+    };
+    line.split(ends_cell).map(str::trim)
 }
 
 /// Set by the coarsest type that a value is rounded to, and wide enough that a long sum in any order passes.

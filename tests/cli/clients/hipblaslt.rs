@@ -113,3 +113,15 @@ fn cold_timing_rotates_through_more_operands_than_the_cache_holds() {
     write_suite(&sandbox, "timing: sustained");
     sandbox.run(RUN).exits(2).says("sustained");
 }
+
+#[test]
+fn a_grouped_row_lists_its_members_sizes_in_parentheses() {
+    let sandbox = bench("norm_error", "0");
+    sandbox.write(
+        "output",
+        "m,n,hipblaslt-Gflops,us,norm_error\n(256,256),(48,48),314.5,20,2e-05\n",
+    );
+    write_suite(&sandbox, "type: half, groups: N/2");
+    sandbox.ok(RUN);
+    assert_eq!(sandbox.items("out")[0]["time_ns"], 20e3);
+}
