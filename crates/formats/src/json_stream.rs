@@ -1,5 +1,6 @@
 //! Walks a JSON file in a window of a few megabytes, however large the file is.
 
+use crate::json_mending;
 use model::error::Mistake;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use std::io::{ErrorKind, Read};
@@ -7,10 +8,10 @@ use std::io::{ErrorKind, Read};
 const CHUNK_BYTES: usize = 1 << 20;
 /// The most that one value which is read whole, such as an event, may take.
 const MAX_VALUE_BYTES: usize = 64 << 20;
+/// How far past a syntax error the window must reach before the file is blamed.
+const LOOK_AHEAD: usize = 1 << 16;
 /// An object that is nested deeper than this is skipped as one value.
 const MOST_SKIPPED_LEVELS: usize = 3;
-/// How C prints a rate that could not be computed. It is not JSON.
-const NON_NUMBERS: [&str; 3] = ["nan", "inf", "infinity"];
 
 pub type Result<T = ()> = std::result::Result<T, Mistake>;
 
@@ -18,7 +19,7 @@ pub struct JsonStream<R> {
     reader: R,
     /// What messages call the file.
     noun: &'static str,
-    takes_non_numbers: bool,
+    mends: bool,
     window: Vec<u8>,
     position: usize,
     /// The line on which the window starts.
@@ -30,17 +31,17 @@ impl<R: Read> JsonStream<R> {
         Self {
             reader,
             noun,
-            takes_non_numbers: false,
+            mends: false,
             window: Vec::new(),
             position: 0,
             first_line: 1,
         }
     }
 
-    /// Reads a bare `nan` or `inf` as 0.
-    pub fn with_non_numbers_as_zero(self) -> Self {
+    /// Also reads what PyTorch's profiler writes in place of JSON.
+    pub fn with_mending(self) -> Self {
         Self {
-            takes_non_numbers: true,
+            mends: true,
             ..self
         }
     }
@@ -215,46 +216,24 @@ impl<R: Read> JsonStream<R> {
 
     /// Readies the window for another try after a syntax error in the next value, unless the file is at fault.
     fn recover(&mut self, error: &serde_json::Error) -> Result {
-        let rest = &mut self.window[self.position..];
-        if self.takes_non_numbers && zero_non_numbers(rest) {
+        let rest = &self.window[self.position..];
+        if let Some(mended) = self.mends.then(|| json_mending::mended(rest)).flatten() {
+            self.window.splice(self.position.., mended);
             return Ok(());
         }
-        // The parser calls half a number invalid, not unfinished.
+        // The parser calls half a number invalid, not unfinished, and a name is mended only once its end is there.
+        let is_near_end = offset_of(error, rest) + LOOK_AHEAD >= rest.len();
+        if is_near_end && self.read_on()? {
+            return Ok(());
+        }
+        let rest = &self.window[self.position..];
         if offset_of(error, rest) + "Infinity".len() >= rest.len() {
-            return self.refill();
+            return Err(self.cut());
         }
         let mut mistake = self.invalid(&cause(error));
         mistake.line += error.line().saturating_sub(1);
         Err(mistake)
     }
-}
-
-/// Mends all of them in one pass, since each would otherwise cost a parse. `text` starts outside any string.
-fn zero_non_numbers(text: &mut [u8]) -> bool {
-    let (mut at, mut in_string, mut found) = (0, false, false);
-    while let Some(&byte) = text.get(at) {
-        let mut length = 1;
-        match byte {
-            b'"' => in_string = !in_string,
-            b'\\' if in_string => length = 2,
-            _ if !in_string && byte.is_ascii_alphabetic() => {
-                // A word that reaches the end may go on beyond it.
-                let Some(end) = text[at..].iter().position(|c| !c.is_ascii_alphabetic()) else {
-                    break;
-                };
-                length = end;
-                let word = &mut text[at..at + length];
-                let is_it = |name: &&str| word.eq_ignore_ascii_case(name.as_bytes());
-                if NON_NUMBERS.iter().any(is_it) {
-                    word.fill(b' ');
-                    (word[0], found) = (b'0', true);
-                }
-            }
-            _ => {}
-        }
-        at += length;
-    }
-    found
 }
 
 fn line_ends(bytes: &[u8]) -> usize {
@@ -291,7 +270,7 @@ mod tests {
         for within in 0..element.len() {
             let text = format!("[{}{element}]", " ".repeat(CHUNK_BYTES - 1 - within));
             let mut read: Vec<Value> = Vec::new();
-            let mut stream = JsonStream::new(text.as_bytes(), "file").with_non_numbers_as_zero();
+            let mut stream = JsonStream::new(text.as_bytes(), "file").with_mending();
             stream.for_each(|value| read.push(value)).unwrap();
             assert_eq!(read, [json!([-0.0, "\" inf ", 0, 0, 100.0])]);
         }

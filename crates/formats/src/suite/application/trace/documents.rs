@@ -15,7 +15,7 @@ pub(super) fn read(
     file: impl Read,
     mut take: impl FnMut(Part) -> std::result::Result<(), String>,
 ) -> Result {
-    let mut stream = JsonStream::new(file, "trace").with_non_numbers_as_zero();
+    let mut stream = JsonStream::new(file, "trace").with_mending();
     let mut events = |stream: &mut JsonStream<_>| {
         stream.array(|stream| {
             let (event, text) = stream.value_with_text()?;
