@@ -309,7 +309,7 @@ mod tests {
             let env = Default::default();
             let finder = Finder::new(abilities::for_suites(), &env);
             let problems = |text: String, name: &str| finder.parse(&text, Path::new(name)).unwrap().into_iter().map(|item| item.subject.problem).collect::<Vec<_>>();
-            let swept = problems(format!("problems: [{{M: {m:?}, N: {n:?}, K: {k:?}}}]"), "s.yaml");
+            let swept = problems(format!("problems: [{{M: {m:?}, N: {n:?}, K: {k:?}, alpha: 1, beta: 0}}]"), "s.yaml");
             prop_assert_eq!(swept.len(), m.len() * n.len() * k.len());
             prop_assert_eq!(swept, problems(format!("M,N,K\n{rows}"), "s.csv"));
         }

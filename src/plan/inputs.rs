@@ -18,7 +18,7 @@ use system::process::anchored;
 #[derive(Debug, Clone, Default, Serialize, clap::Args)]
 #[command(next_help_heading = "Inputs")]
 pub struct Inputs {
-    /// A YAML or CSV file, a PyTorch trace, a library's log, a model's config.json, a glob, a shipped suite, or a suite of a rocRoller checkout; repeatable
+    /// A YAML or CSV file, a PyTorch trace, a library's log, a model's directory or config.json, a glob, a shipped suite, or a suite of a rocRoller checkout; repeatable
     #[arg(long)]
     pub suite: Vec<String>,
     /// A Tensile config; repeatable
@@ -35,6 +35,9 @@ pub struct Inputs {
     pub filter: Vec<String>,
     #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name, help = client_help())]
     pub client: Vec<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub settings: suite::Settings,
     #[command(flatten)]
     #[serde(flatten)]
     pub workload: suite::Workload,
@@ -126,6 +129,7 @@ impl Inputs {
         let asked = self.client.iter().map(|name| Target::parse(name, &known));
         Ok(Finder {
             asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
+            settings: self.settings.clone(),
             workload: self.workload.clone(),
             is_timed_alike: setup.timing.is_some(),
             checkout,

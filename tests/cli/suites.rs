@@ -165,13 +165,11 @@ fn a_suite_reads_the_same_however_it_was_saved_or_spelt() {
         ("excel.csv", "\u{feff}Shapes for March;;;;;\r\n;;;;;\r\nm;n;k;type_a;type_b;trans_a\r\n;;;;;\r\n4096;4096,0;64;FP16;fp16;T\r\n;;;;;\r\n".into()),
         ("tabs.tsv", "M\tN\tK\ttype_A\ttype_B\ttrans_A\n\"4,096\"\t4096\t64\thalf\thalf\tT\n".into()),
     ];
+    // A table's defaults for these two differ from a suite's.
+    let read = |name| problems(&sandbox, &format!("{name} --set alpha=1 --set beta=0"));
     for (name, bytes) in forms {
         sandbox.write(name, bytes);
-        assert_eq!(
-            problems(&sandbox, name),
-            problems(&sandbox, "clean.yaml"),
-            "{name}"
-        );
+        assert_eq!(read(name), read("clean.yaml"), "{name}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The options of a `hipblaslt-bench` command.
 
 use crate::client::unsupported;
+use formats::suite::SHARED_STRIDES;
 use formats::suite::bench::{self, PROGRAM};
 use model::problem::{Activation, DataType, Extra, Problem, Scale};
 use model::record::Failure;
@@ -61,6 +62,13 @@ impl Arguments {
         }
         for extra in problem.extras() {
             arguments.add_extra(extra)?;
+        }
+        // Otherwise the bench takes a stride that is too short for a mistake, and corrects it.
+        if SHARED_STRIDES
+            .iter()
+            .any(|name| problem.variant.contains_key(*name))
+        {
+            arguments.switch_on("--any_stride");
         }
         Ok(arguments)
     }

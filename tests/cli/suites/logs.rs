@@ -252,3 +252,54 @@ fn a_logged_call_pairs_with_its_stored_form() {
         1
     );
 }
+
+#[test]
+fn an_operand_that_a_batch_shares_stays_shared() {
+    let call = |stride_a| {
+        format!(
+            "{} --batch_count 8 --stride_a {stride_a} --stride_b 8192 --stride_d 512\n",
+            logged(64)
+        )
+    };
+    let listed = listing_of("calls.log", call(0) + &call(65536));
+    assert_eq!(
+        brief(&listed),
+        [
+            "64x8x1024x8 bf16>bf16 TN stride_a=0 x1",
+            "64x8x1024x8 bf16>bf16 TN x1"
+        ]
+    );
+    let kept = listing_of(
+        "s.yaml",
+        "client: hipblaslt\nproblems: [{M: 8, N: 8, K: 8, batch: 2, variant: {stride_a: 0}}]",
+    );
+    contains(&command(&kept["items"][0]), "--stride_a 0 --any_stride");
+    let rocblas = "rocblas-bench -f gemm_strided_batched -m 8 -n 8 -k 8 --batch_count 2 --stride_a 64 --stride_b 0 --stride_c 64\n";
+    assert_eq!(
+        brief(&listing_of("calls.log", rocblas)),
+        ["8x8x8x2 float>float NN stride_b=0 x1"]
+    );
+}
+
+#[test]
+fn an_older_loggers_0_for_mx_scales_is_mended() {
+    let call = logged(64).replacen("bf16_r", "f4_r", 2) + " --scaleA 0 --scaleB 0\n";
+    let listed = listing_of("calls.log", call);
+    contains(&command(&listed["items"][0]), "--scaleA 3 --scaleB 3");
+    contains(&notes(&listed), "mode 3");
+}
+
+#[test]
+fn a_tunableop_file_from_rocm_goes_to_amds_library() {
+    let row = "GemmTunableOp_BFloat16_TN,tn_384_48_256_ld_256_256_384,Default,0.007\n";
+    for (validator, client) in [
+        ("GCN_ARCH_NAME,gfx942", "hipblaslt"),
+        ("PT_VERSION,2.9.0", "builtin"),
+    ] {
+        let listed = listing_of(
+            "tunableop_results0.csv",
+            format!("Validator,{validator}\n{row}"),
+        );
+        assert_eq!(listed["items"][0]["client"], client);
+    }
+}

@@ -293,3 +293,83 @@ fn recorded_traces_have_the_counts_and_times_of_pytorchs_own_table() {
             .says("that these took in the application");
     }
 }
+
+fn timed(ts: u64, name: &str, dur: f64) -> [Value; 2] {
+    [mm(ts), kernel(name, dur, json!({"External id": ts}))]
+}
+
+#[test]
+fn what_pytorch_writes_in_place_of_json_is_read() {
+    let other = json!({"ph": "X", "cat": "python_function", "name": "NAME", "args": {"Description": "VALUE", "size": 2}});
+    let events = [
+        &timed(100, "gemm", 10.0)[..],
+        &[other],
+        &timed(200, "gemm", 10.0),
+    ]
+    .concat();
+    for whole in [trace(&events), json!({"traceEvents": events}).to_string()] {
+        for (valid, written) in [
+            ("NAME", r#"{"mode": "fast"}(3): step"#),
+            ("NAME", r"pkg\model\layers.py"),
+            ("\"VALUE\"", ""),
+        ] {
+            let listed = listing_of("t.json", whole.replace(valid, written));
+            assert_eq!(brief(&listed), ["8x4x2x1 float>float TN x2"], "{written}");
+            assert_eq!(listed["items"][0]["app_time_ns"], 10e3);
+        }
+    }
+}
+
+#[test]
+fn a_kernel_with_no_time_does_not_lower_the_mean() {
+    let events = [
+        timed(100, "gemm", 10.0),
+        timed(200, "gemm", 0.0),
+        timed(300, "other", 0.0),
+    ]
+    .concat();
+    let listed = listing_of("t.json", trace(&events));
+    assert_eq!(brief(&listed), ["8x4x2x1 float>float TN x3"]);
+    assert_eq!(listed["items"][0]["app_time_ns"], 10e3);
+    contains(&notes(&listed), "2 calls have no time");
+}
+
+#[test]
+fn amds_tf32_a_shared_operand_and_fast_accumulation_are_kept() {
+    let fp8 = "c10::Float8_e4m3fn";
+    let scaled = |ts, scales: [Value; 2], is_fast| {
+        let [a, b] = scales.map(|dims| json!(["float", dims]));
+        let rest = [
+            json!([]),
+            json!([]),
+            json!(["Scalar", [], [], "15"]),
+            json!(["Scalar", [], [], is_fast]),
+        ];
+        let operands = [
+            json!([fp8, [4, 512], [512, 1]]),
+            json!([fp8, [512, 256], [1, 512]]),
+            a,
+            b,
+        ];
+        operator("_scaled_mm", ts, [operands, rest].concat().into())
+    };
+    let shared = json!([
+        ["c10::Half", [8, 32, 256], [8192, 256, 1]],
+        ["c10::Half", [8, 256, 384], [0, 1, 256]]
+    ]);
+    let mut events = Vec::from(timed(100, "Cijk_Alik_Bljk_S_MX_B_Bias_MT128x32x32", 5.0));
+    events.extend([
+        operator("bmm", 200, shared),
+        scaled(300, [json!([]), json!([])], "True"),
+        scaled(400, [json!([4, 4]), json!([4, 2])], "False"),
+    ]);
+    assert_eq!(
+        brief(&listing_of("t.json", trace(&events))),
+        [
+            "8x4x2x1 tf32>float TN x1",
+            "384x32x256x8 half>half TN stride_a=0 x1",
+            "256x4x512x1 fp8>bf16 TN fast_accum=true scale_A=tensor scale_B=tensor x1",
+            "256x4x512x1 fp8>bf16 TN scale_A=128x128 scale_B=1x128 x1",
+        ]
+    );
+}

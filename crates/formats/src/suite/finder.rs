@@ -1,11 +1,13 @@
 //! From the words of `--suite` to suites.
 
 use super::application::Workload;
+use super::application::model::CONFIG_FILE;
 use super::gemm::Scalars;
 use super::item::{self, Item, Recipe};
 use super::source::{self, Contents, Source};
+use super::sweep::Key;
 use super::written::{Occasion, Written};
-use super::{MAX_ITEMS, Suite, Target, field, formed};
+use super::{MAX_ITEMS, Settings, Suite, Target, document, export, field, formed};
 use crate::rrperf::Checkout;
 use model::abilities::{Abilities, Needs};
 use model::environment::Env;
@@ -24,6 +26,7 @@ pub struct Finder<'a> {
     pub asked: Vec<Target>,
     /// Whether the other side of an experiment runs a kernel file, so that both default alpha and beta alike.
     pub faces_kernel: bool,
+    pub settings: Settings,
     pub workload: Workload,
     /// `--timing` overrides every suite's.
     pub is_timed_alike: bool,
@@ -47,6 +50,7 @@ impl<'a> Finder<'a> {
             shipped: &[],
             asked: Vec::new(),
             faces_kernel: false,
+            settings: Settings::default(),
             workload: Workload::default(),
             is_timed_alike: false,
             checkout: None,
@@ -61,7 +65,7 @@ impl<'a> Finder<'a> {
         let sources = || found.iter().flat_map(|found| &found.sources);
         if self.workload.is_given() && !sources().any(|source| source.is_model) {
             return Err(Error::input(
-                "--tokens and --tensor_parallel are for a model's config.json, and no --suite is one; leave them out",
+                "--tokens, --head_tokens and --tensor_parallel are for a model's config.json, and no --suite is one; leave them out",
             ));
         }
         let unsaid = self.scalars(sources());
@@ -111,12 +115,17 @@ impl<'a> Finder<'a> {
             .expect("some client takes whatever a suite can give")
     }
 
-    /// A file, then a suite of the checkout, then a shipped suite, then a glob.
+    /// A file or a model's directory, then a suite of the checkout, then a shipped suite, then a glob.
     fn find(&self, wanted: &str) -> Result<Found> {
         let path = Path::new(wanted);
         let origin = files::word(files::absolute(path));
         if path.exists() && !path.is_dir() {
             let sources = vec![source::read(path, self)?];
+            return Ok(Found { origin, sources });
+        }
+        let config = path.join(CONFIG_FILE);
+        if config.is_file() {
+            let sources = vec![source::read(&config, self)?];
             return Ok(Found { origin, sources });
         }
         if let Some(source) = self.named(wanted)? {
@@ -211,10 +220,23 @@ impl<'a> Finder<'a> {
     }
 
     fn items(&self, source: Source, unsaid: Scalars) -> Result<Vec<Item>> {
-        match source.contents {
+        let mut set = self.settings.sweep()?;
+        let contents = match source.contents {
+            Contents::Formed(items) if !set.fields.is_empty() => {
+                // As a suite that was kept of them, which is column-major whatever the flag says.
+                set.fields.shift_remove(&Key::Known("layout"));
+                let kept = document::read(&export::to_yaml("", &items)?, &self.known);
+                Contents::Written(Box::new(
+                    kept.map_err(|mistake| mistake.in_file(&source.path))?,
+                ))
+            }
+            other => other,
+        };
+        match contents {
             Contents::Formed(items) if self.asked.is_empty() => Ok(items),
             Contents::Formed(items) => formed::reassign(&items, &self.asked),
-            Contents::Written(written) => {
+            Contents::Written(mut written) => {
+                written.defaults = written.defaults.over(&set);
                 let targets = self.targets(&written);
                 let occasion = Occasion {
                     targets: &targets,

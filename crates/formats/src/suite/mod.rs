@@ -12,6 +12,7 @@ mod item;
 mod nodes;
 mod parameters;
 mod schema;
+mod settings;
 mod source;
 mod stored;
 mod sweep;
@@ -20,7 +21,7 @@ mod target;
 mod template;
 mod written;
 
-pub use application::{Workload, bench};
+pub use application::{SHARED_STRIDES, Workload, bench};
 pub use export::to_yaml;
 pub use field::PROBLEM_FIELDS;
 pub use filter::{Filter, select};
@@ -29,6 +30,7 @@ pub use formed::tensile_item;
 pub use gemm::{fields_of, problem_of};
 pub use item::{CheckPatterns, HipSource, Item, Recipe, TimePattern, identify};
 pub use schema::schema;
+pub use settings::Settings;
 pub use target::Target;
 
 pub const MAX_ITEMS: usize = 100_000;

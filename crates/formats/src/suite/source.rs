@@ -1,11 +1,15 @@
 //! Opens a file, and finds out from its contents which kind of suite it holds.
 
-use super::application::{Application, Format, trace};
+use super::application::{Application, Format, model as config, trace};
 use super::item::Item;
+use super::sweep::Sweep;
+use super::table::Sheet;
 use super::written::Written;
 use super::{Finder, document, stored, table};
+use crate::yaml::{self, Node};
 use model::abilities::Needs;
 use model::error::{Error, Mistake, Result};
+use model::problem::DataType;
 use regex::Regex;
 use std::borrow::Cow;
 use std::io::Read;
@@ -92,6 +96,11 @@ impl Source {
             return name.clone();
         }
         let file = files::name(&self.path);
+        if file == config::CONFIG_FILE
+            && let Some(dir) = self.path.parent().and_then(Path::file_name)
+        {
+            return dir.to_string_lossy().into();
+        }
         let unpacked = file.trim_end_matches(".gz");
         files::stem(Path::new(unpacked))
             .trim_end_matches(".pt.trace")
@@ -120,7 +129,7 @@ pub(super) fn read(path: &Path, finder: &Finder) -> Result<Source> {
     }
     first_read.map_err(unreadable)?;
     let limit = match application_format(&with_plain_line_ends(&start)) {
-        Some(Format::Model) | None => files::MAX_INPUT_BYTES,
+        None => files::MAX_INPUT_BYTES,
         Some(_) => MAX_LOG_BYTES,
     };
     let cure = misfit(&start);
@@ -169,7 +178,7 @@ fn has_problems_key(text: &str) -> bool {
 }
 
 fn application_format(text: &str) -> Option<Format> {
-    if has_problems_key(text) {
+    if has_problems_key(text) || config::is_config(text) {
         None
     } else {
         Format::of(text)
@@ -183,17 +192,28 @@ pub(super) fn parse(text: &str, path: &Path, finder: &Finder) -> Result<Source> 
     let text = with_plain_line_ends(text);
     let in_file = |mistake: Mistake| mistake.in_file(path);
     let log = without_decoration(&text);
-    if let Some(format) = application_format(&log) {
-        let client = finder.default_client(Needs::Problem).name;
-        let application = format
-            .read(&log, client, &finder.workload)
-            .map_err(in_file)?;
+    let (client, set) = (
+        finder.default_client(Needs::Problem).name,
+        finder.settings.sweep()?,
+    );
+    if config::is_config(&log) && !has_problems_key(&log) {
+        let usual = set
+            .first("type")
+            .map(DataType::named)
+            .filter(DataType::holds_results);
+        let application = config::read(&log, path, client, &finder.workload, usual)?;
         return Ok(Source {
-            is_model: format == Format::Model,
+            is_model: true,
             ..Source::of_application(path, application)
         });
     }
-    let mut written = by_hand(&text, path, finder).map_err(in_file)?;
+    if let Some(format) = application_format(&log) {
+        return Ok(Source::of_application(
+            path,
+            format.read(&log, client).map_err(in_file)?,
+        ));
+    }
+    let mut written = by_hand(&text, path, finder, &set).map_err(in_file)?;
     let sweeps = written.problems.iter_mut().chain([&mut written.defaults]);
     written.notes.extend(stored::replace_queued(sweeps));
     written.dir = files::absolute(path).parent().map(Path::to_owned);
@@ -210,27 +230,32 @@ fn misfit(text: &str) -> Option<&'static str> {
 }
 
 /// YAML or CSV. Where the contents do not say which, the file's name decides whose refusal is given.
-fn by_hand(text: &str, path: &Path, finder: &Finder) -> Result<Written, Mistake> {
+fn by_hand(text: &str, path: &Path, finder: &Finder, set: &Sweep) -> Result<Written, Mistake> {
     let name = files::name(path).to_lowercase();
     let ends_in = |extensions: &[&str]| {
         extensions
             .iter()
             .any(|extension| name.trim_end_matches(".gz").ends_with(extension))
     };
+    let as_table = || table::read(&Sheet::of_text(text, &name)?, set);
     let is_named_yaml = ends_in(&[".yaml", ".yml", ".json"]);
     let has_header = !is_named_yaml && table::has_header(text);
     if has_header && (ends_in(&[".csv", ".tsv", ".txt"]) || !has_problems_key(text)) {
-        return table::read(text);
+        return as_table();
     }
     if has_problems_key(text) {
         return document::read(text, &finder.known);
     }
+    let root = yaml::parse(text).ok();
+    let list = root.as_ref().and_then(Node::list);
     if let Some(cure) = misfit(text) {
         Err(Mistake::new(1, cure))
     } else if text.trim().is_empty() {
         Err(Mistake::new(1, format!("the file is empty; {KINDS}")))
+    } else if let Some(list) = list {
+        table::read(&Sheet::of_list(list, &name)?, set)
     } else if ends_in(&[".csv", ".tsv"]) || table::has_rows_of_numbers(text) {
-        table::read(text)
+        as_table()
     } else if is_named_yaml {
         document::read(text, &finder.known)
     } else {

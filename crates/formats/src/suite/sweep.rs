@@ -61,6 +61,11 @@ impl Sweep {
         merged
     }
 
+    /// The first value of one of gemmprof's fields.
+    pub fn first(&self, name: &'static str) -> Option<&str> {
+        Some(self.fields.get(&Key::Known(name))?.first()?)
+    }
+
     pub fn count(&self) -> usize {
         self.fields
             .values()

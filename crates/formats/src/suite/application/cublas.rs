@@ -1,7 +1,9 @@
 //! cuBLAS's log (`CUBLAS_LOGINFO_DBG=1`): a block of lines for each call, one line for each argument.
 
 use super::tally::{Tally, plain_item};
-use super::{Application, Unread, compute_in_tf32, damaged, data_type, product, whole};
+use super::{
+    Application, Unread, compute_in_tf32, damaged, data_type, product, share_by_strides, whole,
+};
 use model::error::Mistake;
 use model::problem::{DataType, Problem, Transpose};
 use model::text;
@@ -118,6 +120,10 @@ impl<'a> Call<'a> {
         }
         if self.function.contains("Batched") {
             problem.batch = size("batchCount")?;
+            share_by_strides(
+                &mut problem,
+                ["strideA", "strideB", "strideC"].map(|name| self.get(name)),
+            );
         }
         (problem.trans_a, problem.trans_b) = (self.transpose("transa")?, self.transpose("transb")?);
         problem.set_leading_dimensions([size("lda")?, size("ldb")?, size("ldc")?, size("ldc")?]);

@@ -2,8 +2,8 @@
 
 use super::tally::{Tally, plain_item};
 use super::{
-    Application, Unread, bench, compute_in_tf32, damaged, data_type, product, scalar_or, whole,
-    whole_or,
+    Application, Unread, accumulate_fast, bench, compute_in_tf32, damaged, data_type, product,
+    scalar_or, share_by_strides, whole, whole_or,
 };
 use model::error::Mistake;
 use model::problem::{Activation, Block, Problem, Scale, Transpose};
@@ -166,6 +166,16 @@ fn problem(call: Attributes) -> Result<Problem, Unread> {
     (problem.alpha, problem.beta) = (Some(scalar("alpha", 1.0)?), Some(scalar("beta", 0.0)?));
     set_compute_type(&mut problem, compute.get("computeType"))?;
     set_epilogue(&mut problem, compute)?;
+    if compute
+        .get("fastAccumulationMode")
+        .is_some_and(|mode| mode != "0")
+    {
+        accumulate_fast(&mut problem);
+    }
+    // The log leaves out what has its default, which for a stride is 0.
+    let strides =
+        [a.layout, b.layout, d].map(|layout| layout.get("stridedBatchOffset").or(Some("0")));
+    share_by_strides(&mut problem, strides);
     problem.set_leading_dimensions([
         a.layout.size("ld")?,
         b.layout.size("ld")?,

@@ -3,7 +3,7 @@
 pub mod bench;
 mod cublas;
 mod cublaslt;
-mod model;
+pub(super) mod model;
 #[cfg(test)]
 mod properties;
 mod reading;
@@ -12,15 +12,17 @@ pub mod trace;
 mod tunableop;
 
 pub use model::Workload;
-pub use reading::Application;
+pub use reading::{Application, SHARED_STRIDES};
 
 use ::model::error::Mistake;
-use reading::{Unread, compute_in_tf32, damaged, data_type, product, scalar_or, whole, whole_or};
+use reading::{
+    Unread, accumulate_fast, compute_in_tf32, damaged, data_type, product, scalar_or,
+    share_by_strides, share_operands, whole, whole_or,
+};
 
-/// The kinds of text that applications leave.
+/// The kinds of log that applications leave.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
-    Model,
     Bench,
     CublasLt,
     Cublas,
@@ -30,9 +32,7 @@ pub(super) enum Format {
 impl Format {
     /// One file may hold two logs of the same calls. The one that says more about them comes first here.
     pub fn of(text: &str) -> Option<Self> {
-        if model::is_config(text) {
-            Some(Self::Model)
-        } else if bench::is_log(text) {
+        if bench::is_log(text) {
             Some(Self::Bench)
         } else if cublaslt::is_log(text) {
             Some(Self::CublasLt)
@@ -46,14 +46,8 @@ impl Format {
     }
 
     /// `client` takes the problems, unless the format is one of ROCm's.
-    pub fn read(
-        self,
-        text: &str,
-        client: &str,
-        workload: &Workload,
-    ) -> Result<Application, Mistake> {
+    pub fn read(self, text: &str, client: &str) -> Result<Application, Mistake> {
         match self {
-            Self::Model => model::read(text, client, workload),
             Self::Bench => bench::read(text),
             Self::CublasLt => cublaslt::read(text, client),
             Self::Cublas => cublas::read(text, client),

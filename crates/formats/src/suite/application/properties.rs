@@ -85,9 +85,9 @@ fn recordings(problem: &Problem) -> [String; 6] {
     let argument = |word: &str| format!("i!  {}\n", word.replace('=', ": type=t; val="));
     let strides = |letter, ld| {
         if letter == "T" {
-            [0, 1, ld]
+            [1 << 40, 1, ld]
         } else {
-            [0, ld, 1]
+            [1 << 40, ld, 1]
         }
     };
     let operator = json!({"ph": "X", "cat": "cpu_op", "name": "aten::bmm", "args": {

@@ -4,6 +4,8 @@ use crate::suite::item::Item;
 use model::problem::{DataType, Problem};
 use model::text;
 
+pub const SHARED_STRIDES: [&str; 2] = ["stride_a", "stride_b"];
+
 /// What a reader found.
 pub struct Application {
     pub items: Vec<Item>,
@@ -77,4 +79,27 @@ pub fn compute_in_tf32(problem: &mut Problem) {
         problem.type_b = DataType::Tf32;
     }
     problem.type_acc = DataType::Float;
+}
+
+/// Libraries ignore the request for other types than FP8.
+pub fn accumulate_fast(problem: &mut Problem) {
+    if problem.multiplied().is_fp8() {
+        problem.fast_accum = Some(true);
+    }
+}
+
+/// Marks A and B where one copy serves a whole batch. The words are hipBLASLt's, so that its client can run it.
+pub fn share_operands(problem: &mut Problem, are_shared: [bool; 2]) {
+    for (name, is_shared) in SHARED_STRIDES.into_iter().zip(are_shared) {
+        if is_shared && problem.batch > 1 {
+            problem.variant.insert(name.into(), "0".into());
+        }
+    }
+}
+
+/// From the strides of A, B and the result between the members of a batch. Where the result has none, they were not logged.
+pub fn share_by_strides(problem: &mut Problem, [a, b, result]: [Option<&str>; 3]) {
+    if result.is_some_and(|stride| stride != "0") {
+        share_operands(problem, [a, b].map(|stride| stride == Some("0")));
+    }
 }

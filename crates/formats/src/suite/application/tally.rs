@@ -1,6 +1,6 @@
 //! Counts an application's calls by problem, and remembers those that were left out.
 
-use super::{Application, Unread};
+use super::{Application, SHARED_STRIDES, Unread};
 use crate::suite::MAX_ITEMS;
 use crate::suite::item::{Item, Recipe};
 use indexmap::{IndexMap, IndexSet};
@@ -50,6 +50,14 @@ impl Tally {
         if item.subject.problem.as_ref().is_some_and(is_empty) {
             self.leave_out("a size of 0".into(), item.calls.unwrap_or(1));
             return Ok(());
+        }
+        let shares = |problem: &Problem| {
+            SHARED_STRIDES
+                .iter()
+                .any(|name| problem.variant.contains_key(*name))
+        };
+        if item.subject.problem.as_ref().is_some_and(shares) {
+            self.note("a batch that shares an operand keeps its stride of 0, which only the hipblaslt client can run");
         }
         self.items
             .entry(identity)

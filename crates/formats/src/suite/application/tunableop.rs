@@ -1,13 +1,26 @@
 //! The files of PyTorch's TunableOp, tuned or not. They list each GEMM once, so there are no counts.
 
 use super::tally::{Tally, plain_item};
-use super::{Application, Unread, compute_in_tf32, damaged, data_type, product, whole, whole_or};
+use super::{
+    Application, Unread, bench, compute_in_tf32, damaged, data_type, product, whole, whole_or,
+};
 use model::error::Mistake;
 use model::problem::{DataType, Problem, Scale, Transpose};
 use regex::Regex;
 use std::sync::LazyLock;
 
 const MARK: &str = "TunableOp_";
+/// Its validators, its libraries' solutions, and its types. A file that has not been tuned has at most the last.
+const ROCM_SIGNS: [&str; 8] = [
+    "GCN_ARCH_NAME",
+    "HIP_VERSION",
+    "ROCM_VERSION",
+    "ROCBLAS_VERSION",
+    "HIPBLASLT_VERSION",
+    "Gemm_Rocblas",
+    "Gemm_Hipblaslt",
+    "fnuz",
+];
 
 /// As in `tn_M_N_K_B_BATCH_ld_LDA_LDB_LDC_rw_1_bias_TYPE`; each part after K may be absent.
 static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,6 +50,8 @@ pub(super) fn is_table(text: &str) -> bool {
 }
 
 pub(super) fn read(text: &str, client: &str) -> Result<Application, Mistake> {
+    let is_from_rocm = ROCM_SIGNS.iter().any(|sign| text.contains(sign));
+    let client = if is_from_rocm { bench::CLIENT } else { client };
     let mut tally = Tally::default();
     for (index, row) in text.split_inclusive('\n').enumerate() {
         let mut cells = cells(row);

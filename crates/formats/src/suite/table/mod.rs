@@ -1,87 +1,66 @@
-//! A suite in CSV: a header that names M, N and K, then one problem a row.
+//! A list of shapes: a header that names M, N and K, then one problem a row.
 
+mod cell;
 mod column;
 mod rows;
+mod sheet;
+mod tools;
+
+pub(super) use sheet::{Sheet, has_header, has_rows_of_numbers};
 
 use super::MAX_ITEMS;
-use super::field::{self, Kind};
+use super::field;
 use super::sweep::{Key, Sweep};
 use super::written::Written;
 use column::Column;
+use indexmap::{IndexMap, IndexSet};
 use model::error::Mistake;
-use model::problem::Transpose;
+use model::problem::{DataType, Transpose};
 use model::text;
-use rows::{Row, rows};
+use rows::Row;
+use std::collections::HashSet;
+use tools::{Tool, Words};
 
-/// Titles and notes above the header.
-const MOST_ROWS_ABOVE: usize = 50;
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// What any list is taken to mean where neither it nor its tool says otherwise.
+const USUAL: [(&str, &str); 5] = [
+    ("layout", "column"),
+    ("trans_A", "N"),
+    ("trans_B", "N"),
+    ("alpha", "1"),
+    ("beta", "0"),
+];
 
-struct Header {
-    titles: Vec<String>,
+struct Reader<'a> {
+    sheet: &'a Sheet,
+    tool: Option<&'static Tool>,
     columns: Vec<Column>,
+    is_row_major_by_bias: bool,
+    /// From `--set`.
+    set: &'a Sweep,
+    /// Each field that some row left unsaid, with the values that were taken.
+    assumed: IndexMap<&'static str, IndexSet<String>>,
 }
 
-/// A header may be written as a comment: `# M,N,K`.
-fn titles(row: &Row) -> Vec<String> {
-    let mut titles = row.cells.clone();
-    let uncommented = titles[0].trim_start_matches(['#', ' ']);
-    if matches!(column::field_named(uncommented), Some("M" | "N" | "K")) {
-        titles[0] = uncommented.to_owned();
-    }
-    titles
-}
-
-fn is_header(row: &Row) -> bool {
-    let is_size = |title: &&String| matches!(column::field_named(title), Some("M" | "N" | "K"));
-    titles(row).iter().filter(is_size).count() >= 2
-}
-
-fn delimiter(text: &str) -> Option<u8> {
-    let heads = |&delimiter: &u8| {
-        rows(text, delimiter)
-            .take(MOST_ROWS_ABOVE)
-            .any(|row| is_header(&row))
+pub(super) fn read(sheet: &Sheet, set: &Sweep) -> Result<Written, Mistake> {
+    let tool = tools::of(sheet);
+    let mut reader = Reader {
+        columns: columns(sheet, tool)?,
+        is_row_major_by_bias: sheet
+            .rows
+            .iter()
+            .any(|row| tools::has_bias_for_each_column(sheet, row)),
+        sheet,
+        tool,
+        set,
+        assumed: IndexMap::new(),
     };
-    DELIMITERS.into_iter().find(heads)
-}
-
-pub(super) fn has_header(text: &str) -> bool {
-    delimiter(text).is_some()
-}
-
-/// Whether it looks like a table that has lost its header.
-pub(super) fn has_rows_of_numbers(text: &str) -> bool {
-    let is_number = |cell: &&str| cell.parse::<u64>().is_ok();
-    let is_row = |line: &str| {
-        let cells: Vec<_> = line
-            .split([',', ';', '\t', '|', ' '])
-            .filter(|cell| !cell.is_empty())
-            .collect();
-        cells.iter().take(3).copied().filter(is_number).count() == 3
-    };
-    text.lines().take(3).any(is_row)
-}
-
-pub(super) fn read(text: &str) -> Result<Written, Mistake> {
-    let no_header = || {
-        Mistake::new(
-            1,
-            "no row names the columns; start with a header such as `M,N,K`",
-        )
-    };
-    let delimiter = delimiter(text).ok_or_else(no_header)?;
-    let mut rows = rows(text, delimiter).skip_while(|row| !is_header(row));
-    let first = rows.next().ok_or_else(no_header)?;
-    first.refuse_swallowed_rows(delimiter)?;
-    let header = Header::of(&first)?;
-    let mut problems = Vec::new();
-
-    for row in rows {
-        row.refuse_swallowed_rows(delimiter)?;
-        // Pasted tables repeat their header, and add up their columns.
-        if row.cells != first.cells && !row.is_total() && !header.is_comment(&row) {
-            problems.push(header.problem(&row)?);
+    let (mut problems, mut seen) = (Vec::new(), HashSet::new());
+    for row in &sheet.rows {
+        for problem in reader.problems(row)? {
+            let has_repeats = tool.is_some_and(|tool| tool.has_a_row_for_each_kernel);
+            if !has_repeats || seen.insert(Vec::from_iter(problem.fields.clone())) {
+                problems.push(problem);
+            }
         }
         // One over the limit is enough for the limit to be reported.
         if problems.len() > MAX_ITEMS {
@@ -90,90 +69,135 @@ pub(super) fn read(text: &str) -> Result<Written, Mistake> {
     }
     Ok(Written {
         problems,
-        notes: Vec::from_iter(header.note()),
+        notes: [reader.assumptions(), reader.ignored()]
+            .into_iter()
+            .flatten()
+            .collect(),
         ..Written::default()
     })
 }
 
-impl Header {
-    fn of(row: &Row) -> Result<Self, Mistake> {
-        let titles = titles(row);
-        let mut columns: Vec<Column> = Vec::new();
-        for title in &titles {
-            let column = Column::of(title, row.line)?;
-            let is_taken = |name| {
-                columns
-                    .iter()
-                    .any(|earlier| earlier.fields().contains(name))
-            };
-            if column.fields().iter().any(is_taken) {
-                return Err(Mistake::new(
-                    row.line,
-                    format!("column `{title}` is given twice; remove one"),
-                ));
-            }
-            columns.push(column);
+fn columns(sheet: &Sheet, tool: Option<&Tool>) -> Result<Vec<Column>, Mistake> {
+    let mut columns: Vec<Column> = Vec::new();
+    for (title, folded) in sheet.titles.iter().zip(&sheet.folded) {
+        let column = match tool {
+            Some(tool) if (tool.owns)(folded) => Column::Note,
+            _ => Column::of(title, sheet.header_line)?,
+        };
+        let is_taken = |name| {
+            columns
+                .iter()
+                .any(|earlier| earlier.fields().contains(name))
+        };
+        if column.fields().iter().any(is_taken) {
+            let message = format!("column `{title}` is given twice; remove one");
+            return Err(Mistake::new(sheet.header_line, message));
         }
-        Ok(Self { titles, columns })
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+/// Gives the problem a field, unless it has another value for it.
+fn put(problem: &mut Sweep, name: &'static str, cell: &str) -> Result<(), Mistake> {
+    let line = problem.line;
+    let value = vec![field::value(
+        name,
+        &cell::plain_number(name, cell, line)?,
+        line,
+    )?];
+    match problem.fields.insert(Key::Known(name), value.clone()) {
+        Some(other) if other != value => Err(Mistake::new(
+            line,
+            format!("two columns give `{name}`, and differ; remove one"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the problem gives this field, by itself or through one that stands for several.
+fn says(problem: &Sweep, name: &'static str) -> bool {
+    let is_result = |kind: &str| DataType::known(kind).is_some_and(|kind| kind.holds_results());
+    problem.first(name).is_some()
+        || match name {
+            "type" => says(problem, "type_A") || says(problem, "type_B"),
+            "type_A" | "type_B" => problem.first("type").is_some(),
+            "type_D" => {
+                problem.first("type").is_some_and(is_result) || problem.first("type_C").is_some()
+            }
+            "scale_A" | "scale_B" => problem.first("scale").is_some(),
+            _ => false,
+        }
+}
+
+impl Reader<'_> {
+    /// What a row says comes first, then `--set`, then its tool's conventions.
+    fn problems(&mut self, row: &Row) -> Result<Vec<Sweep>, Mistake> {
+        if self.is_comment(row) {
+            return Ok(Vec::new());
+        }
+        let readings = match self.tool {
+            Some(tool) => {
+                (tool.read)(self.sheet, row).map_err(|cause| Mistake::new(row.line, cause))?
+            }
+            None => vec![Words::default()],
+        };
+        let mut problems = Vec::new();
+        for words in readings {
+            let mut problem = self.plain_cells(row)?;
+            for (name, value) in &words.said {
+                put(&mut problem, name, value)?;
+            }
+            let mut problem = problem.over(self.set);
+            let usual = USUAL.map(|(name, value)| (name, value.to_owned()));
+            let by_bias = self
+                .is_row_major_by_bias
+                .then(|| ("layout", "row".to_owned()));
+            for (name, value) in words.usual.into_iter().chain(by_bias).chain(usual) {
+                self.assume(&mut problem, name, &value)?;
+            }
+            self.assume(&mut problem, "type", "float")?;
+            self.check_bias_length(&problem, row)?;
+            problems.push(problem);
+        }
+        Ok(problems)
+    }
+
+    fn assume(
+        &mut self,
+        problem: &mut Sweep,
+        name: &'static str,
+        value: &str,
+    ) -> Result<(), Mistake> {
+        if says(problem, name) {
+            return Ok(());
+        }
+        self.assumed.entry(name).or_default().insert(value.into());
+        put(problem, name, value)
     }
 
     /// A row that starts with `#`, unless its first column is free text.
     fn is_comment(&self, row: &Row) -> bool {
         let is_text = matches!(
-            self.columns[0],
-            Column::Note | Column::Ignored | Column::Field("name")
+            self.columns.first(),
+            Some(Column::Note | Column::Ignored | Column::Field("name"))
         );
-        row.cells[0].starts_with('#') && !is_text
+        row.starts_as_comment() && (!is_text || self.tool.is_some())
     }
 
-    /// Whether a cell repeats the row's M or N.
-    fn is_side_of_product(&self, cell: &str, row: &Row) -> bool {
-        let mut cells = self.columns.iter().zip(&row.cells);
-        cell != "0"
-            && cells
-                .any(|(column, size)| matches!(column, Column::Field("M" | "N")) && size == cell)
-    }
-
-    fn note(&self) -> Option<String> {
-        let columns = self.titles.iter().zip(&self.columns);
-        let ignored: Vec<_> = columns
-            .filter(|(_, column)| matches!(column, Column::Ignored | Column::MustBeOff))
-            .map(|(title, _)| format!("`{}`", text::clip(title, 40)))
-            .collect();
-        (!ignored.is_empty()).then(|| format!("ignored columns: {}", ignored.join(", ")))
-    }
-
-    fn problem(&self, row: &Row) -> Result<Sweep, Mistake> {
-        let line = row.line;
-        if row
-            .cells
-            .iter()
-            .skip(self.columns.len())
-            .any(|cell| !cell.is_empty())
-        {
-            let message =
-                "this row has more cells than the header; quote a value that holds the separator";
-            return Err(Mistake::new(line, message));
-        }
-        let mut sweep = Sweep {
-            line,
+    /// The cells whose titles mean the same in any list.
+    fn plain_cells(&self, row: &Row) -> Result<Sweep, Mistake> {
+        let mut problem = Sweep {
+            line: row.line,
             ..Sweep::default()
         };
-        let mut set = |name: &'static str, cell: &str| {
-            let value = vec![field::value(name, &plain_number(name, cell, line)?, line)?];
-            match sweep.fields.insert(Key::Known(name), value.clone()) {
-                Some(other) if other != value => Err(Mistake::new(
-                    line,
-                    format!("two columns give `{name}`, and differ; remove one"),
-                )),
-                _ => Ok(()),
-            }
-        };
-        for ((title, column), cell) in self.titles.iter().zip(&self.columns).zip(&row.cells) {
+        let mut set = |name, cell: &str| put(&mut problem, name, cell);
+        for ((title, column), cell) in self.sheet.titles.iter().zip(&self.columns).zip(&row.cells) {
             match column {
                 _ if cell.is_empty() => {}
-                // Some lists give a bias by its length.
-                Column::Field("bias") if self.is_side_of_product(cell, row) => set("bias", "true")?,
+                Column::Field("bias") if tools::bias_length(self.sheet, row).is_some() => {
+                    set("bias", "true")?
+                }
                 Column::Field(name) => set(name, cell)?,
                 Column::Fields(names) => names.iter().try_for_each(|name| set(name, cell))?,
                 Column::Transposes => match cell.split_at_checked(1) {
@@ -185,15 +209,57 @@ impl Header {
                         set("trans_B", b)?;
                     }
                     _ if field::fold(title) == "layout" => set("layout", cell)?,
-                    _ => return Err(unknown_meaning(title, cell, line)),
+                    _ => return Err(unknown_meaning(title, cell, row.line)),
                 },
                 Column::MustBeOff if !field::is_neutral(cell) => {
-                    return Err(unknown_meaning(title, cell, line));
+                    return Err(unknown_meaning(title, cell, row.line));
                 }
                 Column::MustBeOff | Column::Ignored | Column::Note => {}
             }
         }
-        Ok(sweep)
+        Ok(problem)
+    }
+
+    /// A bias has a value for each row of a column-major D, and for each column of a row-major one.
+    fn check_bias_length(&self, problem: &Sweep, row: &Row) -> Result<(), Mistake> {
+        let (layout, size) = match problem.first("layout") {
+            Some("row") => ("row", "N"),
+            _ => ("column", "M"),
+        };
+        match tools::bias_length(self.sheet, row) {
+            Some(length) if problem.first(size) != Some(&length) => Err(Mistake::new(
+                row.line,
+                format!(
+                    "a bias of {length} values does not fit, since under layout={layout} it has {size} of them; write true, or --set the other layout"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn assumptions(&self) -> Option<String> {
+        let tool = self
+            .tool
+            .map(|tool| format!("read as {}", tool.description));
+        let describe = |(name, values): (_, &IndexSet<String>)| {
+            format!("{name}={}", Vec::from_iter(values.clone()).join("/"))
+        };
+        let assumed = Vec::from_iter(self.assumed.iter().map(describe)).join(" ");
+        let assumed = (!assumed.is_empty())
+            .then(|| format!("assumed {assumed}; --set FIELD=VALUE changes each"));
+        [tool, assumed]
+            .into_iter()
+            .flatten()
+            .reduce(|tool, assumed| format!("{tool}, and {assumed}"))
+    }
+
+    fn ignored(&self) -> Option<String> {
+        let columns = self.sheet.titles.iter().zip(&self.columns);
+        let ignored: Vec<_> = columns
+            .filter(|(_, column)| matches!(column, Column::Ignored | Column::MustBeOff))
+            .map(|(title, _)| format!("`{}`", text::clip(title, 40)))
+            .collect();
+        (!ignored.is_empty()).then(|| format!("ignored columns: {}", ignored.join(", ")))
     }
 }
 
@@ -206,38 +272,4 @@ fn unknown_meaning(title: &str, cell: &str, line: usize) -> Mistake {
          our names (type_A, trans_A, scale, bias, batch, …), or put a `#` before its title to pass it over"
         ),
     )
-}
-
-/// Undoes a spreadsheet's number format: grouped thousands, a decimal comma, a leading apostrophe.
-fn plain_number(name: &str, cell: &str, line: usize) -> Result<String, Mistake> {
-    let kind = field::kind(name);
-    if !matches!(kind, Kind::Size | Kind::Count | Kind::Real) {
-        return Ok(cell.to_owned());
-    }
-    let cell: String = cell
-        .trim_start_matches('=')
-        .replace('\u{2212}', "-")
-        .chars()
-        .filter(|c| !c.is_whitespace() && !"'’\"".contains(*c))
-        .collect();
-    let groups: Vec<_> = cell.split([',', '.']).collect();
-    let is_thousands = |groups: &[&str]| {
-        groups.len() > 1
-            && (1..=3).contains(&groups[0].len())
-            && groups[1..].iter().all(|group| group.len() == 3)
-    };
-    Ok(match groups.as_slice() {
-        _ if kind == Kind::Real => cell.replace(',', "."),
-        [whole, "000"] if is_thousands(&groups) => {
-            return Err(Mistake::new(
-                line,
-                format!(
-                    "`{name}` is `{cell}`, which may be {whole} or {whole}000; write it without a separator"
-                ),
-            ));
-        }
-        all if is_thousands(all) => all.concat(),
-        [whole @ .., decimals] if is_thousands(whole) => format!("{}.{decimals}", whole.concat()),
-        _ => cell.replace(',', "."),
-    })
 }

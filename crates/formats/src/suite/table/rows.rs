@@ -9,7 +9,7 @@ pub(super) struct Row {
     pub cells: Vec<String>,
 }
 
-/// The rows that hold something. A Markdown table's rule under its header holds nothing.
+/// The rows that hold something. Markdown's fences, and its rule under a header, hold nothing.
 pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
@@ -44,12 +44,22 @@ pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
 
 impl Row {
     fn is_blank(&self) -> bool {
-        let is_lone_comment = self.cells.len() == 1 && self.cells[0].starts_with('#');
+        let is_lone_comment = self.cells.len() == 1 && self.starts_as_comment();
+        let is_fence = ["```", "~~~"]
+            .iter()
+            .any(|fence| self.cells[0].starts_with(fence));
         is_lone_comment
+            || is_fence
             || self
                 .cells
                 .iter()
                 .all(|cell| cell.trim_matches(['-', ':']).is_empty())
+    }
+
+    /// A spreadsheet's errors start with `#` too.
+    pub fn starts_as_comment(&self) -> bool {
+        const ERRORS: [&str; 6] = ["#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"];
+        self.cells[0].starts_with('#') && !ERRORS.contains(&self.cells[0].as_str())
     }
 
     pub fn is_total(&self) -> bool {

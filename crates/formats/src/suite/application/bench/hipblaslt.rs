@@ -2,7 +2,9 @@
 
 use super::call::Call;
 use crate::rrperf::canonical;
-use crate::suite::application::{Unread, compute_in_tf32, product, scalar_or, whole, whole_or};
+use crate::suite::application::{
+    Unread, compute_in_tf32, product, scalar_or, share_by_strides, whole, whole_or,
+};
 use crate::suite::item::{Item, Recipe};
 use indexmap::IndexMap;
 use model::problem::{DataType, Fields, Groups, Problem, Sizes};
@@ -65,6 +67,23 @@ pub(super) fn request(mut call: Call, is_record: bool) -> Call {
         call = Call(IndexMap::<_, _>::from_iter(call.0).into_iter().collect());
     }
     call
+}
+
+/// Older loggers wrote 0 for the scales of MX types, with which the bench finds no solution. Returns whether it mended any.
+pub(super) fn restore_mx_scales(call: &mut Call) -> bool {
+    let mut has_mended = false;
+    for (kind, scale) in [("a_type", "scaleA"), ("b_type", "scaleB")] {
+        let bits = call
+            .get(kind)
+            .and_then(DataType::known)
+            .and_then(|kind| kind.bits());
+        for (name, mode) in &mut call.0 {
+            if name == scale && mode == "0" && matches!(bits, Some(4 | 6)) {
+                (*mode, has_mended) = ("3".into(), true);
+            }
+        }
+    }
+    has_mended
 }
 
 fn respell_record(call: &mut Call) {
@@ -194,6 +213,10 @@ fn problem(call: &Call) -> Result<Problem, Unread> {
     } else {
         problem.read_extras(extras);
         problem.set_leading_dimensions(leading_dimensions(call, 0)?);
+        share_by_strides(
+            &mut problem,
+            ["stride_a", "stride_b", "stride_d"].map(|name| call.get(name)),
+        );
     }
     Ok(problem)
 }

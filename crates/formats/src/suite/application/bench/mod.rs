@@ -87,7 +87,7 @@ pub(super) fn read(text: &str) -> Result<Application, Mistake> {
                 format!("this call holds a shell variable; {SCRIPT_CURE}"),
             ));
         }
-        let call = match call {
+        let mut call = match call {
             Ok(call) if written.is_open && looks_cut(&call, &option_lists) => {
                 if !is_logged(&call) {
                     let message = "this call has fewer options than another, and no line break after it, so it may be cut short; if it is whole, add the line break";
@@ -98,6 +98,9 @@ pub(super) fn read(text: &str) -> Result<Application, Mistake> {
             }
             other => other,
         };
+        if call.as_mut().is_ok_and(hipblaslt::restore_mx_scales) {
+            tally.note("its 4-bit and 6-bit operands have a scale mode of 0, as older loggers wrote for MX scales, so mode 3 is taken");
+        }
         let calls = call.as_ref().map_or(1, count_in).saturating_mul(seen.count);
         match call.and_then(|call| found(written.form, call, calls)) {
             Ok(found) => {

@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use crate::suite::application::{
-    Unread, compute_in_tf32, data_type, product, scalar_or, whole, whole_or,
+    Unread, compute_in_tf32, data_type, product, scalar_or, share_by_strides, whole, whole_or,
 };
 use model::problem::Problem;
 use model::text;
@@ -54,6 +54,10 @@ pub(super) fn problem(call: &Call) -> Result<Problem, Unread> {
     };
     if kind.contains("batched") {
         problem.batch = whole_or(1, "batch_count", call.first_of(&["batch_count", "batch"]))?;
+        share_by_strides(
+            &mut problem,
+            ["stride_a", "stride_b", "stride_c"].map(|name| call.get(name)),
+        );
     }
     if call.get("math_mode") == Some("1") {
         compute_in_tf32(&mut problem);

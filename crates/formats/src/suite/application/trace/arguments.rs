@@ -41,6 +41,8 @@ pub(super) struct Matrix {
     pub column_stride: u64,
     /// The first dimension of a tensor that has three.
     pub batch: Option<u64>,
+    /// One copy serves the whole batch.
+    pub is_shared: bool,
 }
 
 pub(super) fn unreadable() -> Unread {
@@ -75,6 +77,10 @@ impl Arguments {
 
     pub fn value(&self, position: usize) -> &str {
         self.values.get(position).map_or("", String::as_str)
+    }
+
+    pub fn is_true(&self, position: usize) -> bool {
+        matches!(self.value(position), "True" | "1")
     }
 
     pub fn is_scalar(&self, position: usize) -> bool {
@@ -125,6 +131,7 @@ impl Arguments {
             row_stride,
             column_stride,
             batch,
+            is_shared: matches!(self.strides(position)[..], [0, _, _]),
         })
     }
 }
@@ -136,7 +143,7 @@ impl Matrix {
             columns: self.rows,
             row_stride: self.column_stride,
             column_stride: self.row_stride,
-            batch: self.batch,
+            ..self
         }
     }
 

@@ -84,7 +84,8 @@ impl From<&[u8]> for Name {
             operator: None,
             launches_graph: name.contains("GraphLaunch"),
             is_gemm_kernel,
-            uses_tf32: is_gemm_kernel && has(&["tf32", "tensorop_s1688gemm"]),
+            // Tensile calls the mode xf32, and marks it with `MX` after the type.
+            uses_tf32: is_gemm_kernel && has(&["tf32", "xf32", "tensorop_s1688gemm", "_S_MX_"]),
         }
     }
 }

@@ -55,6 +55,8 @@ struct Calls {
     count: u64,
     /// Those whose kernels the trace has; a call that was captured into a graph has none.
     timed: u64,
+    /// Those whose kernels the profiler lost the time of.
+    without_time: usize,
     microseconds: f64,
 }
 
@@ -70,7 +72,7 @@ pub(in crate::suite) fn read(file: impl Read, client: &str) -> Result<Applicatio
     let device = &reader.device;
 
     let mut tally = Tally::default();
-    let mut read_us = 0.0;
+    let (mut read_us, mut without_time) = (0.0, 0);
     for ((shape, used_tf32), calls) in count(&reader.operators) {
         match reader.shapes[shape].clone() {
             Ok(mut problem) => {
@@ -78,6 +80,7 @@ pub(in crate::suite) fn read(file: impl Read, client: &str) -> Result<Applicatio
                     compute_in_tf32(&mut problem);
                 }
                 read_us += calls.microseconds;
+                without_time += calls.without_time;
                 let item = Item {
                     app_time_ns: calls.mean_ns(),
                     ..plain_item(problem, client, Some(calls.count))
@@ -92,6 +95,12 @@ pub(in crate::suite) fn read(file: impl Read, client: &str) -> Result<Applicatio
         tally.note(format!(
             "it holds {} traces, whose calls are added up",
             reader.traces
+        ));
+    }
+    if without_time > 0 {
+        let calls = text::count(without_time, "call");
+        tally.note(format!(
+            "the kernels of {calls} have no time, so the mean is that of the other calls"
         ));
     }
     if reader.lacks_strides {
@@ -172,9 +181,13 @@ fn count(operators: &[Operator]) -> IndexMap<(usize, bool), Calls> {
             .entry((operator.shape, operator.used_tf32))
             .or_default();
         calls.count += 1;
-        if let Some(microseconds) = operator.device_us {
-            calls.timed += 1;
-            calls.microseconds += microseconds;
+        match operator.device_us {
+            Some(microseconds) if microseconds > 0.0 && !operator.lacks_a_time => {
+                calls.timed += 1;
+                calls.microseconds += microseconds;
+            }
+            Some(_) => calls.without_time += 1,
+            None => {}
         }
     }
     counted

@@ -1,7 +1,7 @@
 //! The column-major problem that each of PyTorch's GEMM operators hands to its library.
 
 use super::arguments::{Arguments, Matrix, unreadable};
-use crate::suite::application::{Unread, product};
+use crate::suite::application::{Unread, accumulate_fast, product, share_operands};
 use model::problem::{Activation, Block, DataType, Dimension, Groups, Problem, Scale, Transpose};
 
 /// `aten::linear` and `aten::matmul` only call these.
@@ -35,6 +35,20 @@ impl Kind {
     }
 
     pub fn problem(self, arguments: &Arguments) -> Result<Problem, Unread> {
+        let mut problem = self.product(arguments)?;
+        let use_fast_accum = match self {
+            Self::Scaled => 7,
+            Self::ScaledGrouped => 8,
+            Self::ScaledV2 => 11,
+            _ => return Ok(problem),
+        };
+        if arguments.is_true(use_fast_accum) {
+            accumulate_fast(&mut problem);
+        }
+        Ok(problem)
+    }
+
+    fn product(self, arguments: &Arguments) -> Result<Problem, Unread> {
         match self {
             Self::Product => {
                 let out = arguments.is_tensor(2).then_some(2);
@@ -100,6 +114,7 @@ fn multiply(arguments: &Arguments, first: usize, out: Option<usize>) -> Result<P
         type_b: left_type,
         ..product(right.columns, left.rows, packed * left.columns, &right_type)
     };
+    share_operands(&mut problem, [right.is_shared, left.is_shared]);
     problem.set_leading_dimensions([packed * lda, packed * ldb, ldd, ldd]);
     Ok(problem)
 }
@@ -144,8 +159,7 @@ fn added(arguments: &Arguments, is_activated: bool) -> Result<Problem, Unread> {
         problem.beta = Some(scalar(beta_at));
     }
     if is_activated {
-        let uses_gelu = matches!(arguments.value(5), "True" | "1");
-        problem.activation = Some(if uses_gelu {
+        problem.activation = Some(if arguments.is_true(5) {
             Activation::Gelu
         } else {
             Activation::Relu

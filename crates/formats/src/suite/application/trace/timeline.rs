@@ -15,6 +15,8 @@ pub(super) struct Operator {
     pub shape: usize,
     /// The time of its kernels, if it had any.
     pub device_us: Option<f64>,
+    /// One of its kernels has no time, so that of the others is not the call's.
+    pub lacks_a_time: bool,
     pub used_tf32: bool,
 }
 
@@ -29,6 +31,7 @@ struct Kernel {
     operator: Option<u64>,
     correlation: Option<u64>,
     microseconds: f64,
+    lacks_time: bool,
     name: Name,
 }
 
@@ -70,6 +73,7 @@ impl Timeline {
                 .filter(|&id| id != 0),
             shape,
             device_us: None,
+            lacks_a_time: false,
             used_tf32: false,
         });
     }
@@ -91,6 +95,8 @@ impl Timeline {
             operator: links.operator,
             correlation: links.correlation,
             microseconds: event.dur.0.max(0.0),
+            // Old traces count whole microseconds, so a small helper may really take 0.
+            lacks_time: event.dur.0 <= 0.0 && (event.ts.0 <= 0.0 || event.name.0.is_gemm_kernel),
             name: event.name.0,
         });
     }
@@ -113,6 +119,7 @@ impl Timeline {
             if let Some(position) = named.or_else(|| enclosing(&self.operators, launch?)) {
                 let operator = &mut self.operators[position];
                 *operator.device_us.get_or_insert(0.0) += kernel.microseconds;
+                operator.lacks_a_time |= kernel.lacks_time;
                 operator.used_tf32 |= kernel.name.uses_tf32;
             } else if launch.is_some_and(|launch| launch.is_graph) {
                 time.in_graphs += kernel.microseconds;

@@ -1,0 +1,35 @@
+//! `--set`: fields for the problems whose file does not give them.
+
+use super::field;
+use super::sweep::{Key, Sweep};
+use model::error::{Error, Result};
+
+#[derive(Debug, Clone, Default, serde::Serialize, clap::Args)]
+pub struct Settings {
+    /// Give a field to every problem whose file does not say it, as in layout=row; repeatable, and one field's values sweep
+    #[arg(long, value_name = "FIELD=VALUE")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    set: Vec<String>,
+}
+
+impl Settings {
+    pub(super) fn sweep(&self) -> Result<Sweep> {
+        let mut sweep = Sweep::default();
+        for setting in &self.set {
+            let refuse = |why: &str| {
+                Error::input(format!("--set {}: {why}", model::text::clip(setting, 60)))
+            };
+            let (key, value) = setting
+                .split_once('=')
+                .ok_or_else(|| refuse("write FIELD=VALUE, such as type=bf16"))?;
+            let name = field::known(key).ok_or_else(|| refuse(&field::unknown(key, 0).message))?;
+            let value = field::value(name, value, 0).map_err(|mistake| refuse(&mistake.message))?;
+            sweep
+                .fields
+                .entry(Key::Known(name))
+                .or_default()
+                .push(value);
+        }
+        Ok(sweep)
+    }
+}
