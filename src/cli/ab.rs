@@ -5,6 +5,7 @@ use super::output::{self, ALL_FORMATS, formats};
 use super::progress::Progress;
 use super::{measure, publish};
 use crate::experiment::{Repository, ab, sides};
+use crate::footprint::OwnTree;
 use crate::plan::{Inputs, Intent, Options, Outline, SideSettings, Work, client_name};
 use crate::profiler;
 use model::environment::Env;
@@ -112,6 +113,26 @@ fn assignment(written: &str) -> Result<(String, String), &'static str> {
     }
 }
 
+/// Two directories are two versions of one tree.
+fn with_own_directories(mut contenders: Sides<Contender>) -> Sides<Contender> {
+    let dir =
+        |own: &Contender| files::absolute(own.side.build_dir.as_deref().unwrap_or(".".as_ref()));
+    let dirs = contenders.as_ref().map(dir);
+    for side in Side::BOTH
+        .into_iter()
+        .filter(|_| dirs.baseline != dirs.candidate)
+    {
+        let tree = OwnTree::new(
+            side.name(),
+            &dirs[side],
+            &[dirs[side.other()].clone()],
+            None,
+        );
+        contenders[side].side.tree = Some(tree.into());
+    }
+    contenders
+}
+
 impl Ab {
     pub fn run(&self) -> Result<Exit> {
         let options = &self.options;
@@ -126,7 +147,7 @@ impl Ab {
         let contenders = sides.try_map(|(side, asked)| self.contender(side.name(), asked))?;
         match &self.build {
             Some(build) => self.build_and_measure(contenders, build),
-            None => self.measure(contenders, options),
+            None => self.measure(with_own_directories(contenders), options),
         }
     }
 
@@ -204,6 +225,10 @@ impl Ab {
             repository.build(checkout, &side.env, &log, &|event| {
                 Progress::new().show(event)
             })?;
+        }
+        for side in Side::BOTH {
+            let tree = repository.tree(side.name(), &checkouts[side], checkouts.as_ref());
+            contenders[side].side.tree = Some(tree);
         }
         let options = Options {
             output_dir: Some(dir),

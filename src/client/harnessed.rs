@@ -17,6 +17,7 @@ use model::timing::Method;
 use model::timing::Mode;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 use system::ingredients::Ingredients;
 use system::process::{self, Job, Outcome};
 
@@ -39,6 +40,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Takes in the files that a worker has loaded since it `started`, unless it should not have run them.
+    fn admit_files(&self, _item: &Item, _paths: Vec<PathBuf>, _started: SystemTime) -> Step<()> {
+        Ok(())
+    }
+
     /// Variables for its workers, unless the user sets them.
     fn usual_env(&self) -> Env {
         Env::new()
@@ -59,7 +65,7 @@ pub struct Harnessed {
     /// Commands are only shown, so there is no run yet whose seed they could give.
     is_listing: bool,
     version: Option<String>,
-    provider: Box<dyn Provider>,
+    pub(super) provider: Box<dyn Provider>,
 }
 
 impl Harnessed {

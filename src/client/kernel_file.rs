@@ -8,10 +8,11 @@ use harness::protocol::KernelSource;
 use model::abilities;
 use model::error::{Error, Result};
 use model::kernel_name::{Form, KernelFile};
-use model::record::{Failure, Status};
+use model::record::{Failure, Status, Step};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 use system::files;
 use system::machine::{self, Machine};
 
@@ -102,6 +103,23 @@ impl Kernel {
         Ok(build)
     }
 
+    /// A kernel file that lies outside the side's tree was chosen for both sides, and so were the files around it.
+    fn check_is_own<'p>(
+        &self,
+        item: &Item,
+        used: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Result<()> {
+        let Some(tree) = &self.setup.tree else {
+            return Ok(());
+        };
+        let kernel = self.path_of(item);
+        let mut used = Vec::from_iter(used.into_iter().map(PathBuf::as_path));
+        if let Some(shared) = kernel.parent().filter(|_| !tree.holds(&kernel)) {
+            used.retain(|path| path.parent() != Some(shared));
+        }
+        tree.check_files(&used)
+    }
+
     fn slot_of(&self, build: Build) -> Slot {
         let mut built = self.built.lock().expect("no holder panics");
         built.entry(build).or_default().clone()
@@ -134,6 +152,9 @@ impl Provider for Kernel {
             } else {
                 Some(build.make(device, self.setup.build_timeout, how.note)?)
             };
+            if let Some(built) = &built {
+                self.check_is_own(item, &built.read)?;
+            }
             Ok(built.map(Arc::new))
         };
         match self.slot_of(build.clone()).get_or_init(make) {
@@ -155,6 +176,12 @@ impl Provider for Kernel {
                 "the kernel has not been compiled",
             )),
         }
+    }
+
+    fn admit_files(&self, item: &Item, paths: Vec<PathBuf>, started: SystemTime) -> Step<()> {
+        self.check_is_own(item, &paths)?;
+        let built = self.built(item);
+        built.map_or(Ok(()), |built| built.loaded.admit(paths, started))
     }
 
     fn file(&self, item: &Item) -> Option<PathBuf> {

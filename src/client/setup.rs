@@ -1,11 +1,13 @@
 //! Where clients are found, and how they are built.
 
+use crate::footprint::OwnTree;
 use formats::rrperf;
 use harness::Platform;
 use model::environment::Env;
 use model::timing::Mode;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use system::files;
 
@@ -14,6 +16,8 @@ pub struct Setup {
     pub build_dir: Option<PathBuf>,
     /// The root of a checkout that gemmprof built, which stands in for the current directory.
     pub checkout: Option<PathBuf>,
+    /// For a side of an experiment whose code must not come from another version of its tree.
+    pub tree: Option<Arc<OwnTree>>,
     /// Set for every process; they win over an item's own.
     pub env: Env,
     /// Decides the harness's inputs.

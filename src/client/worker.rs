@@ -133,12 +133,12 @@ impl<'a> Worker<'a> {
 
     /// Makes sure that the child runs the code that the kernel's other workers ran.
     fn admit_files(&mut self, item: &Item, clock: &mut Clock) -> Step<()> {
-        let (Some(built), Some(child)) = (self.client.built(item), &self.child) else {
+        let (Some(_), Some(child)) = (self.client.built(item), &self.child) else {
             return Ok(());
         };
         let started = child.started;
         let admitted = match self.ask(&Request::Files, clock) {
-            Ok(Reply::Files { paths }) => built.loaded.admit(paths, started),
+            Ok(Reply::Files { paths }) => self.client.provider.admit_files(item, paths, started),
             other => other.and(Err(out_of_turn())),
         };
         // A child names each file once, so it must not go on as if nothing had happened.

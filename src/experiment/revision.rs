@@ -1,5 +1,6 @@
 //! Revisions of the user's repository, built in clones of their own so that its work tree is never touched.
 
+use crate::footprint::OwnTree;
 use crate::measure::{Event, Events};
 use crate::policy::bisect::History;
 use model::environment::Env;
@@ -7,7 +8,8 @@ use model::error::{Error, Result};
 use model::record::Failure;
 use model::text;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 use system::process::{self, Job, Scratch};
 use system::{files, machine};
 
@@ -22,6 +24,8 @@ pub struct Repository {
 pub struct Checkout {
     pub commit: String,
     scratch: Scratch,
+    /// When its build ended.
+    built: OnceLock<SystemTime>,
 }
 
 /// A commit's name, as directories and messages have it.
@@ -90,6 +94,7 @@ impl Repository {
         let checkout = Checkout {
             commit: commit.into(),
             scratch: Scratch::new("build")?,
+            built: OnceLock::new(),
         };
         let (from, to) = (files::word(&self.root), files::word(checkout.root()));
         let steps = [
@@ -115,6 +120,24 @@ impl Repository {
         Ok(checkout)
     }
 
+    /// A checkout as the side of this name, which must take no code from the work tree or from the `others`.
+    pub fn tree<'c>(
+        &self,
+        name: &str,
+        checkout: &Checkout,
+        others: impl IntoIterator<Item = &'c Checkout>,
+    ) -> Arc<OwnTree> {
+        let mut trees = Vec::from_iter(others.into_iter().map(Checkout::root));
+        trees.push(self.root.clone());
+        OwnTree::new(
+            name,
+            &checkout.root(),
+            &trees,
+            checkout.built.get().copied(),
+        )
+        .into()
+    }
+
     /// `Error::Failed` if the revision does not build.
     pub fn build(&self, checkout: &Checkout, env: &Env, log: &Path, events: Events) -> Result<()> {
         let short = checkout.short_commit();
@@ -130,12 +153,11 @@ impl Repository {
             ..Job::new(argv, self.timeout)
         };
         let ended = process::run(&job)?.check(&format!("the build of {short}"));
+        checkout.built.get_or_init(SystemTime::now);
         ended.map_err(|failure| {
-            crate::measure::host_fault(&failure).unwrap_or_else(|| {
-                failed(Failure {
-                    message: format!("{}; see {}", failure.message, log.display()),
-                    ..failure
-                })
+            failed(Failure {
+                message: format!("{}; see {}", failure.message, log.display()),
+                ..failure
             })
         })
     }
@@ -159,10 +181,8 @@ impl History for Repository {
     }
 }
 
+/// Clones and builds lie in the temporary directory, which they may well fill.
 fn failed(failure: Failure) -> Error {
-    Error::Failed(
-        format!("{}\n{}", failure.message, failure.tail)
-            .trim_end()
-            .to_owned(),
-    )
+    let words = format!("{}\n{}", failure.message, failure.tail);
+    crate::measure::host_fault(&failure).unwrap_or(Error::Failed(words.trim_end().into()))
 }

@@ -6,14 +6,19 @@
 
 mod depends;
 mod kind;
+mod own_tree;
+mod snapshot;
 mod survey;
 mod trace;
 mod words;
 
+pub use own_tree::OwnTree;
+pub use snapshot::{Since, Snapshot};
+
 use depends::{Declared, Depends};
 use kind::Kind;
 use model::record::{Files, Time};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use survey::{Surroundings, Survey};
@@ -30,6 +35,8 @@ pub struct Footprint {
     mains: BTreeSet<PathBuf>,
     core: BTreeSet<PathBuf>,
     core_digest: String,
+    /// The program or its sources, and its libraries, as they were when the run was planned.
+    planned: Ingredients,
     /// The files that are not of the core.
     named: BTreeSet<PathBuf>,
     /// The directories that the command or its variables name.
@@ -57,18 +64,6 @@ pub(super) struct Footprints {
     survey: Survey,
     declared: HashMap<Depends, Arc<Declared>>,
     known: HashMap<(Leads, Words, Surroundings), Arc<Footprint>>,
-}
-
-/// The named files as an attempt found them.
-pub(super) struct Snapshot<'a> {
-    footprint: &'a Footprint,
-    files: Vec<Found<'a>>,
-}
-
-struct Found<'a> {
-    path: &'a Path,
-    stamp: Option<Stamp>,
-    digest: Option<String>,
 }
 
 /// The file's absolute path, with links resolved in all but its last part. Two builds may each link to one file.
@@ -124,6 +119,7 @@ impl Footprints {
                     .map(|path| located(&path)),
             );
         }
+        let planned = Ingredients::of(&core);
         let declared = self.declared(leads, &surroundings.dir);
         let is_source = |file: &&PathBuf| Kind::of(file) == Kind::Source;
         core.extend(declared.files.iter().filter(is_source).cloned());
@@ -134,6 +130,7 @@ impl Footprints {
         Footprint {
             root: files::absolute(&leads.root),
             mains,
+            planned,
             core_digest: Ingredients::of(&core).portable_digest(),
             named: all.filter(|file| !core.contains(*file)).cloned().collect(),
             core,
@@ -193,22 +190,6 @@ impl Footprint {
         self.is_target(path) || Kind::of(path) == Kind::Data
     }
 
-    pub(super) fn snapshot(&self) -> Snapshot<'_> {
-        let mut files = Vec::new();
-        for path in &self.named {
-            let (stamp, digest) = (Stamp::of(path), digest(path));
-            files.push(Found {
-                path,
-                stamp,
-                digest,
-            });
-        }
-        Snapshot {
-            footprint: self,
-            files,
-        }
-    }
-
     /// Whether a result's files are as they were. `last_measured` is when its run last finished an attempt.
     pub(super) fn still_has(&self, stored: &Files, last_measured: Time) -> bool {
         let is_unchanged = |(name, before): (&String, &String)| {
@@ -231,6 +212,11 @@ impl Footprint {
     pub(super) fn outside_digest(&self) -> String {
         let counts = |path: &&PathBuf| !path.starts_with(&self.root) && self.is_surely_input(path);
         Ingredients::of(self.inputs().filter(counts)).portable_digest()
+    }
+
+    /// A word too many is no reason to refuse a run, so only installed packages count.
+    pub fn check_is_within(&self, tree: &OwnTree) -> model::error::Result<()> {
+        tree.check_packages(&Vec::from_iter(self.inputs().map(PathBuf::as_path)))
     }
 
     pub fn program(&self) -> Option<&Path> {
@@ -265,29 +251,5 @@ impl Footprint {
     fn has_own(&self, namesake: &Path) -> bool {
         let mut own = self.inputs().filter(|path| path.starts_with(&self.root));
         own.any(|path| path.file_name() == namesake.file_name())
-    }
-}
-
-impl Snapshot<'_> {
-    /// What to store once the attempt is over. `loaded` is what the client says that it has read.
-    pub fn files(&self, loaded: &Ingredients) -> Files {
-        let footprint = self.footprint;
-        let mut named = BTreeMap::new();
-        for found in &self.files {
-            let was_written = Stamp::of(found.path) != found.stamp;
-            if let Some(digest) = &found.digest
-                && !(was_written && footprint.could_be_output(found.path))
-            {
-                named.insert(footprint.name_of(found.path), digest.clone());
-            }
-        }
-        // A kernel may load temporary files of its own.
-        let is_kept = |(path, _): &(&Path, &str)| path.exists();
-        let entry =
-            |(path, digest): (&Path, &str)| (footprint.name_of(&located(path)), digest.into());
-        Files {
-            named,
-            loaded: loaded.files().filter(is_kept).map(entry).collect(),
-        }
     }
 }

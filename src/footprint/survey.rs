@@ -11,7 +11,11 @@ use system::process::{self, Job};
 
 /// The variables that decide where programs, libraries and modules are found.
 const SEARCH_VARIABLES: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH"];
-const PRINT_MODULE_DIRS: &str = "import sys; print('\\n'.join(sys.path))";
+/// setuptools leads to an editable package through a module that maps its name, and not always through `sys.path`.
+const PRINT_MODULE_DIRS: &str = "import os, sys
+finders = [module for name, module in sys.modules.items() if name.startswith('__editable__')]
+mapped = [os.path.dirname(path) for finder in finders for path in getattr(finder, 'MAPPING', {}).values()]
+print('\\n'.join(sys.path + mapped))";
 
 /// Where a command is started.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -14,6 +14,7 @@ use model::environment::Env;
 use model::error::Result;
 use model::kernel_name::{Form, KernelFile, Language};
 use model::metrics::CompiledKernel;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use system::files;
@@ -39,6 +40,8 @@ pub struct Built {
     pub code: Vec<CompiledKernel>,
     /// What the compiler printed, such as warnings.
     pub compiler_words: String,
+    /// The files that its compilation read.
+    pub read: BTreeSet<PathBuf>,
     pub loaded: Loaded,
     /// `source` names it, so this must outlive whatever has yet to load it.
     _library: Option<PrivateCopy>,
@@ -101,6 +104,7 @@ impl Build {
             },
             code: Vec::new(),
             compiler_words: String::new(),
+            read: BTreeSet::new(),
             loaded: Loaded::of_file(&self.file.path),
             _library: None,
         })
@@ -117,6 +121,7 @@ impl Build {
             // A library for the CPU has none.
             code: code::figures(library, device.arch.as_deref()).unwrap_or_default(),
             compiler_words: String::new(),
+            read: BTreeSet::new(),
             loaded: Loaded::of_file(library),
             _library: None,
         })
@@ -128,6 +133,7 @@ impl Build {
         Ok(Built {
             compiler_words: compiled.words,
             origin: compiled.ingredients.portable_digest(),
+            read: compiled.read,
             loaded: Loaded::of_private_copy(&library.path),
             _library: Some(library),
             ..built

@@ -1,7 +1,7 @@
 //! What a kernel's workers have loaded. Every worker of a run must load the same code, or else one would time what
 //! another had checked.
 
-use model::record::{Failure, Status, Step};
+use model::record::{Failure, Step};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
@@ -61,7 +61,7 @@ impl Loaded {
         let seen = self.seen();
         let is_edit = |path: &&Path| !seen.generated.contains(*path) && path.exists();
         let edited = seen.own.changed().find(is_edit);
-        edited.map_or(Ok(()), |path| Err(changed(path)))
+        edited.map_or(Ok(()), |path| Err(Failure::edited(path)))
     }
 
     /// Takes in the files that a worker has loaded since it `started`, unless one differs from what others loaded.
@@ -79,7 +79,7 @@ impl Loaded {
             if known.has(&real) {
                 let is_generated_again = || seen.generated.contains(&real) && is_fresh();
                 if known.has_changed(&real) && !is_generated_again() {
-                    return Err(changed(path).into());
+                    return Err(Failure::edited(path).into());
                 }
             } else {
                 seen.generated.extend(is_fresh().then(|| real.clone()));
@@ -92,12 +92,4 @@ impl Loaded {
         }
         Ok(())
     }
-}
-
-fn changed(path: &Path) -> Failure {
-    let message = format!(
-        "{} changed during the run; run again with --resume to measure what it holds now",
-        path.display()
-    );
-    Failure::new(Status::Invalid, message)
 }

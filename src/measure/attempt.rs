@@ -2,7 +2,7 @@
 
 use super::{Event, Events, Stage, fault, reading};
 use crate::client::{Purpose, Runner, Sample, Site};
-use crate::footprint::Snapshot;
+use crate::footprint::{Since, Snapshot};
 use crate::plan::Task;
 use crate::policy::{Samples, TaskId};
 use model::device::Device;
@@ -61,6 +61,8 @@ pub struct Attempt<'a> {
     is_unsaved: bool,
     /// How many samples it has begun, those that were thrown away included.
     begun: usize,
+    /// Whether the next sample checks the answer, as the first does.
+    is_check_due: bool,
     began: Instant,
     /// Its files, as they were when it began.
     snapshot: Snapshot<'a>,
@@ -96,6 +98,7 @@ impl<'a> Attempt<'a> {
             events,
             has_failed: false,
             begun: 0,
+            is_check_due: true,
             began: Instant::now(),
             snapshot: task.makeup.footprint.snapshot(),
         }
@@ -212,8 +215,10 @@ impl<'a> Attempt<'a> {
     pub(super) fn begin_sample(&mut self) -> Step<Purpose> {
         self.announce(Stage::Timing);
         let mut purpose = Purpose::Time;
-        if self.begun == 0 {
+        if std::mem::take(&mut self.is_check_due) {
             purpose = Purpose::first_for(&self.task.admitted.item);
+        }
+        if self.begun == 0 {
             self.result.command = self.job(purpose, &self.next_output())?.command_line();
         }
         self.begun += 1;
@@ -223,9 +228,22 @@ impl<'a> Attempt<'a> {
     fn add_sample(&mut self, sample: Step<Sample>, round: Option<usize>) -> Result<()> {
         let step = sample.and_then(|sample| {
             self.result.log_tail = text::tail(&sample.tail, TAIL_KEPT);
+            self.notice_edits()?;
             self.merge(sample.measurements, round)
         });
         self.settle(step)
+    }
+
+    /// A worker says for itself what it has loaded.
+    fn notice_edits(&mut self) -> Result<(), Failure> {
+        if self.task.harness().is_none() {
+            match self.snapshot.after_sample() {
+                Since::Unchanged => {}
+                Since::Rewritten => self.is_check_due = true,
+                Since::Edited(file) => return Err(Failure::edited(file)),
+            }
+        }
+        Ok(())
     }
 
     fn merge(&mut self, mut found: Vec<Measurement>, round: Option<usize>) -> Step<()> {

@@ -2,19 +2,16 @@
 
 use crate::profiler::{MISSING_PACKAGE, NO_ANALYSIS_CURE};
 use model::error::Error;
-use model::record::Failure;
+use model::record::{Failure, Status};
 use model::text;
 use regex::RegexSet;
 use std::sync::LazyLock;
 use system::machine::COUNTER_PERMISSION;
+use system::process;
 
 /// What tools print, as a pattern for one line in any letter case, and the cure.
-const FAULTS: [(&str, &str); 9] = [
+const FAULTS: [(&str, &str); 8] = [
     ("err_nvgpuctrperm", COUNTER_PERMISSION),
-    (
-        "no space left on device|disk quota exceeded",
-        "a disk is full; free some space, in the temporary directory too",
-    ),
     (
         "gpu is lost|fallen off the bus|device (was )?lost|survived sigkill|ecc_uncorrectable|uncorrectable ecc",
         "the GPU is lost or hung; reset it or restart the machine",
@@ -50,6 +47,12 @@ pub fn host_fault(failure: &Failure) -> Option<Error> {
         RegexSet::new(FAULTS.map(|(sign, _)| format!("(?i){sign}")))
             .expect("the patterns are valid")
     });
+    // A wrong answer or a refusal is the item's own, however full the disk is.
+    if !matches!(failure.status, Status::Incorrect | Status::Unsupported)
+        && let Err(full) = process::check_space(&format!("{}\n{}", failure.message, failure.tail))
+    {
+        return Some(full);
+    }
     let mut lines = failure.message.lines().chain(failure.tail.lines());
     lines.find_map(|line| {
         let (_, cure) = FAULTS[SIGNS.matches(line).iter().next()?];

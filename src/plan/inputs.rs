@@ -86,6 +86,7 @@ impl Inputs {
         let setup = Setup {
             build_dir: side.build_dir.clone().or(self.build_dir.clone()),
             checkout: side.checkout.clone(),
+            tree: side.tree.clone(),
             env: side.env.clone(),
             seed: options.seed(),
             platform: options.backend,

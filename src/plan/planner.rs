@@ -75,6 +75,7 @@ impl Work {
         let asked = intent.profiling.cloned().unwrap_or_default();
         let choice = Choice::parse(&asked.kernel, &asked.dispatch)?;
         let mut list = ItemList::gather(inputs, &setup, &machine, asked.attach_pid)?;
+        side.prefer_own_tree(setup.python.as_deref(), &mut list.items);
         side.prefer_own_programs(&setup.dir(), &mut list.items);
         options.check()?;
 
@@ -94,6 +95,9 @@ impl Work {
             if is_owned {
                 let task = planner.task(admitted)?;
                 notes.extend(check_depends(&task.makeup, side)?);
+                if let Some(tree) = &side.tree {
+                    task.makeup.footprint.check_is_within(tree)?;
+                }
                 planned.fingerprint = Some(task.fingerprint.clone());
                 tasks.push(task);
             }

@@ -249,3 +249,19 @@ fn a_fresh_clone_of_the_same_revision_is_no_change() {
     sandbox.ok(ab);
     assert!(sandbox.has("out/candidate/data_01") && !sandbox.has("out/candidate/data_02"));
 }
+
+#[test]
+fn a_program_that_changes_between_two_samples_gives_no_result() {
+    for command in ["[./bench]", "[nice, ./bench]"] {
+        let sandbox = Sandbox::new();
+        let edit = "echo >> runs; [[ $(wc -l < runs) != 2 ]] || echo '#' | tee -a $0";
+        sandbox.script("bench", &format!("{edit}; {BENCH}"));
+        suite(&sandbox, command, "");
+        let run = RESUME.replace("--repeats 1", "--repeats 3");
+        sandbox
+            .run(&run)
+            .exits(3)
+            .says("bench changed during the run");
+        sandbox.ok(&run);
+    }
+}

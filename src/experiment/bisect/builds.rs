@@ -8,7 +8,7 @@ use crate::policy::bisect::{Mark, Search};
 use model::environment::Env;
 use model::error::{Error, Result};
 use report::compare;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub(super) struct Builds<'a> {
     bisection: &'a Bisection<'a>,
@@ -39,9 +39,12 @@ impl<'a> Builds<'a> {
 
     /// What to measure at a commit, as the side of this name. `Error::Failed` where the commit is at fault.
     pub fn plan(&mut self, commit: &str, name: &'static str, search: &Search) -> Result<Work> {
+        let position = self.built(commit)?;
+        let checkout = &self.kept[position];
         let side = SideSettings {
             name,
-            checkout: Some(self.built(commit)?),
+            checkout: Some(checkout.root()),
+            tree: Some(self.bisection.repository.tree(name, checkout, &self.kept)),
             ..SideSettings::default()
         };
         let options = Options {
@@ -64,10 +67,10 @@ impl<'a> Builds<'a> {
         Ok(work)
     }
 
-    /// The root of the commit's build.
-    fn built(&mut self, commit: &str) -> Result<PathBuf> {
-        if let Some(known) = self.kept.iter().find(|build| build.commit == commit) {
-            return Ok(known.root());
+    /// The position of the commit's build among those that are kept.
+    fn built(&mut self, commit: &str) -> Result<usize> {
+        if let Some(known) = self.kept.iter().position(|build| build.commit == commit) {
+            return Ok(known);
         }
         let Bisection {
             repository, events, ..
@@ -75,9 +78,8 @@ impl<'a> Builds<'a> {
         let checkout = repository.check_out(commit)?;
         let log = self.dir.join(format!("build-{}.log", short(commit)));
         repository.build(&checkout, &Env::new(), &log, *events)?;
-        let root = checkout.root();
         self.kept.push(checkout);
-        Ok(root)
+        Ok(self.kept.len() - 1)
     }
 }
 

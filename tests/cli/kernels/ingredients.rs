@@ -223,3 +223,95 @@ fn code_that_is_edited_during_a_run_is_not_measured_as_the_same() {
         import importlib\nimportlib.invalidate_caches()\nimport made";
     with_package(generates).ok(run);
 }
+
+/// A repository whose package is right at `main`, which is checked out, and wrong at `wrong`. Python has packages in `site`.
+fn with_revisions() -> Sandbox {
+    let mut sandbox = with_kernels();
+    sandbox.write("repo/src/mine/__init__.py", "sign = 1");
+    sandbox.write("repo/include/rows.h", "#define ROWS call->m");
+    sandbox.write(
+        "repo/k.py",
+        "import mine\ndef gemm(a, b): return mine.sign * a @ b",
+    );
+    sandbox.write(
+        "repo/k.c",
+        "#include <product.h>\n#include <rows.h>\nGEMMPROF_EXPORT int gemm(const gemmprof_call *call) { return product_of(call, ROWS); }",
+    );
+    sandbox.shell(
+        "mkdir -p site-packages; cd repo; git init -q -b main; git config user.name a; git config user.email a@example.com
+        git add .; git commit -qm right; git checkout -qb wrong
+        echo 'sign = -1' > src/mine/__init__.py; echo '#define ROWS 0' > include/rows.h
+        git commit -qam wrong; git worktree add -q ../wrong HEAD --detach; git checkout -q main",
+    );
+    let site = sandbox.path("site-packages");
+    sandbox.write(
+        "site-packages/sitecustomize.py",
+        format!("import site; site.addsitedir({site:?})"),
+    );
+    sandbox.set("PYTHONPATH", site.to_str().unwrap());
+    sandbox
+}
+
+const AB: &str = "ab --suite suite.yaml --backend cpu --max_repeats 4 --no_guard --output_dir out";
+const REVISIONS: &str = "--repo repo --baseline main --candidate wrong --build";
+
+#[test]
+fn each_side_imports_its_own_tree_under_an_editable_install() {
+    if !has_module("numpy") {
+        return;
+    }
+    let finder = "echo 'import __editable___mine_finder' > mine.pth; cat > __editable___mine_finder.py <<END
+import sys, importlib.machinery
+MAPPING = {'mine': '$OLDPWD/repo/src/mine'}
+class Finder:
+    def find_spec(name, *_): return importlib.machinery.PathFinder.find_spec(name, ['$OLDPWD/repo/src'])
+sys.meta_path.append(Finder)
+END";
+    for (install, sides) in [
+        (finder, format!("{REVISIONS} true")),
+        (
+            "echo $OLDPWD/repo/src > mine.pth",
+            "--baseline repo --candidate wrong".into(),
+        ),
+    ] {
+        let sandbox = with_revisions();
+        sandbox.shell(&format!("cd site-packages; {install}"));
+        sandbox.run(&format!("{AB} --client k.py {sides}")).exits(3);
+        assert_eq!(sandbox.statuses("out/candidate"), "incorrect");
+        assert_eq!(sandbox.statuses("out/baseline"), "ok");
+    }
+}
+
+#[test]
+fn a_side_that_cannot_be_led_to_its_own_code_is_refused() {
+    if !has_module("numpy") {
+        return;
+    }
+    let sandbox = with_revisions();
+    let root = sandbox.root.display();
+    let python = format!("{AB} --client k.py {REVISIONS}");
+    sandbox.shell("cp -r repo/src/mine site-packages");
+    let copied = sandbox.run(&format!("{python} true")).exits(2);
+    copied
+        .says("the candidate would run")
+        .says("PYTHONPATH: ./src");
+    sandbox
+        .run(&format!(
+            "{python} 'cp -r src/mine {root}/site-packages; rm -r src'"
+        ))
+        .exits(2)
+        .says("the baseline would run")
+        .says("installed after its build");
+
+    let problems = |include: &str| {
+        format!("client: k.c\ncompile_args: [-I{root}, -I{include}]\n{ONE_PROBLEM}")
+    };
+    sandbox.write("suite.yaml", problems(&format!("{root}/repo/include")));
+    let compiled = format!("{AB} {REVISIONS} true");
+    sandbox
+        .run(&compiled)
+        .exits(2)
+        .says("not its own include/rows.h");
+    sandbox.write("suite.yaml", problems("include"));
+    sandbox.run(&compiled).exits(3);
+}

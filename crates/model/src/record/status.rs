@@ -65,6 +65,13 @@ impl Failure {
         }
     }
 
+    /// For an item whose samples would be of other code than was planned and checked.
+    pub fn edited(file: &std::path::Path) -> Self {
+        let cure = "run again with --resume to measure what it holds now";
+        let message = format!("{} changed during the run; {cure}", file.display());
+        Self::new(Status::Invalid, message)
+    }
+
     pub fn with_tail(self, tail: String) -> Self {
         Self { tail, ..self }
     }
