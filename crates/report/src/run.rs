@@ -277,6 +277,14 @@ fn details(run: &Run, row: &Row) -> Vec<Detail> {
         Detail::prose("Absent", found.profile.gaps().join("; ")),
         Detail::prose("Peaks", peaks.unwrap_or_default()),
         Detail::verbatim("Kernels", found.kernels.join("\n")),
+        Detail::verbatim(
+            "Solution",
+            found
+                .solution
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        ),
     ];
     details.into_iter().flatten().collect()
 }

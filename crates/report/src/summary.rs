@@ -6,7 +6,7 @@ use crate::compare::{Guideposts, Workload};
 use model::metrics::{Bound, Metrics, vocabulary};
 use model::problem::{Fields, Problem};
 use model::record::Provenance;
-use model::record::{Conclusion, FORMAT, Row, Run, Status, Time, Timing};
+use model::record::{Conclusion, FORMAT, Row, Run, Solution, Status, Time, Timing};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -55,6 +55,7 @@ struct Item<'a> {
     env: Option<&'a BTreeMap<String, String>>,
     profiler: Option<&'a str>,
     kernels: &'a [String],
+    solution: Option<&'a Solution>,
     #[serde(flatten)]
     profile: &'a Metrics,
     bound: Option<Bound>,
@@ -98,6 +99,7 @@ impl<'a> From<&'a Row> for Item<'a> {
             env: row.origin.as_ref().map(|origin| &origin.variables),
             profiler: row.item.profiler.as_deref(),
             kernels: &found.kernels,
+            solution: found.solution.as_ref(),
             profile: &found.profile,
             bound: found.reading.as_ref().and_then(|reading| reading.bound),
             reading: found.reading.as_ref().map(ToString::to_string),

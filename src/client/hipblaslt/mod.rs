@@ -29,6 +29,7 @@ pub(super) const KIND: Kind = Kind {
 
 /// How the bench says, in lower case, that the library has no kernel for a problem.
 const NO_SOLUTION: [&str; 3] = ["is supported 0 ", "no solution found", "no valid solution"];
+const NAMES_SOLUTION: &str = "--print_kernel_info";
 /// Twice the largest cache of an AMD GPU, the 256 MiB of MI300 and MI350.
 const ROTATING_MIB: u64 = 512;
 const MOST_ROTATED_LAUNCHES: u64 = 4096;
@@ -175,6 +176,12 @@ impl Client for Hipblaslt {
     fn show(&self, order: Order) -> Result<Job, Failure> {
         let mut arguments = arguments(order)?;
         if let Some(help) = &self.help {
+            // Only from ROCm 6.1, so it is not passed to a bench that may be older.
+            if arguments.get(NAMES_SOLUTION).is_none()
+                && !order.item.args.iter().any(|word| word == NAMES_SOLUTION)
+            {
+                arguments.switch_on(NAMES_SOLUTION);
+            }
             arguments = help.fit(arguments)?;
         }
         let argv = [vec![self.program.clone()], arguments.words()].concat();
@@ -224,13 +231,17 @@ impl Program for Hipblaslt {
         };
         let output = Output::parse(&outcome.stdout);
         let row = output.best().ok_or_else(|| invalid("printed no result"))?;
+        if !row.fits_its_header() {
+            return Err(invalid("printed a row with more or fewer cells than its header").into());
+        }
         let microseconds = row
             .microseconds()
             .ok_or_else(|| invalid("printed no time"))?;
         let subject = order.item.subject.clone();
         Ok(vec![Measurement {
             checked: row.errors().next().is_some(),
-            kernels: text::words(output.kernel_of(row)),
+            kernels: text::words(row.kernel()),
+            solution: row.solution(),
             ..Measurement::timed(subject, self.timing(order)?, &[microseconds * 1e3])?
         }])
     }

@@ -2,6 +2,7 @@
 
 use formats::suite::Item;
 use model::problem::{DataType, Problem};
+use model::record::Solution;
 use model::text::number;
 use std::collections::BTreeMap;
 
@@ -17,19 +18,25 @@ pub(super) struct Output<'a> {
     rows: Vec<Row<'a>>,
 }
 
-/// Cells by the name of their column.
-pub(super) struct Row<'a>(BTreeMap<&'a str, &'a str>);
+pub(super) struct Row<'a> {
+    /// By the name of their column. None at all if the row is not as long as its header.
+    cells: BTreeMap<&'a str, &'a str>,
+    /// The lines that follow it, up to the next header.
+    remarks: Vec<&'a str>,
+}
 
 impl<'a> Output<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let lines: Vec<_> = text
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        let tables = lines
-            .windows(2)
-            .filter(|pair| pair[0].contains("hipblaslt-Gflops"));
-        let rows = tables.map(|pair| Row(cells(pair[0]).zip(cells(pair[1])).collect()));
+        let is_header = |line: &&str| line.contains("hipblaslt-Gflops");
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let lines: Vec<_> = lines.collect();
+        let tables = lines.chunk_by(|_, next| !is_header(next));
+        let rows = tables.filter_map(|table| match table {
+            [header, row, remarks @ ..] if is_header(header) => {
+                Some(Row::new(header, row, remarks))
+            }
+            _ => None,
+        });
         Self {
             text,
             rows: rows.collect(),
@@ -45,18 +52,12 @@ impl<'a> Output<'a> {
         self.rows.iter().min_by(|a, b| time(a).total_cmp(&time(b)))
     }
 
-    pub fn kernel_of(&self, row: &Row<'a>) -> Option<&'a str> {
-        let printed = |line: &'a str| Some(line.split_once("--kernel name:")?.1.trim());
-        let in_row = row.0.get("kernel_name").copied();
-        in_row.or_else(|| self.text.lines().rev().find_map(printed))
-    }
-
     /// Why a solution's answer is wrong, if one is. The bench prints its error and leaves the judging to us.
     pub fn wrong_answer(&self, item: &Item) -> Option<String> {
         if self
             .rows
             .iter()
-            .any(|row| row.0.values().any(|cell| *cell == "failed"))
+            .any(|row| row.cells.values().any(|cell| *cell == "failed"))
         {
             return Some("hipBLASLt's answer failed its check".into());
         }
@@ -75,29 +76,65 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    fn new(header: &'a str, row: &'a str, remarks: &[&'a str]) -> Self {
+        let (names, mut values) = (cells(header), cells(row));
+        if values.len() != names.len() {
+            values.clear();
+        }
+        Self {
+            cells: names.into_iter().zip(values).collect(),
+            remarks: remarks.into(),
+        }
+    }
+
+    pub fn fits_its_header(&self) -> bool {
+        !self.cells.is_empty()
+    }
+
     pub fn microseconds(&self) -> Option<f64> {
-        self.0.get("us")?.parse().ok()
+        self.cells.get("us")?.parse().ok()
+    }
+
+    pub fn kernel(&self) -> Option<&'a str> {
+        self.fact("kernel_name", "--kernel name:")
+    }
+
+    pub fn solution(&self) -> Option<Solution> {
+        let index = self.fact("solution_index", "--Solution index:")?;
+        let name = self.fact("solution_name", "--Solution name:");
+        Some(Solution {
+            index: index.parse().ok()?,
+            name: name.map(str::to_owned),
+        })
+    }
+
+    /// From its column, in a tuning run, or else from a line below the row.
+    fn fact(&self, column: &str, label: &str) -> Option<&'a str> {
+        let remarked = |line: &&'a str| Some(line.split_once(label)?.1.trim());
+        let in_row = self.cells.get(column).copied();
+        let found = in_row.or_else(|| self.remarks.iter().find_map(remarked));
+        found.filter(|fact| !fact.is_empty())
     }
 
     /// The norm of the difference from the CPU's answer over the norm of that answer; none if it was not checked.
     pub fn errors(&self) -> impl Iterator<Item = f64> {
         let cells = self
-            .0
+            .cells
             .iter()
             .filter(|(name, _)| name.starts_with(ERROR_COLUMN));
         cells.filter_map(|(_, cell)| cell.parse().ok())
     }
 }
 
-/// A grouped call's cell lists its members' values in parentheses, with commas between.
-fn cells(line: &str) -> impl Iterator<Item = &str> {
-    let mut is_in_list = false;
-    let ends_cell = move |c: char| {
-        is_in_list = c == '(' || (is_in_list && c != ')');
-        c == ',' && !is_in_list
+/// A grouped GEMM has a value for each member in one cell, as in `(256,128)`.
+fn cells(line: &str) -> Vec<&str> {
+    let mut is_within = false;
+    let ends_cell = |c| {
+        is_within = c == '(' || (is_within && c != ')');
+        c == ',' && !is_within
     };
-    line.split(ends_cell).map(str::trim)
+    line.split(ends_cell).map(str::trim).collect()
 }
 
 /// Set by the coarsest type that a value is rounded to, and wide enough that a long sum in any order passes.

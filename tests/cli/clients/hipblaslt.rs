@@ -115,13 +115,47 @@ fn cold_timing_rotates_through_more_operands_than_the_cache_holds() {
 }
 
 #[test]
-fn a_grouped_row_lists_its_members_sizes_in_parentheses() {
-    let sandbox = bench("norm_error", "0");
-    sandbox.write(
-        "output",
-        "m,n,hipblaslt-Gflops,us,norm_error\n(256,256),(48,48),314.5,20,2e-05\n",
+fn a_groups_row_has_a_value_for_each_member_in_one_cell() {
+    for members in [1, 2, 5, 8] {
+        let each = |value| format!("({})", vec![value; members].join(","));
+        let sandbox = bench("norm_error", "0");
+        let header = "[0]:transA,m,stride_b,hipblaslt-Gflops,us,norm_error";
+        let row = format!("N,{},{},314.5,20,2e-05", each("256"), each("3072"));
+        sandbox.write("output", format!("{header}\n    {row}\n"));
+        write_suite(&sandbox, "type: half");
+        sandbox.ok(RUN);
+        let item = &sandbox.items("out")[0];
+        assert!(item["time_ns"] == 20e3 && item["checked"] == true, "{item}");
+    }
+}
+
+#[test]
+fn a_row_that_does_not_fit_its_header_gives_no_time() {
+    let sandbox = bench("norm_error", "0,7");
+    write_suite(&sandbox, "type: half");
+    sandbox.run(RUN).exits(3).says("more or fewer cells");
+    assert_eq!(sandbox.statuses("out"), "invalid");
+}
+
+#[test]
+fn the_fastest_solution_is_named() {
+    let mut sandbox = bench("norm_error", "0");
+    let table = |index, us| {
+        format!(
+            "[0]:m,hipblaslt-Gflops,us\n  8,100,{us}\n  --Solution index: {index}\n  --Solution name:  S{index}\n  \
+             --kernel name:    K{index}\n"
+        )
+    };
+    sandbox.write("output", table(71, 12) + &table(72, 13));
+    sandbox.write("help", format!("{OLD_HELP}--print_kernel_info \n"));
+    write_suite(&sandbox, "type: half");
+    sandbox.set("STANDIN_HELP", "help").ok(RUN);
+    contains(&last_call(&sandbox), "--print_kernel_info");
+    let item = &sandbox.items("out")[0];
+    assert_eq!(
+        item["solution"],
+        serde_json::json!({"index": 71, "name": "S71"})
     );
-    write_suite(&sandbox, "type: half, groups: N/2");
-    sandbox.ok(RUN);
-    assert_eq!(sandbox.items("out")[0]["time_ns"], 20e3);
+    assert_eq!(item["kernels"][0], "K71");
+    contains(&sandbox.read("out/report.html"), "index 71, S71");
 }

@@ -20,7 +20,7 @@ pub use naming::distinguish;
 pub use plan::{Control, Experiment, Plan, PlannedItem, Subject, Weight};
 pub use possible::Reach;
 pub use provenance::Provenance;
-pub use result::{ItemResult, Measurement, Process, Timing};
+pub use result::{ItemResult, Measurement, Process, Solution, Timing};
 pub use run::{Conclusion, Damage, Flaw, Origin, Row, Run};
 pub use status::{Failure, Halt, Status, Step};
 pub use telemetry::{Sensors, Telemetry, others_on_gpu};

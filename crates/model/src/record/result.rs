@@ -69,6 +69,8 @@ pub struct Measurement {
     /// The kernels of one call, the longest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solution: Option<Solution>,
     pub profile: Metrics,
     /// Each kernel's own metrics, where the profile has several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -80,6 +82,23 @@ pub struct Measurement {
     pub reading: Option<Reading>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peaks: Option<Peaks>,
+}
+
+/// What hipBLASLt chose for a problem.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Solution {
+    /// It holds only for one version of the library.
+    pub index: i64,
+    pub name: Option<String>,
+}
+
+impl std::fmt::Display for Solution {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "index {}", self.index)?;
+        self.name
+            .iter()
+            .try_for_each(|name| write!(out, ", {name}"))
+    }
 }
 
 /// How times were taken. Times that were taken differently cannot be compared.
