@@ -226,3 +226,35 @@ fn clocks_are_pinned_at_the_top_level_that_the_right_card_has() {
             .contains("needs root")
     );
 }
+
+#[test]
+fn amd_smi_pins_the_clock_with_or_without_rocm_smi() {
+    for tools in [
+        &["rocminfo", "amd-smi"][..],
+        &["rocminfo", "amd-smi", "rocm-smi"],
+    ] {
+        let mut sandbox = Sandbox::with(tools);
+        sandbox.client("1", "echo took 5 us");
+        let pinned = format!("{RUN} --devices 1 --pin_clocks");
+        sandbox.set("STANDIN_GPUS", "4").ok(&pinned);
+        assert_eq!(
+            [
+                sandbox.calls("amd-smi set"),
+                sandbox.calls("amd-smi reset"),
+                sandbox.calls("rocm-smi -d")
+            ]
+            .concat(),
+            [
+                "amd-smi set -g 2 --perf-determinism 2100",
+                "amd-smi reset -g 2 --perf-determinism"
+            ]
+        );
+        sandbox.set("STANDIN_FAULT", "not-root");
+        sandbox.run(&pinned).exits(4).says("needs root");
+    }
+    let neither = Sandbox::with(&["rocminfo"]);
+    neither
+        .run("run --pin_clocks -- true")
+        .exits(4)
+        .says("amd-smi or rocm-smi");
+}

@@ -17,13 +17,9 @@ pub struct ClockCommands {
 
 /// The clocks are restored when the result is dropped, or gemmprof dies.
 pub fn pin_clocks(device: &Device) -> Result<Cleanup> {
-    let find = |name| {
-        process::find_tool(name)
-            .ok_or_else(|| Error::machine(format!("--pin_clocks needs {name}; put it on PATH")))
-    };
     let commands = match device.vendor {
-        Vendor::Nvidia => nvidia_commands(&find("nvidia-smi")?, device),
-        Vendor::Amd | Vendor::Unknown => amd::clock_commands(&find("rocm-smi")?, device)?,
+        Vendor::Nvidia => nvidia_commands(device)?,
+        Vendor::Amd | Vendor::Unknown => amd::clock_commands(device)?,
         Vendor::Cpu => {
             return Err(Error::input(
                 "--pin_clocks needs a GPU, and this runs on the CPU; leave it out",
@@ -43,12 +39,14 @@ pub fn pin_clocks(device: &Device) -> Result<Cleanup> {
     Err(Error::machine(refusals.join("\n")))
 }
 
-fn nvidia_commands(tool: &str, device: &Device) -> ClockCommands {
-    let command = |flag| text::words([tool, "-i", &device.id, flag]);
-    ClockCommands {
+fn nvidia_commands(device: &Device) -> Result<ClockCommands> {
+    let tool = process::find_tool("nvidia-smi")
+        .ok_or_else(|| Error::machine("--pin_clocks needs nvidia-smi; put it on PATH"))?;
+    let command = |flag| text::words([&tool, "-i", &device.id, flag]);
+    Ok(ClockCommands {
         ways_to_pin: vec![command("--lock-gpu-clocks=tdp,tdp")],
         restore: vec![command("--reset-gpu-clocks")],
-    }
+    })
 }
 
 fn explain(command: &[String], outcome: &Outcome) -> String {

@@ -1,8 +1,10 @@
 //! Finding a GPU among those that amd-smi or rocm-smi lists. Each numbers them in its own order, which is not HIP's.
 
-use super::DRIVER;
+use super::{DRIVER, ask_json};
 use model::device::Device;
 use model::pci::Address;
+use serde_json::Value;
+use std::sync::LazyLock;
 
 /// A GPU as one of the tools lists it.
 pub(super) struct Listed {
@@ -11,6 +13,19 @@ pub(super) struct Listed {
     /// Its node in the kernel driver's topology.
     pub node: Option<u64>,
 }
+
+/// Asked once, since amd-smi is slow to start.
+static AMD_SMI_GPUS: LazyLock<Vec<Listed>> = LazyLock::new(|| {
+    let listed = |gpu: &Value| {
+        Some(Listed {
+            number: gpu["gpu"].as_u64()?,
+            address: gpu["bdf"].as_str().and_then(Address::parse),
+            node: gpu["node_id"].as_u64(),
+        })
+    };
+    let reply = ask_json("amd-smi", "list --json").unwrap_or_default();
+    gpus_in(&reply).iter().filter_map(listed).collect()
+});
 
 /// From rocminfo's `BDFID` and `Node`.
 pub(super) fn of_agent(id: u32, node: Option<u64>) -> Address {
@@ -55,9 +70,19 @@ pub(super) fn number_of(device: &Device, listed: &[Listed]) -> Option<u64> {
     is_one_gpu.then_some(first.number)
 }
 
+pub(super) fn amd_smi_number(device: &Device) -> Option<u64> {
+    number_of(device, &AMD_SMI_GPUS)
+}
+
+/// From version 26 amd-smi puts its list under a key.
+pub(super) fn gpus_in(reply: &Value) -> &[Value] {
+    let list = reply.get("gpu_data").unwrap_or(reply);
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// The cards in an answer of `rocm-smi --showbus --json`.
-pub(super) fn rocm_smi_cards(reply: &serde_json::Value) -> Vec<Listed> {
-    let card = |(name, facts): (&String, &serde_json::Value)| {
+pub(super) fn rocm_smi_cards(reply: &Value) -> Vec<Listed> {
+    let card = |(name, facts): (&String, &Value)| {
         Some(Listed {
             number: name.strip_prefix("card")?.parse().ok()?,
             address: facts["PCI Bus"].as_str().and_then(Address::parse),

@@ -1,4 +1,4 @@
-//! The rocm-smi commands that hold an AMD GPU at its top shader clock.
+//! The commands that hold an AMD GPU at its top shader clock.
 
 use super::{address, ask_json};
 use crate::machine::clocks::ClockCommands;
@@ -17,20 +17,49 @@ struct Level {
     is_current: bool,
 }
 
-pub fn clock_commands(tool: &str, device: &Device) -> Result<ClockCommands> {
-    let cards = ask_json("rocm-smi", "--showbus --json").unwrap_or_default();
-    let Some(card) = address::number_of(device, &address::rocm_smi_cards(&cards)) else {
-        return Err(Error::machine(
-            "--pin_clocks cannot tell which of rocm-smi's cards this device is; check that rocminfo and \
-             `rocm-smi --showbus` both list it, or leave the flag out",
-        ));
-    };
+/// rocm-smi is deprecated, and absent from some builds. It still comes first on a Radeon, since AMD documents
+/// amd-smi's way for Instinct GPUs.
+pub fn clock_commands(device: &Device) -> Result<ClockCommands> {
+    let mut tools = [amd_smi_commands, rocm_smi_commands];
+    if !device
+        .arch
+        .as_ref()
+        .is_some_and(|arch| arch.starts_with("gfx9"))
+    {
+        tools.reverse();
+    }
+    let chosen = tools.iter().find_map(|commands| commands(device));
+    chosen.ok_or_else(|| {
+        Error::machine(
+            "--pin_clocks needs amd-smi or rocm-smi on PATH, and must find this device in its list; check that rocminfo \
+             and `amd-smi list` or `rocm-smi --showbus` agree, or leave the flag out",
+        )
+    })
+}
+
+/// Performance determinism caps the clock, and keeps the firmware from lowering it to save power.
+fn amd_smi_commands(device: &Device) -> Option<ClockCommands> {
+    let tool = process::find_tool("amd-smi")?;
+    let gpu = address::amd_smi_number(device)?.to_string();
+    let command = |verb| text::words([tool.as_str(), verb, "-g", &gpu, "--perf-determinism"]);
+    let top_mhz = format!("{:.0}", device.clock_mhz?);
+    Some(ClockCommands {
+        ways_to_pin: vec![[command("set"), vec![top_mhz]].concat()],
+        restore: vec![command("reset")],
+    })
+}
+
+fn rocm_smi_commands(device: &Device) -> Option<ClockCommands> {
+    let tool = process::find_tool("rocm-smi")?;
+    let tool = tool.as_str();
+    let cards = ask_json("rocm-smi", "--showbus --json")?;
+    let card = address::number_of(device, &address::rocm_smi_cards(&cards))?;
     let card = card.to_string();
     let command =
         |flags: &str| text::words([tool, "-d", &card].into_iter().chain(flags.split(' ')));
     let listing = process::ask([tool, "--showclkfrq", "-d", &card]).unwrap_or_default();
     let pin = |level| command(&format!("--setfan 255 --setsclk {level}"));
-    Ok(ClockCommands {
+    Some(ClockCommands {
         ways_to_pin: top_levels(&shader_levels(&listing))
             .into_iter()
             .map(pin)

@@ -1,28 +1,12 @@
 //! An AMD GPU's clocks, temperature and power, from amd-smi, rocm-smi or sysfs, whichever answers first.
 
-use super::address::{self, Listed};
-use super::{DRIVER, ask_json};
+use super::{DRIVER, address, ask_json};
 use crate::files;
 use model::device::Device;
 use model::pci::Address;
 use model::record::Sensors;
 use model::text::leading_number;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-/// Asked once, since amd-smi is slow to start.
-static AMD_SMI_GPUS: LazyLock<Vec<Listed>> = LazyLock::new(|| {
-    let listed = |gpu: &Value| {
-        Some(Listed {
-            number: gpu["gpu"].as_u64()?,
-            address: gpu["bdf"].as_str().and_then(Address::parse),
-            node: gpu["node_id"].as_u64(),
-        })
-    };
-    let reply = ask_json("amd-smi", "list --json").unwrap_or_default();
-    gpus_in(&reply).iter().filter_map(listed).collect()
-});
 
 pub fn read(device: &Device) -> Option<Sensors> {
     let reading = from_amd_smi(device)
@@ -34,17 +18,13 @@ pub fn read(device: &Device) -> Option<Sensors> {
     })
 }
 
-/// From version 26 amd-smi puts its list under a key.
-fn gpus_in(reply: &Value) -> &[Value] {
-    let list = reply.get("gpu_data").unwrap_or(reply);
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn from_amd_smi(device: &Device) -> Option<Sensors> {
-    let number = address::number_of(device, &AMD_SMI_GPUS)?;
+    let number = address::amd_smi_number(device)?;
     let question = format!("metric -g {number} --power --clock --temperature --usage --json");
     let reply = ask_json("amd-smi", &question)?;
-    let gpu = gpus_in(&reply).iter().find(|gpu| gpu["gpu"] == number)?;
+    let gpu = address::gpus_in(&reply)
+        .iter()
+        .find(|gpu| gpu["gpu"] == number)?;
     let value = |path: &str| gpu.pointer(path)?["value"].as_f64();
     Some(Sensors {
         clock_mhz: value("/clock/gfx_0/clk"),
