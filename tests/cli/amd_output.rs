@@ -254,6 +254,29 @@ fn rocpd_databases_are_read_and_their_passes_joined() {
 }
 
 #[test]
+fn rocpds_fourth_schema_is_read() {
+    let sandbox = Sandbox::new();
+    let database = rusqlite::Connection::open(sandbox.path("1_results.db")).unwrap();
+    let script = "PRAGMA synchronous = OFF;
+        CREATE TABLE rocpd_info_agent (type, absolute_index, name, product_name, extdata);
+        INSERT INTO rocpd_info_agent VALUES ('GPU', 1, 'gfx1036', 'Integrated', '{}'), ('GPU', 2, 'gfx942', 'MI300X', '{}');
+        CREATE TABLE kernels (guid, pid, dispatch_id, agent_absolute_index, name, duration, grid_size, grid_x, grid_y, grid_z,
+            workgroup_size, arch_vgpr_count);
+        INSERT INTO kernels VALUES ('g', 7, 1, 2, 'gemm', 500, 304, 77824, 1, 1, 256, 96);
+        CREATE TABLE instances (pmc_name, pmc_value);
+        CREATE VIEW kernel_pmc_events AS SELECT * FROM kernels, instances;";
+    database.execute_batch(script).unwrap();
+    let traced = analysis(&sandbox.path("1_results.db"), "");
+    let metrics = &traced["kernels"][0]["metrics"];
+    assert_eq!(traced["device"], "MI300X");
+    assert_eq!([&metrics["workgroups"], &metrics["vgprs"]], [304.0, 96.0]);
+    let instances = "INSERT INTO instances VALUES ('TCC_HIT_sum', 10), ('TCC_MISS_sum', 10), ('TCC_HIT_sum', 20)";
+    database.execute_batch(instances).unwrap();
+    let counted = kernel(&sandbox.path("1_results.db"), "gemm");
+    assert_eq!(counted["metrics"]["l2_hit_pct"], 75.0);
+}
+
+#[test]
 fn rocprof_computes_three_files_for_each_pass_are_joined() {
     let sandbox = Sandbox::new();
     sandbox.write("w/sysinfo.csv", MI300X);

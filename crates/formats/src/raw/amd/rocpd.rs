@@ -18,6 +18,8 @@ use system::files;
 
 /// A row for each launch and counter, summed over the counter's instances.
 const COUNTED: &str = "counters_collection";
+/// In its place from schema 4: a row for each instance.
+const INSTANCES: &str = "kernel_pmc_events";
 /// A row for each launch.
 const TRACED: &str = "kernels";
 const AGENTS: &str = "rocpd_info_agent";
@@ -30,16 +32,16 @@ const MOST_GROWTH: u64 = 200;
 const ROW_BYTES: u64 = 500;
 const MAX_VALUE_BYTES: i32 = 4 << 20;
 
-/// Each fact, and the ways in which the two views give it: as a column, or as the product of three.
+/// Each fact, and the ways in which the views give it. In schema 4 `grid_size` counts workgroups, so it comes last.
 const FACTS: [(&str, &[&str]); 7] = [
-    (GRID, &["grid_size", "grid_x*grid_y*grid_z"]),
+    (GRID, &["grid_x*grid_y*grid_z", "grid_size"]),
     (
         WORKGROUP,
         &["workgroup_size", "workgroup_x*workgroup_y*workgroup_z"],
     ),
     (LDS, &["lds_block_size", "lds_size"]),
     (SCRATCH, &["scratch_size"]),
-    (VGPRS, &["vgpr_count"]),
+    (VGPRS, &["arch_vgpr_count", "vgpr_count"]),
     (AGPRS, &["accum_vgpr_count"]),
     (SGPRS, &["sgpr_count"]),
 ];
@@ -48,18 +50,18 @@ const IDENTITY: [(&str, &[&str]); 8] = [
     ("session", &["guid"]),
     ("process", &["pid"]),
     ("dispatch", &["dispatch_id"]),
-    ("agent", &["agent_abs_index"]),
+    ("agent", &["agent_abs_index", "agent_absolute_index"]),
     ("kernel", &["kernel_name", "name"]),
     ("nanoseconds", &["duration", "end-start"]),
-    ("counter", &["counter_name"]),
-    ("reading", &["value"]),
+    ("counter", &["counter_name", "pmc_name"]),
+    ("reading", &["pmc_value", "value"]),
 ];
 
 /// By its usual name, or by its views if it is a `.db` file or `is_given` by the user. The old rocprof leaves a `.db` too.
 pub fn is_database(path: &Path, is_given: bool) -> bool {
     let name = files::name(path);
     let has_views = |database: Connection| {
-        [COUNTED, TRACED]
+        [COUNTED, INSTANCES, TRACED]
             .iter()
             .any(|view| columns(&database, view).is_ok_and(|all| all.contains("dispatch_id")))
     };
@@ -114,11 +116,13 @@ fn columns(database: &Connection, view: &str) -> rusqlite::Result<IndexSet<Strin
 
 /// The trace also lists the launches that a filter kept from being counted, so it is read only if none was.
 fn recording(database: &Connection, keep: Keep) -> rusqlite::Result<Recording> {
-    let counted = read_view(database, COUNTED, keep)?;
-    if counted.dispatches.is_empty() {
-        return read_view(database, TRACED, keep);
+    for view in [COUNTED, INSTANCES] {
+        let counted = read_view(database, view, keep)?;
+        if !counted.dispatches.is_empty() {
+            return Ok(counted);
+        }
     }
-    Ok(counted)
+    read_view(database, TRACED, keep)
 }
 
 fn read_view(database: &Connection, view: &str, keep: Keep) -> rusqlite::Result<Recording> {
@@ -173,10 +177,17 @@ fn select(view: &str, present: &IndexSet<String>) -> String {
         .chain(&FACTS)
         .map(|(name, ways)| {
             let way = ways.iter().copied().find(is_possible).unwrap_or("NULL");
-            format!("{way} AS {name}")
+            match (view, *name) {
+                (INSTANCES, "reading") => format!("sum({way}) AS {name}"),
+                _ => format!("{way} AS {name}"),
+            }
         })
         .collect();
-    format!("SELECT {} FROM {view}", values.join(", "))
+    let grouping = match view {
+        INSTANCES => "GROUP BY session, process, dispatch, counter",
+        _ => "",
+    };
+    format!("SELECT {} FROM {view} {grouping}", values.join(", "))
 }
 
 fn new_launch(row: &Row, id: i64, kernel: &str) -> rusqlite::Result<Launch> {
