@@ -18,6 +18,7 @@ mod output;
 mod progress;
 mod publish;
 mod report;
+mod rrperf;
 mod worker;
 
 use crate::profiler;
@@ -85,12 +86,15 @@ pub fn main() -> ExitCode {
         _ if std::env::args_os().any(|word| word.to_str().is_none()) => Err(Error::input(
             "an argument is not UTF-8; rename the file, or give a symbolic link to it",
         )),
-        _ => dispatch(
-            Command::from_arg_matches(&command().get_matches_from(model::secrets::arguments()))
-                .unwrap_or_else(|error| error.exit()),
-        ),
+        _ => parse().and_then(dispatch),
     };
     ended.unwrap_or_else(|error| Exit::report(&error)).into()
+}
+
+fn parse() -> Result<Command> {
+    let matches = command().try_get_matches_from(model::secrets::arguments());
+    let parsed = matches.and_then(|matches| Command::from_arg_matches(&matches));
+    parsed.map_err(|refusal| rrperf::equivalent(&refusal).unwrap_or_else(|| refusal.exit()))
 }
 
 fn dispatch(command: Command) -> Result<Exit> {

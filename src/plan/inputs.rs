@@ -33,6 +33,9 @@ pub struct Inputs {
     /// FIELD=VALUE, or a regular expression on the item's name; repeatable
     #[arg(long)]
     pub filter: Vec<String>,
+    /// Only the problems of a rocRoller checkout whose rrperf id starts with one of these
+    #[arg(long, value_name = "PREFIX", num_args = 1..)]
+    pub id_filter: Vec<String>,
     #[arg(long, value_name = "NAME|FILE[::FUNCTION]", value_parser = client_name, help = client_help())]
     pub client: Vec<String>,
     #[command(flatten)]
@@ -202,6 +205,7 @@ impl Inputs {
         suite::identify(&mut items);
         // A config has no fields to filter by, and was asked for by name.
         let mut filtered = items.split_off(configs);
+        suite::select_by_id(&mut filtered, &self.id_filter)?;
         if !filtered.is_empty() {
             suite::select(&mut filtered, &filter)?;
         } else {

@@ -98,6 +98,46 @@ fn a_checkout_forms_its_own_commands_and_wins_a_name() {
 }
 
 #[test]
+fn problems_are_chosen_by_their_ids_and_repeats_are_left_out() {
+    let sandbox = Sandbox::new();
+    checkout(&sandbox);
+    let list = "ls --suite unordered --build_dir rr/build";
+    sandbox
+        .ok(list)
+        .says("6 items")
+        .says("1 repeated problem")
+        .says("gemm-512");
+    let chosen = sandbox.ok(&format!("{list} --id-filter gemm-1 gemm-64 --format json"));
+    let ids = column(&chosen.json()["items"], "id");
+    let ids = std::collections::BTreeSet::from_iter(ids.split(' '));
+    assert_eq!(ids, ["gemm-1024", "gemm-128", "gemm-64"].into());
+    sandbox
+        .run(&format!("{list} --id_filter gemm-1 9"))
+        .exits(2)
+        .says("--id_filter 9")
+        .says("gemm-");
+    sandbox
+        .run("ls --suite squares --id_filter a")
+        .exits(2)
+        .says("rocRoller checkout");
+}
+
+#[test]
+fn rrperfs_other_words_are_answered_with_their_equivalents() {
+    let sandbox = Sandbox::new();
+    for (words, answer) in [
+        ("run --token GEMMRun", "YAML suite"),
+        ("run --suite smoke --l2", "l2_hit_pct"),
+        ("run --dump-csv", "summary.csv"),
+        ("run --rocm_smi=/bin/smi", "PATH"),
+        ("autoperf HEAD~1 HEAD", "gemmprof ab"),
+        ("generate --suite all --arch gfx942", "keep rrperf"),
+    ] {
+        sandbox.run(words).exits(2).says(answer);
+    }
+}
+
+#[test]
 fn codegen_and_tensile_entries_run_and_a_missing_config_fails_alone() {
     let sandbox = Sandbox::new();
     checkout(&sandbox);

@@ -12,6 +12,7 @@ pub(super) fn as_data(list: &ItemList, found: &mut Found) {
         let (item, argv) = (&admitted.item, admitted.listed_argv(position));
         json!({
             "name": item.subject.name,
+            "id": item.rrperf_id,
             "client": item.subject.client,
             "problem": item.subject.problem,
             "fields": item.subject.fields,
@@ -44,6 +45,7 @@ pub(super) fn as_table(list: &ItemList, found: &mut Found) {
 
     let columns = [
         "name",
+        "id",
         "client",
         "calls",
         "a call in the app",
@@ -56,6 +58,7 @@ pub(super) fn as_table(list: &ItemList, found: &mut Found) {
         let command = admitted.listed_argv(position);
         Line::new([
             Cell::of(&item.subject.name),
+            Cell::maybe(item.rrperf_id.as_deref()),
             Cell::of(&item.subject.client),
             Cell::calls(item.calls),
             Cell::number(item.app_time_ns, text::duration),

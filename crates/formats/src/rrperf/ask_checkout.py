@@ -60,8 +60,10 @@ def is_suite(function: Callable[[], Any]) -> bool:
 
 
 def entry(position: int, run: Any) -> dict[str, Any]:
+    # Older checkouts have no ids. It is read first, as rrperf does when it filters.
+    known_as = getattr(run, "id", None)
     run.set_output(pathlib.Path(f"$RUN/{run.group}-{position:06d}.yaml"))
-    return {"kind": type(run).__name__, "argv": [str(word) for word in run.command()]}
+    return {"kind": type(run).__name__, "id": known_as and str(known_as), "argv": [str(word) for word in run.command()]}
 
 
 def answer(package: str, name: str | None) -> dict[str, Any]:

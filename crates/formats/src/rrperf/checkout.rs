@@ -22,6 +22,7 @@ pub struct Checkout {
 pub struct Listed {
     /// `GEMMRun`, `CodeGenRun` or `TensileRun`.
     pub kind: String,
+    pub id: Option<String>,
     pub argv: Vec<String>,
 }
 

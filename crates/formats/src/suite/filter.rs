@@ -140,3 +140,21 @@ pub fn select(items: &mut Vec<Item>, filter: &Filter) -> Result<()> {
     items.retain(accepts);
     Ok(())
 }
+
+/// Keeps the items whose rrperf id starts with one of the `prefixes`, if any are given.
+pub fn select_by_id(items: &mut Vec<Item>, prefixes: &[String]) -> Result<()> {
+    let ids = || items.iter().filter_map(|item| item.rrperf_id.as_ref());
+    let is_unmatched = |prefix: &&String| !ids().any(|id| id.starts_with(*prefix));
+    if let Some(prefix) = prefixes.iter().find(is_unmatched) {
+        let cure = match ids().next() {
+            Some(id) => format!("ids look like `{id}`, and `gemmprof ls` shows them"),
+            None => "only the suites of a recent rocRoller checkout have ids; use --filter".into(),
+        };
+        return Err(Error::input(format!(
+            "--id_filter {prefix} matches no problem: {cure}"
+        )));
+    }
+    let is_wanted = |id: &String| prefixes.iter().any(|prefix| id.starts_with(prefix));
+    items.retain(|item| prefixes.is_empty() || item.rrperf_id.as_ref().is_some_and(is_wanted));
+    Ok(())
+}

@@ -159,8 +159,18 @@ impl<'a> Finder<'a> {
             && checkout.may_define(wanted)
             && let Some(listed) = checkout.entries(wanted, self.env)?
         {
-            let items = listed.into_iter().flat_map(formed::checkout_items);
-            return Ok(Some(Source::new(path, Contents::Formed(items.collect()))));
+            let all = Vec::from_iter(listed.into_iter().flat_map(formed::checkout_items));
+            let listed = all.len();
+            let items = item::merge_equal(all);
+            let repeats = listed - items.len();
+            let mut source = Source::new(path, Contents::Formed(items));
+            if repeats > 0 {
+                let repeats = text::count(repeats, "repeated problem");
+                source
+                    .notes
+                    .push(format!("left out {repeats}, as rrperf does"));
+            }
+            return Ok(Some(source));
         }
         let mut shipped = self.shipped.iter();
         let found = shipped.find(|(name, _)| field::fold(name) == field::fold(wanted));

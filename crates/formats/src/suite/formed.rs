@@ -11,7 +11,15 @@ use model::record::Subject;
 use std::path::Path;
 use system::files;
 
-pub(super) fn checkout_items(listed: rrperf::Listed) -> Vec<Item> {
+pub(super) fn checkout_items(listed: rrperf::Listed) -> impl Iterator<Item = Item> {
+    let id = listed.id.clone();
+    entry_items(listed).into_iter().map(move |item| Item {
+        rrperf_id: id.clone(),
+        ..item
+    })
+}
+
+fn entry_items(listed: rrperf::Listed) -> Vec<Item> {
     if listed.kind == "TensileRun"
         && let Some(config) = listed.argv.get(1)
     {

@@ -44,6 +44,9 @@ pub struct Item {
     /// The device's time for one of those calls, where the application's trace gives it.
     #[serde(skip)]
     pub app_time_ns: Option<f64>,
+    /// What rrperf calls a problem of a rocRoller checkout.
+    #[serde(skip)]
+    pub rrperf_id: Option<String>,
     /// Equal for the same item in any suite and at any position; set by `identify`.
     #[serde(skip)]
     pub key: String,
@@ -128,6 +131,7 @@ impl Item {
             suite_dir: None,
             calls: None,
             app_time_ns: None,
+            rrperf_id: None,
             key: String::new(),
         }
     }

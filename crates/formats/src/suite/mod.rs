@@ -24,7 +24,7 @@ mod written;
 pub use application::{SHARED_STRIDES, Workload, bench};
 pub use export::to_yaml;
 pub use field::PROBLEM_FIELDS;
-pub use filter::{Filter, select};
+pub use filter::{Filter, select, select_by_id};
 pub use finder::Finder;
 pub use formed::tensile_item;
 pub use gemm::{fields_of, problem_of};
