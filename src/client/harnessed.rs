@@ -102,6 +102,14 @@ impl Harnessed {
         !matches!(self.provider.source(item), Ok(KernelSource::Python { .. }))
     }
 
+    /// Where a Python kernel's modules are looked for; nowhere for any other.
+    pub fn module_path(&self, item: &Item) -> Vec<String> {
+        match self.provider.source(item) {
+            Ok(KernelSource::Python { interpreter, .. }) => interpreter.search_path,
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether one worker can serve both items.
     pub fn shares_kernel(&self, a: &Item, b: &Item) -> bool {
         self.provider.source(a).ok() == self.provider.source(b).ok()

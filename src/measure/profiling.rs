@@ -61,6 +61,9 @@ pub(super) fn settle(
                 failure.status = Status::Partial;
                 failure.message = format!("while profiling, {}", failure.message);
             }
+            if let Some(warning) = profiling.warning.as_ref().filter(|_| !is_wrong) {
+                failure.message += &format!("; {warning}");
+            }
         }
     }
     attempt.result.profiler = Some(kind.name.into());

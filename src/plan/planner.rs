@@ -94,6 +94,7 @@ impl Work {
             let mut planned = planned_item(&admitted);
             if is_owned {
                 let task = planner.task(admitted)?;
+                notes.extend(task.profiling.as_ref().and_then(|how| how.warning.clone()));
                 notes.extend(check_depends(&task.makeup, side)?);
                 if let Some(tree) = &side.tree {
                     task.makeup.footprint.check_is_within(tree)?;

@@ -4,12 +4,13 @@ use super::Options;
 use super::item_list::Admitted;
 use super::task::Profiling;
 use crate::client::Launches;
-use crate::profiler::{self, Choice, Kind, Preset, Tool, Yield};
+use crate::profiler::{self, Choice, Kind, Preset, Tool, Yield, wheel};
 use indexmap::IndexMap;
 use model::abilities::Needs;
 use model::device::{Device, Vendor};
 use model::error::{Error, Result};
 use model::record::Reach;
+use std::path::PathBuf;
 use std::sync::Arc;
 use system::machine::Machine;
 
@@ -17,14 +18,20 @@ pub struct Resources<'a> {
     machine: &'a Machine,
     options: &'a Options,
     choice: Arc<Choice>,
-    /// By the profiler's name.
-    tools: IndexMap<&'static str, Arc<Tool>>,
+    /// By the profiler's name and `--profiler_path`.
+    tools: IndexMap<(&'static str, Option<PathBuf>), Arc<Tool>>,
     /// By the client. Choosing looks for programs, which thousands of items need not repeat.
-    kinds: IndexMap<String, &'static Kind>,
+    chosen: IndexMap<String, Chosen>,
     /// How many devices of each vendor can be seen.
     visible: IndexMap<Vendor, usize>,
     /// By the client, and the device that its item asks for.
     devices: IndexMap<(String, usize), Arc<[Device]>>,
+}
+
+#[derive(Clone)]
+struct Chosen {
+    tool: Arc<Tool>,
+    warning: Option<String>,
 }
 
 impl<'a> Resources<'a> {
@@ -34,7 +41,7 @@ impl<'a> Resources<'a> {
             options,
             choice: Arc::new(choice),
             tools: IndexMap::new(),
-            kinds: IndexMap::new(),
+            chosen: IndexMap::new(),
             visible: IndexMap::new(),
             devices: IndexMap::new(),
         }
@@ -45,10 +52,14 @@ impl<'a> Resources<'a> {
         admitted: &Admitted,
         asked: &profiler::Options,
     ) -> Result<Profiling> {
-        let kind = self.kind(admitted, asked)?;
-        let tool = self.tool(kind, asked)?;
-        if kind.yields == Yield::WorkerCounters {
-            check_can_count(admitted, kind)?;
+        let client = &admitted.item.subject.client;
+        if !self.chosen.contains_key(client) {
+            let chosen = self.choose(admitted, asked)?;
+            self.chosen.insert(client.clone(), chosen);
+        }
+        let Chosen { tool, warning } = self.chosen[client].clone();
+        if tool.kind.yields == Yield::WorkerCounters {
+            check_can_count(admitted, tool.kind)?;
         }
         // Launch numbers, multiplexing and traces all need the program's usual launches.
         let one_will_do = self.choice.is_default()
@@ -62,6 +73,7 @@ impl<'a> Resources<'a> {
         let preset = asked.preset.unwrap_or(usual_preset);
         Ok(Profiling {
             tool,
+            warning,
             preset,
             depth: asked.depth(preset),
             choice: self.choice.clone(),
@@ -74,26 +86,32 @@ impl<'a> Resources<'a> {
         })
     }
 
-    fn kind(&mut self, admitted: &Admitted, asked: &profiler::Options) -> Result<&'static Kind> {
-        let client = &admitted.item.subject.client;
-        if !self.kinds.contains_key(client) {
-            let (vendor, devices) = (admitted.client.vendor(), self.devices(admitted)?);
-            let mut kind = profiler::choose(asked, vendor, devices[0].arch.as_deref());
-            if vendor == Vendor::Nvidia && admitted.abilities.harnessed {
-                kind = profiler::in_place_of_ncu(asked).unwrap_or(kind);
-            }
-            self.kinds.insert(client.clone(), kind);
+    fn choose(&mut self, admitted: &Admitted, asked: &profiler::Options) -> Result<Chosen> {
+        let (vendor, devices) = (admitted.client.vendor(), self.devices(admitted)?);
+        let modules = match admitted.client.harness() {
+            Some(client) if vendor == Vendor::Amd => client.module_path(&admitted.item),
+            _ => Vec::new(),
+        };
+        let own = wheel::own_profiler(&modules, asked);
+        let asked = own.as_ref().unwrap_or(asked);
+        let mut kind = profiler::choose(asked, vendor, devices[0].arch.as_deref());
+        if vendor == Vendor::Nvidia && admitted.abilities.harnessed {
+            kind = profiler::in_place_of_ncu(asked).unwrap_or(kind);
         }
-        Ok(self.kinds[client])
+        Ok(Chosen {
+            tool: self.tool(kind, asked)?,
+            warning: wheel::clash(&modules, kind, asked).filter(|_| own.is_none()),
+        })
     }
 
     fn tool(&mut self, kind: &'static Kind, asked: &profiler::Options) -> Result<Arc<Tool>> {
-        if !self.tools.contains_key(kind.name) {
+        let key = (kind.name, asked.profiler_path.clone());
+        if !self.tools.contains_key(&key) {
             let tool = kind.open(asked).map_err(with_way_out)?;
             tool.profiler.check_permission()?;
-            self.tools.insert(kind.name, Arc::new(tool));
+            self.tools.insert(key.clone(), Arc::new(tool));
         }
-        Ok(self.tools[kind.name].clone())
+        Ok(self.tools[&key].clone())
     }
 
     /// The admitted's device in each slot of `--devices`.
@@ -156,7 +174,7 @@ impl<'a> Resources<'a> {
     pub fn versions(&self) -> Vec<(String, String)> {
         self.tools
             .iter()
-            .filter_map(|(&name, tool)| Some((name.to_owned(), tool.profiler.version()?)))
+            .filter_map(|(&(name, _), tool)| Some((name.to_owned(), tool.profiler.version()?)))
             .collect()
     }
 

@@ -36,6 +36,8 @@ pub struct Task {
 /// How a task is profiled.
 pub struct Profiling {
     pub tool: Arc<Tool>,
+    /// Why it may well fail on this item.
+    pub warning: Option<String>,
     pub preset: Preset,
     pub depth: Depth,
     /// Which dispatches are the GEMM.

@@ -16,6 +16,7 @@ mod rocprofv3;
 mod sdk;
 mod session;
 mod tracer;
+pub mod wheel;
 
 pub use choice::{Call, Choice, Evidence, alike, by_kernel};
 pub use compute::{MISSING_PACKAGE, NO_ANALYSIS_CURE};

@@ -181,3 +181,33 @@ fn the_real_compiler_and_runtime_get_as_far_as_finding_no_device() {
         .says("compiling kernel.hip")
         .says("hipErrorNoDevice");
 }
+
+#[test]
+fn a_python_kernel_is_profiled_by_its_wheels_own_rocm_or_warned_about() {
+    let mut sandbox = Sandbox::with(&["rocminfo", "rocprofv3"]);
+    sandbox.write("k.py", "def gemm(a, b):\n    return a @ b\n");
+    sandbox.write("suite.yaml", "client: k.py\nproblems: [{M: 8, N: 8, K: 8}]");
+    sandbox.write(
+        "site/torch/version.py",
+        "cuda = None\nhip: Optional[str] = '6.2.41133-dd7f'\n",
+    );
+    sandbox.write("site/torch/lib/libamdhip64.so", "");
+    let (site, rocm) = (sandbox.path("site"), sandbox.path("rocm"));
+    sandbox
+        .set("PYTHONPATH", site.to_str().unwrap())
+        .set("ROCM_PATH", rocm.to_str().unwrap());
+    let profile = "profile --suite suite.yaml --backend hip --dry_run --profiler rocprofv3";
+    for (release, clashes) in [("7.1.0", true), ("6.20.0", true), ("6.2.4-60", false)] {
+        sandbox.write("rocm/.info/version", release);
+        let warning = format!("PyTorch brings HIP 6.2 and rocprofv3 is of ROCm {release}");
+        assert_eq!(sandbox.ok(profile).stderr.contains(&warning), clashes);
+    }
+    sandbox.write("rocm/.info/version", "7.1.0");
+    sandbox.standin("rocprofv3", "site/_rocm_sdk_core/bin/rocprofv3");
+    let root = format!("{}/_rocm_sdk_core", site.display());
+    let shown = sandbox.ok("profile --suite suite.yaml --backend hip --dry_run");
+    let shown = shown
+        .says(&format!("{root}/bin/rocprofv3"))
+        .says(&format!("--rocm-root {root}"));
+    assert!(!shown.stderr.contains("PyTorch brings"));
+}

@@ -13,6 +13,7 @@ use crate::process;
 use model::device::{Device, Vendor};
 use model::text::leading_number;
 use serde_json::Value;
+use std::path::Path;
 
 /// Where the kernel driver describes its GPUs and the processes that use them.
 const DRIVER: &str = "/sys/class/kfd/kfd";
@@ -76,10 +77,10 @@ fn ask_json(tool: &str, arguments: &str) -> Option<Value> {
 }
 
 pub fn rocm_version() -> Option<String> {
-    Some(
-        std::fs::read_to_string(environment::rocm_root().join(".info/version"))
-            .ok()?
-            .trim()
-            .to_owned(),
-    )
+    rocm_version_at(&environment::rocm_root())
+}
+
+pub fn rocm_version_at(root: &Path) -> Option<String> {
+    let version = std::fs::read_to_string(root.join(".info/version")).ok()?;
+    Some(version.trim().to_owned())
 }
