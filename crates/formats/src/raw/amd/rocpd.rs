@@ -10,10 +10,11 @@ use model::error::{Error, Result};
 use model::metrics::Hardware;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, ffi};
+use rustix::time::{ClockId, clock_gettime};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use system::files;
 
 /// A row for each launch and counter, summed over the counter's instances.
@@ -24,7 +25,7 @@ const INSTANCES: &str = "kernel_pmc_events";
 const TRACED: &str = "kernels";
 const AGENTS: &str = "rocpd_info_agent";
 
-/// A view is a program, which may never end. So reading has a time limit that grows with the database.
+/// A view is a program, which may never end. So reading has a limit on the processor's time, which grows with the database.
 const LEAST_TIME: Duration = Duration::from_secs(3);
 const TIME_PER_MIB: Duration = Duration::from_secs(3);
 /// Nor may a view give far more than its tables hold. A row counts as `ROW_BYTES`, and a new launch as its name too.
@@ -97,9 +98,16 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
     let mut database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     let mebibytes = size(&database)? as f64 / f64::from(1 << 20);
-    let deadline = Instant::now() + LEAST_TIME + TIME_PER_MIB.mul_f64(mebibytes);
-    database.progress_handler(100, Some(move || Instant::now() > deadline))?;
+    let deadline = thread_time() + LEAST_TIME + TIME_PER_MIB.mul_f64(mebibytes);
+    database.progress_handler(500, Some(move || thread_time() > deadline))?;
     Ok(database)
+}
+
+/// Unlike the time of day, it does not run while a busy machine keeps us waiting.
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// In bytes, with what its write-ahead log holds.
