@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from harness import ROOT, Figure, Setup, UnavailableError, run, seconds
+from harness import ROOT, Figure, Setup, UnavailableError, in_turn, run, seconds
 from worker import label
 
 SUITE = ROOT / "suites/twenty.yaml"
@@ -54,14 +54,17 @@ def timing(setup: Setup) -> Iterator[Figure]:
 
 
 def profiling(setup: Setup) -> Iterator[Figure]:
-    need("ncu")
-    if setup.earlier is None:
-        raise UnavailableError("give a build of commit 4d2290f with --earlier")
-    peer = wall(setup.earlier, setup, 1, "profile")
-    for profiler, target in (("ncu", 8), ("cupti", 18)):
-        ours = wall(setup.binary, setup, 3, "profile", "--profiler", profiler)
-        measured = f"{peer / ours:.1f} times ({ours:.2f} s against {peer:.1f} s)"
-        yield Figure(f"profile with {profiler}, against 4d2290f", measured, f"{target} times", peer / ours >= target)
+    need()
+    earlier = setup.earlier
+    if earlier is None:
+        raise UnavailableError("give a build of commit 8ff70ba with --earlier")
+    ours, peer = in_turn(
+        5,
+        lambda: wall(setup.binary, setup, 1, "profile"),
+        lambda: wall(earlier, setup, 1, "profile", "--profiler=cupti"),
+    )
+    measured = f"{ours / peer:.2f} times as long ({ours:.2f} s against {peer:.2f} s)"
+    yield Figure("profile, against 8ff70ba with cupti", measured, "at most 0.8", ours <= 0.8 * peer)
 
 
 def ab(setup: Setup, suite: pathlib.Path, *words: str) -> tuple[float, list[Any]]:

@@ -62,7 +62,7 @@ def main() -> int:
     parser.add_argument("--data", type=pathlib.Path, default=os.getenv("GEMMPROF_TEST_DATA", ROOT / "../shared/data"))
     parser.add_argument("--rocprof-compute", type=pathlib.Path, help="the real tool, version 3.0")
     parser.add_argument("--rrperf", type=pathlib.Path, help="scripts/rrperf of a July 2025 rocRoller checkout")
-    parser.add_argument("--earlier", type=pathlib.Path, help="a build of commit 4d2290f, which had no workers")
+    parser.add_argument("--earlier", type=pathlib.Path, help="a release build of commit 8ff70ba")
     given = parser.parse_args()
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(unknown)}")

@@ -143,7 +143,7 @@ impl Harnessed {
         Ok(Request::Load(Box::new(self.load_of(item)?)))
     }
 
-    fn load_of(&self, item: &Item) -> Result<Load, Failure> {
+    pub(super) fn load_of(&self, item: &Item) -> Result<Load, Failure> {
         Ok(Load {
             warmup: count(item, "numWarmUp"),
             launches: launches(item),

@@ -131,6 +131,25 @@ impl<'a> Worker<'a> {
         })
     }
 
+    /// Collects these counters of one call of each item. The items share their kernel.
+    pub fn count(
+        &mut self,
+        items: &[&Item],
+        metrics: Vec<String>,
+        site: &Site,
+    ) -> Step<Vec<Counted>> {
+        let loads = items.iter().map(|item| self.client.load_of(item));
+        let loads = loads.collect::<Result<_, _>>()?;
+        self.open(items[0], site)?;
+        let mut clock = Clock::at(site);
+        let Reply::Counted { calls } = self.ask(&Request::Count { loads, metrics }, &mut clock)?
+        else {
+            return Err(out_of_turn());
+        };
+        self.admit_files(items[0], &mut clock)?;
+        Ok(calls)
+    }
+
     /// Makes sure that the child runs the code that the kernel's other workers ran.
     fn admit_files(&mut self, item: &Item, clock: &mut Clock) -> Step<()> {
         let (Some(_), Some(child)) = (self.client.built(item), &self.child) else {
@@ -249,14 +268,6 @@ impl Loaded<'_, '_> {
     /// Takes its turns on another worker's operands, where it can.
     pub fn borrow(&mut self, loan: Box<Loan>) -> Step<()> {
         self.ask(&Request::Borrow(loan)).map(drop)
-    }
-
-    /// Collects these counters of one call.
-    pub fn count(&mut self, metrics: Vec<String>) -> Step<Counted> {
-        match self.ask(&Request::Count { metrics })? {
-            Reply::Counted(counted) => Ok(counted),
-            _ => Err(out_of_turn()),
-        }
     }
 
     pub fn into_sample(mut self, timed: &Timed) -> Step<Sample> {

@@ -23,9 +23,17 @@ pub(super) fn profile<'a>(
     let ended = if profiling.tool.kind.yields == Yield::WorkerCounters {
         let used = CpuTime::default();
         let mut worker = kept.unwrap_or_else(|| Worker::new(client, &used));
-        count_in_worker(attempts, &mut worker, profiling)
+        // NVIDIA counts each type's operations in a pass of their own.
+        attempts.sort_by_cached_key(|attempt| counters_for(attempt, profiling));
+        let mut alike =
+            attempts.chunk_by_mut(|a, b| counters_for(a, profiling) == counters_for(b, profiling));
+        alike.try_for_each(|alike| {
+            together_or_alone(alike, profiling, |some| count(some, &mut worker, profiling))
+        })
     } else {
-        wrap_worker(attempts, client, profiling)
+        together_or_alone(attempts, profiling, |some| {
+            one_pass(some, client, profiling)
+        })
     };
     if let Err(Error::Machine(cause)) = &ended {
         // The machine refuses its counters, but the times that it gave are good.
@@ -40,44 +48,43 @@ pub(super) fn profile<'a>(
     ended
 }
 
-fn count_in_worker(
-    attempts: &mut [&mut Attempt],
-    worker: &mut Worker,
-    profiling: &Profiling,
-) -> Result<()> {
-    for attempt in attempts {
-        attempt.announce(Stage::Profiling);
-        let step = count(attempt, worker, profiling);
+fn counters_for(attempt: &Attempt, profiling: &Profiling) -> Vec<&'static str> {
+    let arch = attempt.device().arch.as_deref();
+    let inputs = Vec::from_iter(attempt.task.known_input());
+    metrics::counters(
+        arch.or(Some(Hardware::ANY_NVIDIA)),
+        profiling.depth,
+        &inputs,
+    )
+}
+
+/// Has the worker collect the counters itself.
+fn count(attempts: &mut [&mut Attempt], worker: &mut Worker, profiling: &Profiling) -> Step<()> {
+    let first = &*attempts[0];
+    first.announce(Stage::Profiling);
+    for attempt in attempts.iter().filter(|attempt| profiling::checks(attempt)) {
+        let item = &attempt.task.admitted.item;
+        attempt.at_site(|site| worker.load(item, site))?.check()?;
+    }
+    let items: Vec<_> = attempts.iter().map(|own| &own.task.admitted.item).collect();
+    let wanted = text::words(counters_for(first, profiling));
+    let calls = first.at_site(|site| worker.count(&items, wanted, site))?;
+    for (attempt, counted) in attempts.iter_mut().zip(calls) {
+        profiler::cupti::store(&counted, &attempt.place.profile())?;
+        let was_checked = profiling::checks(attempt);
+        let step = describe_marked(attempt, was_checked);
         settle(attempt, profiling, step)?;
     }
     Ok(())
 }
 
-fn count(attempt: &mut Attempt, worker: &mut Worker, profiling: &Profiling) -> Step<()> {
-    let item = &attempt.task.admitted.item;
-    let mut loaded = attempt.at_site(|site| worker.load(item, site))?;
-    let check = profiling::checks(attempt);
-    if check {
-        loaded.check()?;
-    }
-    let arch = attempt
-        .device()
-        .arch
-        .as_deref()
-        .unwrap_or(Hardware::ANY_NVIDIA);
-    let inputs = Vec::from_iter(attempt.task.known_input());
-    let wanted = metrics::counters(Some(arch), profiling.depth, &inputs);
-    let counted = loaded.count(text::words(wanted))?;
-    profiler::cupti::store(&counted, &attempt.place.profile())?;
-    describe_marked(attempt, check)
-}
-
-fn wrap_worker<'a>(
+/// `pass` profiles some attempts at once. On success it settles them all, and on an item's failure none.
+fn together_or_alone<'a>(
     attempts: &mut [&mut Attempt<'a>],
-    client: &'a Harnessed,
     profiling: &Profiling,
+    mut pass: impl FnMut(&mut [&mut Attempt<'a>]) -> Step<()>,
 ) -> Result<()> {
-    if attempts.len() > 1 && Halt::settle(one_pass(attempts, client, profiling))?.is_err() {
+    if attempts.len() > 1 && Halt::settle(pass(attempts))?.is_err() {
         // One item has spoiled the pass. Alone, each fails only for its own reason.
         for attempt in attempts.iter() {
             let _ = std::fs::remove_dir_all(attempt.place.profile());
@@ -87,14 +94,14 @@ fn wrap_worker<'a>(
         .iter_mut()
         .filter(|attempt| attempt.awaits_profile())
     {
-        if let Err(halt) = one_pass(std::slice::from_mut(attempt), client, profiling) {
+        if let Err(halt) = pass(std::slice::from_mut(attempt)) {
             settle(attempt, profiling, Err(halt))?;
         }
     }
     Ok(())
 }
 
-/// On success every attempt is settled; on an item's failure none is.
+/// Runs a worker under an outside profiler.
 fn one_pass(attempts: &mut [&mut Attempt], client: &Harnessed, profiling: &Profiling) -> Step<()> {
     let first = &*attempts[0];
     first.announce(Stage::Profiling);

@@ -44,7 +44,7 @@ fn a_worker_answers_each_request_and_outlives_a_refusal() {
         ask("check"),
         ask("turn"),
         ask("mark"),
-        json!({"request": "count", "metrics": []}),
+        json!({"request": "count", "loads": [load("half", "warm")], "metrics": []}),
         ask("dance"),
     ];
     write_requests(&sandbox, &requests);

@@ -23,6 +23,11 @@ pub trait Device {
     /// The address of this many bytes, aligned to 256 at least.
     fn reserve(&self, bytes: usize) -> Result<u64>;
 
+    /// Memory that no `reserve` takes back. `None` where it cannot be spared.
+    fn set_aside(&self, _bytes: usize) -> Option<Box<dyn Aside>> {
+        None
+    }
+
     /// A reserved address for another process. `None` if this device cannot share its memory.
     fn share(&self, _address: u64) -> Option<SharedAddress> {
         None
@@ -78,8 +83,8 @@ pub trait Device {
         work()
     }
 
-    /// The counters of each kernel of a call.
-    fn count(&self, _metrics: &[String], _call: &mut dyn Repeatable) -> Result<Counted> {
+    /// The counters of each kernel of each call.
+    fn count(&self, _metrics: &[String], _calls: &mut dyn Repeatable) -> Result<Vec<Counted>> {
         Err(cannot_count())
     }
 }
@@ -88,12 +93,19 @@ pub fn cannot_count() -> Refusal {
     Refusal::unavailable("CUPTI counts only on an NVIDIA GPU; choose another --profiler")
 }
 
-/// A call that a profiler makes once for each of its passes.
-pub trait Repeatable {
-    /// Puts the cache into the state in which the call is timed.
-    fn prepare(&mut self) -> Result<()>;
+/// Memory that is freed when dropped.
+pub trait Aside {
+    fn address(&self) -> u64;
+}
 
-    fn launch(&mut self) -> Result<()>;
+/// Calls that a profiler makes once for each of its passes.
+pub trait Repeatable {
+    fn calls(&self) -> usize;
+
+    /// Puts the kernel and the cache into the state in which the call of this number is timed.
+    fn prepare(&mut self, number: usize) -> Result<()>;
+
+    fn launch(&mut self, number: usize) -> Result<()>;
 }
 
 /// A GPU's stream.

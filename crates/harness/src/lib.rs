@@ -19,6 +19,7 @@ mod loaded;
 mod open;
 mod operand;
 mod platform;
+mod profiled;
 pub mod protocol;
 mod python;
 mod session;

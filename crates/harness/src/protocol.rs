@@ -57,9 +57,13 @@ pub enum Request {
     Borrow(Box<Loan>),
     /// Makes one call between a profiler's start and stop marks. Answered by [`Reply::Marked`].
     Mark,
-    /// Collects these metrics, named as ncu names them, with CUPTI. Answered by [`Reply::Counted`].
-    /// The worker then holds the device's counters until it ends, so time nothing in it afterwards.
-    Count { metrics: Vec<String> },
+    /// Loads each problem, and collects these metrics of its call, named as ncu names them, with CUPTI. Answered by
+    /// [`Reply::Counted`]. The worker then holds the device's counters until it ends, so time nothing in it
+    /// afterwards.
+    Count {
+        loads: Vec<Load>,
+        metrics: Vec<String>,
+    },
     /// Lists the modules and libraries that the kernel has loaded so far. Answered by [`Reply::Files`].
     Files,
     /// Writes the A, B and C that are timed into this directory, as `A.bin` and so on. Answered by [`Reply::Loaded`].
@@ -177,7 +181,9 @@ pub enum Reply {
         /// How many kernels the call launches; absent if the call cannot be captured to count them.
         kernels: Option<usize>,
     },
-    Counted(Counted),
+    Counted {
+        calls: Vec<Counted>,
+    },
     Files {
         paths: Vec<PathBuf>,
     },

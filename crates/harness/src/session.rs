@@ -5,6 +5,7 @@ use super::device::{Device, Repeatable};
 use super::kernel::{Bench, Kernel};
 use super::operand::{self, Call};
 use super::platform::Platform;
+use super::profiled::Profiled;
 use super::protocol::{
     Checked, Counted, KernelSource, Load, Loan, Open, PROTOCOL, Refusal, RefusalKind, Reply,
     Request, Timed,
@@ -84,7 +85,9 @@ impl Harness {
             Request::Mark => Reply::Marked {
                 kernels: self.mark()?,
             },
-            Request::Count { metrics } => Reply::Counted(self.count(&metrics)?),
+            Request::Count { loads, metrics } => Reply::Counted {
+                calls: self.count(loads, &metrics)?,
+            },
             Request::Files => Reply::Files {
                 paths: self.kernel.files()?,
             },
@@ -236,26 +239,44 @@ impl Harness {
     fn mark(&mut self) -> Result<Option<usize>> {
         let mut profiled = self.profiled()?;
         let device = profiled.bench.device;
+        let call = profiled.problems[0].1.clone();
         let graph = match device.queue() {
-            Some(queue) => profiled
-                .bench
-                .kernel
-                .capture(queue, std::slice::from_ref(&profiled.call))?,
+            Some(queue) => profiled.bench.kernel.capture(queue, &[call])?,
             None => None,
         };
-        profiled.prepare()?;
-        device.marked(&mut || profiled.launch())?;
+        profiled.prepare(0)?;
+        device.marked(&mut || profiled.launch(0))?;
         Ok(graph.map(|graph| graph.kernels()))
     }
 
-    fn count(&mut self, metrics: &[String]) -> Result<Counted> {
-        let mut profiled = self.profiled()?;
-        let device = profiled.bench.device;
-        device.count(metrics, &mut profiled)
+    /// Setting the counters up for a pass takes far longer than a call, so the problems share their passes as far as
+    /// their operands can lie side by side.
+    fn count(&mut self, loads: Vec<Load>, metrics: &[String]) -> Result<Vec<Counted>> {
+        let device = self.device.clone();
+        let (mut counted, mut waiting, mut memory) = (Vec::new(), Vec::new(), Vec::new());
+        let mut loads = loads.into_iter().peekable();
+        while let Some(load) = loads.next() {
+            self.load(load.clone())?;
+            let sets = self.parts()?.1.sets.clone();
+            let mut profiled = self.profiled()?;
+            if let Some(aside) = loads
+                .peek()
+                .and_then(|_| device.set_aside(sets.bytes_in_use()))
+            {
+                waiting.push((load, sets.copy_first_to(&*device, aside.address())?));
+                memory.push(aside);
+                continue;
+            }
+            profiled.problems.splice(..0, waiting.drain(..));
+            counted.extend(device.count(metrics, &mut profiled)?);
+            memory.clear();
+        }
+        Ok(counted)
     }
 
     fn save_inputs(&mut self, dir: &Path) -> Result<()> {
-        let Profiled { bench, call, .. } = self.profiled()?;
+        let Profiled { bench, problems } = self.profiled()?;
+        let call = &problems[0].1;
         for role in [Role::A, Role::B, Role::C] {
             let (matrix, path, mut written) =
                 (call[role], dir.join(format!("{}.bin", role.name())), Ok(()));
@@ -276,11 +297,8 @@ impl Harness {
         loaded.timer = None;
         loaded.checker.write_timed_inputs(&bench)?;
         bench.prepare(&call)?;
-        Ok(Profiled {
-            bench,
-            call,
-            mode: loaded.load.mode,
-        })
+        let problems = vec![(loaded.load.clone(), call)];
+        Ok(Profiled { bench, problems })
     }
 
     fn parts(&mut self) -> Result<(Bench<'_>, &mut Loaded, &mut Rest)> {
@@ -311,26 +329,5 @@ impl Loaded {
             }
         };
         Ok(self.timer.insert(timer))
-    }
-}
-
-/// The call that is timed, for a profiler.
-struct Profiled<'a> {
-    bench: Bench<'a>,
-    call: Call,
-    mode: Mode,
-}
-
-impl Repeatable for Profiled<'_> {
-    fn prepare(&mut self) -> Result<()> {
-        match self.mode {
-            Mode::Cold | Mode::Sustained => self.bench.device.evict(),
-            // The cache settles into its steady state only after a few calls.
-            Mode::Warm | Mode::Queued => (0..3).try_for_each(|_| self.launch()),
-        }
-    }
-
-    fn launch(&mut self) -> Result<()> {
-        self.bench.kernel.launch(&self.call)
     }
 }

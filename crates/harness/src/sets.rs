@@ -25,6 +25,7 @@ pub struct Sets {
     /// With addresses counted from the start of a set.
     relative: Call,
     pub set_bytes: usize,
+    workspace_bytes: usize,
     /// The address of the first set. The others lie below it.
     pub first: u64,
     /// How many sets there is room for.
@@ -97,6 +98,7 @@ impl Sets {
         Ok(Self {
             relative,
             set_bytes,
+            workspace_bytes,
             first,
             capacity,
             are_plain,
@@ -110,6 +112,18 @@ impl Sets {
             capacity,
             ..self.clone()
         }
+    }
+
+    /// From the start of the first set to the end of the workspace.
+    pub fn bytes_in_use(&self) -> usize {
+        self.set_bytes + TAIL + SLACK + self.workspace_bytes
+    }
+
+    /// Copies the bytes in use, and returns the call on that copy.
+    pub fn copy_first_to(&self, device: &dyn Device, address: u64) -> Result<Call> {
+        device.copy(self.first, address, self.bytes_in_use())?;
+        let call = self.lying_at(address, 1).call(0);
+        Ok(call.changed(|part| part.workspace = part.workspace - self.first + address))
     }
 
     pub fn call(&self, set: usize) -> Call {

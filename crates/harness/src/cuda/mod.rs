@@ -38,6 +38,11 @@ struct Cuda {
 
 /// The first GPU that the process can see.
 pub fn open() -> Result<Gpu> {
+    load_driver()?;
+    start()
+}
+
+fn load_driver() -> Result<()> {
     // SAFETY: loading NVIDIA's driver runs no code that could harm this process.
     let Ok(library) = (unsafe { Library::new("libcuda.so.1") }) else {
         return Err(Refusal::unavailable(
@@ -45,6 +50,12 @@ pub fn open() -> Result<Gpu> {
         ));
     };
     driver::install(Dialect::Cuda, library)?;
+    // The driver loads more libraries here. If it fails, so does the making of a context, which says why.
+    let _ = cudarc::driver::result::init();
+    Ok(())
+}
+
+fn start() -> Result<Gpu> {
     let start = || {
         let context = CudaContext::new(0)?;
         Gpu::start(Box::new(Cuda {
@@ -58,10 +69,12 @@ pub fn open() -> Result<Gpu> {
 }
 
 pub fn open_with_cublas() -> Result<(Rc<Gpu>, Cublas)> {
-    // Loading cuBLAS and starting the driver both take long, and neither needs the other.
+    // Loading cuBLAS and making a context both take long, and neither needs the other. But only one library can be
+    // loaded at a time, so the driver's comes first.
+    load_driver()?;
     let (gpu, version) = std::thread::scope(|scope| {
         let loading = scope.spawn(cublas::version);
-        (open(), loading.join().expect("it does not panic"))
+        (start(), loading.join().expect("it does not panic"))
     });
     let (version, gpu) = (version?, Rc::new(gpu?));
     let kernel = Cublas::new(&gpu, version)?;
@@ -89,8 +102,8 @@ impl GpuPlatform for Cuda {
         gpu.settle()
     }
 
-    fn count(&self, metrics: &[String], call: &mut dyn Repeatable) -> Result<Counted> {
-        self.counters.borrow_mut().count(metrics, call)
+    fn count(&self, metrics: &[String], calls: &mut dyn Repeatable) -> Result<Vec<Counted>> {
+        self.counters.borrow_mut().count(metrics, calls)
     }
 
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

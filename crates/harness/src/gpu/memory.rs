@@ -2,6 +2,7 @@
 
 use super::driver::{IpcHandle, LAZY_PEER_ACCESS, driver};
 use crate::Result;
+use crate::device::Aside;
 use crate::protocol::SharedAddress;
 
 /// The device's memory, in bytes.
@@ -43,6 +44,12 @@ impl Allocation {
             handle: handle.0,
             offset: address - self.address,
         })
+    }
+}
+
+impl Aside for Allocation {
+    fn address(&self) -> u64 {
+        self.address
     }
 }
 

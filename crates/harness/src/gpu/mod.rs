@@ -8,7 +8,7 @@ mod stream;
 pub use memory::{Allocation, memory};
 
 use super::Result;
-use super::device::{self, Device, Queue, Repeatable, Work};
+use super::device::{self, Aside, Device, Queue, Repeatable, Work};
 use super::findings::{Expected, Findings, Outputs};
 use super::operand::{Matrix, Pattern};
 use super::protocol::{Counted, SharedAddress};
@@ -45,7 +45,7 @@ pub trait GpuPlatform {
     fn marked(&self, gpu: &Gpu, work: Work) -> Result<()>;
 
     /// The counters of each kernel of a call.
-    fn count(&self, _metrics: &[String], _call: &mut dyn Repeatable) -> Result<Counted> {
+    fn count(&self, _metrics: &[String], _calls: &mut dyn Repeatable) -> Result<Vec<Counted>> {
         Err(device::cannot_count())
     }
 
@@ -139,6 +139,13 @@ impl Device for Gpu {
         Ok(operands.insert(Allocation::new(generous)?).address + offset)
     }
 
+    /// Half of the memory is left for whatever problem comes next.
+    fn set_aside(&self, bytes: usize) -> Option<Box<dyn Aside>> {
+        let memory = memory().ok()?;
+        let is_spare = memory.free.saturating_sub(bytes) > memory.total / 2;
+        Some(Box::new(is_spare.then(|| Allocation::new(bytes))?.ok()?))
+    }
+
     fn share(&self, address: u64) -> Option<SharedAddress> {
         self.operands.borrow().as_ref()?.share(address)
     }
@@ -202,8 +209,8 @@ impl Device for Gpu {
         self.platform.power_during(work)
     }
 
-    fn count(&self, metrics: &[String], call: &mut dyn Repeatable) -> Result<Counted> {
-        self.platform.count(metrics, call)
+    fn count(&self, metrics: &[String], calls: &mut dyn Repeatable) -> Result<Vec<Counted>> {
+        self.platform.count(metrics, calls)
     }
 
     fn marked(&self, work: Work) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::status::check;
 use crate::Result;
-use crate::device::Repeatable;
+use crate::device::Work;
 use cudarc::cupti::sys::{self, CUpti_ActivityKernel9, CUpti_ActivityKind, CUptiResult};
 use cudarc::driver::result::ctx;
 use cudarc::driver::sys::CUcontext;
@@ -30,8 +30,7 @@ pub struct Launch {
     pub local_bytes: f64,
 }
 
-/// Makes the call once.
-pub fn launches(call: &mut dyn Repeatable) -> Result<Vec<Launch>> {
+pub fn launches(work: Work) -> Result<Vec<Launch>> {
     ctx::synchronize()?;
     // SAFETY: the callbacks keep to CUPTI's contract for buffers.
     unsafe {
@@ -39,7 +38,7 @@ pub fn launches(call: &mut dyn Repeatable) -> Result<Vec<Launch>> {
         check("cuptiActivityRegisterCallbacks", registered)?;
         check("cuptiActivityEnable", sys::cuptiActivityEnable(KERNELS))?;
     }
-    let launched = call.launch().and_then(|()| Ok(ctx::synchronize()?));
+    let launched = work().and_then(|()| Ok(ctx::synchronize()?));
     // SAFETY: these take no pointers.
     unsafe {
         check("cuptiActivityDisable", sys::cuptiActivityDisable(KERNELS))?;

@@ -1,4 +1,4 @@
-//! Collecting a call's counters inside the worker, with CUPTI.
+//! Collecting calls' counters inside the worker, with CUPTI.
 
 mod activity;
 mod library;
@@ -15,6 +15,7 @@ use cudarc::driver::sys::CUdevice_attribute::{self as Attribute, *};
 use metrics::Metrics;
 use ranges::Profiler;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// ncu's name for the device's model, which is the one value that is not a number.
 const MODEL: &str = "device__attribute_display_name";
@@ -48,7 +49,7 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub fn count(&mut self, names: &[String], call: &mut dyn Repeatable) -> Result<Counted> {
+    pub fn count(&mut self, names: &[String], calls: &mut dyn Repeatable) -> Result<Vec<Counted>> {
         library::load()?;
         let context = result::ctx::get_current()?.expect("the device is open");
         let metrics = match self.metrics.take() {
@@ -61,26 +62,63 @@ impl Counters {
         };
         let metrics = self.metrics.insert(metrics);
 
-        let launches = activity::launches(call)?;
-        if launches.is_empty() {
-            return Err(Refusal::failed("the call launches no kernel"));
-        }
+        let found = find_kernels(calls)?;
+        // Every kernel of a pass is counted, also those that prepare for a call.
+        let mut collect = |profiler: &mut Profiler, count: usize| {
+            let mut work = || {
+                (0..count).try_for_each(|number| {
+                    calls.prepare(number)?;
+                    calls.launch(number)
+                })
+            };
+            profiler.collect(metrics, found[count - 1].ranges.end, &mut work)
+        };
         let mut profiler = match self.profiler.take() {
             Some(profiler) => profiler,
             None => {
                 // A profiler's first count includes work of its own, which shows in a small kernel's time and L2 hits.
                 let mut fresh = Profiler::enable(context)?;
-                fresh.collect(metrics, launches.len(), call)?;
+                collect(&mut fresh, 1)?;
                 fresh
             }
         };
         // One that fails is not kept, since it may be in the middle of a pass.
-        let passes = profiler.collect(metrics, launches.len(), call)?;
-        let profiler = self.profiler.insert(profiler);
+        let passes = collect(&mut profiler, found.len())?;
+        let counters = self.profiler.insert(profiler).counters();
+        let counted = |kernels: Kernels| kernels.evaluate(metrics, counters, passes);
+        found.into_iter().map(counted).collect()
+    }
+}
+
+/// The kernels of one call, and their places among all those of a pass.
+struct Kernels {
+    launches: Vec<Launch>,
+    ranges: Range<usize>,
+}
+
+fn find_kernels(calls: &mut dyn Repeatable) -> Result<Vec<Kernels>> {
+    let (mut found, mut end) = (Vec::new(), 0);
+    for number in 0..calls.calls() {
+        let start = end + activity::launches(&mut || calls.prepare(number))?.len();
+        let launches = activity::launches(&mut || calls.launch(number))?;
+        if launches.is_empty() {
+            return Err(Refusal::failed("the call launches no kernel"));
+        }
+        end = start + launches.len();
+        found.push(Kernels {
+            launches,
+            ranges: start..end,
+        });
+    }
+    Ok(found)
+}
+
+impl Kernels {
+    fn evaluate(self, metrics: &Metrics, counters: &[u8], passes: usize) -> Result<Counted> {
         let mut kernels = Vec::new();
-        for (index, launch) in launches.into_iter().enumerate() {
+        for (range, launch) in self.ranges.zip(self.launches) {
             let mut values = launch_values(&launch)?;
-            values.extend(metrics.evaluate(profiler.counters(), index)?);
+            values.extend(metrics.evaluate(counters, range)?);
             kernels.push(CountedKernel {
                 name: launch.name,
                 grid: launch.grid,
@@ -96,7 +134,7 @@ impl Counters {
                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?
             ),
-            missing: names.iter().filter(is_missing).cloned().collect(),
+            missing: metrics.asked.iter().filter(is_missing).cloned().collect(),
             passes,
             kernels,
         })

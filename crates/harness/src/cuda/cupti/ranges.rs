@@ -1,9 +1,9 @@
-//! The device's side of counting: repeating a call until every pass is in, with one range for each kernel.
+//! The device's side of counting: repeating calls until every pass is in, with one range for each kernel.
 
 use super::metrics::Metrics;
 use super::status::cupti;
 use crate::Result;
-use crate::device::Repeatable;
+use crate::device::Work;
 use crate::protocol::Refusal;
 use cudarc::cupti::sys::{
     CUpti_ProfilerRange, CUpti_ProfilerReplayMode, CUpti_RangeProfiler_Object,
@@ -17,7 +17,7 @@ const MOST_PASSES: usize = 500;
 /// Holds the device's counters until it is dropped.
 pub struct Profiler {
     object: *mut CUpti_RangeProfiler_Object,
-    /// The counters of the latest call, in CUPTI's own form.
+    /// The counters of the latest work, in CUPTI's own form.
     image: Vec<u8>,
 }
 
@@ -44,13 +44,8 @@ impl Profiler {
         &self.image
     }
 
-    /// Counts a call of this many kernels, and returns how many passes that took.
-    pub fn collect(
-        &mut self,
-        metrics: &Metrics,
-        kernels: usize,
-        call: &mut dyn Repeatable,
-    ) -> Result<usize> {
+    /// Counts work of this many kernels, and returns how many passes that took.
+    pub fn collect(&mut self, metrics: &Metrics, kernels: usize, work: Work) -> Result<usize> {
         let empty = self.empty_image(metrics, kernels)?;
         // CUPTI knows the last image until it is given the next.
         let _last = std::mem::replace(&mut self.image, empty);
@@ -69,7 +64,7 @@ impl Profiler {
             targetNestingLevel: 1,
         } up to targetNestingLevel)?;
         let mut passes = 1;
-        while !self.pass(call)? {
+        while !self.pass(work)? {
             passes += 1;
             if passes > MOST_PASSES {
                 return Err(unsteady());
@@ -107,13 +102,12 @@ impl Profiler {
     }
 
     /// Whether this was the last.
-    fn pass(&self, call: &mut dyn Repeatable) -> Result<bool> {
-        call.prepare()?;
+    fn pass(&self, work: Work) -> Result<bool> {
         ctx::synchronize()?;
         cupti!(cuptiRangeProfilerStart, CUpti_RangeProfiler_Start_Params {
             pRangeProfilerObject: self.object,
         } up to pRangeProfilerObject)?;
-        let launched = call.launch();
+        let launched = work();
         let stopped = cupti!(cuptiRangeProfilerStop, CUpti_RangeProfiler_Stop_Params {
             pRangeProfilerObject: self.object,
         } up to isAllPassSubmitted)?;
