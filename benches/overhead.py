@@ -48,7 +48,7 @@ def batch(setup: Setup) -> Iterator[Figure]:
 
 def item(setup: Setup) -> Iterator[Figure]:
     if setup.earlier is None:
-        raise UnavailableError("give a build of commit 4d2290f with --earlier")
+        raise UnavailableError("give a build of commit 8ff70ba with --earlier")
 
     def each_ms(binary: pathlib.Path | None) -> float:
         out = pathlib.Path(tempfile.mkdtemp(dir=setup.scratch))
@@ -56,7 +56,7 @@ def item(setup: Setup) -> Iterator[Figure]:
 
     ours, earlier = in_turn(25, lambda: each_ms(None), lambda: each_ms(setup.earlier))
     measured = f"{ours / earlier:.2f} times as long ({ours:.2f} ms against {earlier:.2f} ms)"
-    yield Figure("a trivial item, against commit 4d2290f", measured, "no longer, to within 5%", ours <= 1.05 * earlier)
+    yield Figure("a trivial item, against commit 8ff70ba", measured, "no longer, to within 5%", ours <= 1.05 * earlier)
 
 
 def compare(setup: Setup) -> Iterator[Figure]:
