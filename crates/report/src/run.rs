@@ -197,6 +197,9 @@ fn notes(run: &Run, row: &Row) -> Vec<String> {
     if let Some(factor) = row.measurement.widened_tolerance() {
         notes.push(Reason::WidenedTolerance(factor).to_string());
     }
+    if let Some(time) = row.measurement.prepare_ns.map(text::duration) {
+        notes.push(format!("its weights took {time} to prepare, once"));
+    }
     if row.measurement.timing.method == Some(Method::HeldEvents) {
         notes.push("timed between events, since it cannot be captured in a graph".into());
     }

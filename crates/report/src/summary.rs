@@ -47,6 +47,8 @@ struct Item<'a> {
     timing: &'a Timing,
     checked: bool,
     error_multiple: Option<f64>,
+    seed: Option<u64>,
+    prepare_ns: Option<f64>,
     /// The factor by which the suite widened the check.
     tolerance: Option<f64>,
     device: Option<&'a str>,
@@ -90,6 +92,8 @@ impl<'a> From<&'a Row> for Item<'a> {
             timing: &found.timing,
             checked: found.checked,
             error_multiple: found.error_multiple,
+            seed: found.seed,
+            prepare_ns: found.prepare_ns,
             tolerance: found.tolerance,
             device: row.dir.as_ref().map(|_| row.device().name()),
             commit: row
@@ -142,7 +146,7 @@ impl Report for Run {
         header.extend(vocabulary::all().map(|metric| metric.key));
         header.extend(["timing", "roofline_share_at_clock", "sampled_clock_mhz"]);
         header.extend(["power_w", "energy_j", "tolerance", "calls", "app_time_ns"]);
-        header.extend(["checked", "error_multiple"]);
+        header.extend(["checked", "error_multiple", "prepare_ns"]);
         sheet::write(header, self.rows.iter().map(|row| Item::from(row).cells()))
     }
 
@@ -179,7 +183,8 @@ impl Item<'_> {
         ];
         cells.extend(readings.map(sheet::plain));
         cells.extend([sheet::plain(self.calls), sheet::plain(self.app_time_ns)]);
-        cells.extend([self.checked.to_string(), sheet::plain(self.error_multiple)]);
+        cells.push(self.checked.to_string());
+        cells.extend([self.error_multiple, self.prepare_ns].map(sheet::plain));
         cells
     }
 }

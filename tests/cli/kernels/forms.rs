@@ -107,8 +107,9 @@ def peeks(a, prepared): pass";
     let items = run(&sandbox, "[kernel.py::slow, kernel.py::peeks]", [problem]);
     assert_eq!(sandbox.statuses("out"), "ok failed");
     contains(&errors(&sandbox)[1], "prepare takes `a`");
-    let measurement = &sandbox.json("out/data_00/result.json")["measurements"][0];
-    assert!(measurement["prepare_ns"].as_f64().unwrap() >= 5e7);
+    assert!(items[0]["prepare_ns"].as_f64().unwrap() >= 5e7);
+    assert!(items[0]["seed"].is_u64());
+    contains(&sandbox.read("out/report.md"), "ms to prepare");
     assert!(items[0]["time_ns"].as_f64().unwrap() < 5e7);
     sandbox
         .shell("cat out/data_00/repeat.sh")

@@ -31,7 +31,7 @@ fn every_format_gives_the_error_and_a_comparison_its_ratio() {
             .says("speed was bought with accuracy: the error is 6.0 times");
     }
     assert_eq!(sandbox.items("nights/b")[0]["error_multiple"], 7.5);
-    contains(&sandbox.read("nights/b/summary.csv"), ",true,7.5\n");
+    contains(&sandbox.read("nights/b/summary.csv"), ",true,7.5,\n");
     let compared = sandbox
         .ok("compare nights/a nights/b --format json --output_dir c")
         .json();
