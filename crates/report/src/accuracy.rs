@@ -30,6 +30,15 @@ pub(super) fn unchecked_cell() -> Cell {
     Cell::of(UNCHECKED).toned(Tone::Warning)
 }
 
+/// Marks what stands for several times, of which some may be unchecked.
+pub(super) fn mark(what: &str, unchecked: usize, times: usize) -> String {
+    match unchecked {
+        0 => what.into(),
+        all if all == times => format!("{what} ({UNCHECKED})"),
+        some => format!("{what} ({some} of {times} {UNCHECKED})"),
+    }
+}
+
 /// A result's time in running text: `5.8 us (error 1.02x)` or `5.8 us (unchecked)`.
 pub fn time_and_error(found: &Measurement) -> Option<String> {
     let time = text::duration(found.time_ns()?);

@@ -1,6 +1,6 @@
 //! One GEMM on several clients: a row of their times, and a chart of their speed-ups.
 
-use super::accuracy::{self, UNCHECKED};
+use super::accuracy;
 use super::chart::{self, SpeedUps};
 use super::page::{Cell, Detail, Line, Section, Setting, percent};
 use crate::compare::{Guidepost, Guideposts};
@@ -179,9 +179,9 @@ fn speed_ups(all: &Guideposts) -> Section {
                 .collect(),
         })
         .collect();
-    let title = |column: usize| match comparable.iter().any(|gemm| gemm.is_unchecked(column)) {
-        true => format!("{} ({UNCHECKED})", all.titles[column]),
-        false => all.titles[column].clone(),
+    let title = |column: usize| {
+        let unchecked = comparable.iter().filter(|gemm| gemm.is_unchecked(column));
+        accuracy::mark(&all.titles[column], unchecked.count(), comparable.len())
     };
     let clients: Vec<String> = others.iter().copied().map(title).collect();
     let mut intro = "A mark to the right of the dashed line is faster.".to_owned();

@@ -53,7 +53,7 @@ pub struct Cell {
     pub value: Option<f64>,
     /// Stands in for the text in HTML.
     pub svg: Option<String>,
-    /// Its colour on a terminal.
+    /// Its colour on a terminal, and in HTML that of a word among numbers.
     pub tone: Tone,
 }
 

@@ -131,10 +131,7 @@ fn summary(workload: &Workload) -> String {
 
 fn time_of(total: &Total) -> String {
     let time = text::duration(total.measured_ns);
-    match total.is_unchecked {
-        true => format!("{time} ({})", accuracy::UNCHECKED),
-        false => time,
-    }
+    accuracy::mark(&time, total.unchecked, total.coverage.problems)
 }
 
 /// Each client's total and what it covers, for the head of the page.
@@ -163,7 +160,7 @@ impl From<&Total> for TotalJson {
             total_time_ns: total.whole_ns(),
             measured_time_ns: total.measured_ns,
             coverage: total.coverage,
-            checked: !total.is_unchecked,
+            checked: total.unchecked == 0,
         }
     }
 }

@@ -31,7 +31,7 @@ fn every_format_gives_the_error_and_a_comparison_its_ratio() {
             .says("speed was bought with accuracy: the error is 6.0 times");
     }
     assert_eq!(sandbox.items("nights/b")[0]["error_multiple"], 7.5);
-    contains(&sandbox.read("nights/b/summary.csv"), ",true,7.5,\n");
+    contains(&sandbox.read("nights/b/summary.csv"), ",true,7.5,");
     let compared = sandbox
         .ok("compare nights/a nights/b --format json --output_dir c")
         .json();
@@ -78,4 +78,20 @@ fn a_kernel_that_computes_nothing_is_not_the_best_of_unchecked_ones() {
         .says("idle.c is faster, but unchecked");
     assert!(!shown.stdout.contains("of best"), "{}", shown.stdout);
     contains(&sandbox.read("out/report.html"), "idle.c (unchecked)");
+}
+
+#[test]
+fn a_total_says_how_many_of_its_times_are_unchecked() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "defaults: {M: 8, N: 8, calls: 2}\nproblems: [{K: 8}, {K: 16, noCheck: true}]",
+    );
+    sandbox
+        .ok("run --suite s.yaml --backend cpu --repeats 1 --no_guard --output_dir out")
+        .says("(1 of 2 unchecked)");
+    contains(
+        &sandbox.read("out/report.html"),
+        r#"class="n warn">unchecked"#,
+    );
 }

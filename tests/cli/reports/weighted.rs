@@ -42,7 +42,7 @@ fn a_run_is_ordered_by_share_and_held_against_the_application() {
         ["name", "share", "gap"].map(|key| column(problems, key)),
         ["hot small rare", "0.6 0.3 0.1", "true false false"]
     );
-    contains(&sandbox.read("out/summary.csv"), ",30,125000,false,\n");
+    contains(&sandbox.read("out/summary.csv"), ",30,125000,false,");
     let failed = sandbox
         .set("CRASH", "10")
         .run(&format!("{RUN} bad --format json"))

@@ -28,8 +28,8 @@ pub struct Workload<'a> {
 pub struct Total {
     pub measured_ns: f64,
     pub coverage: Coverage,
-    /// Whether any of those times is unchecked.
-    pub is_unchecked: bool,
+    /// How many of those times are unchecked.
+    pub unchecked: usize,
 }
 
 /// What all the calls of one problem cost.
@@ -142,7 +142,7 @@ impl<'a> Workload<'a> {
             let calls = calls_of(row);
             total.measured_ns += calls as f64 * time_ns;
             total.coverage.take_in(calls);
-            total.is_unchecked |= !row.measurement.checked;
+            total.unchecked += usize::from(!row.measurement.checked);
             if row.client() == client {
                 let best = identity_of(row).map(|gemm| fastest[&gemm]);
                 let best = best.filter(|best| time_of(best) < Some(time_ns));
