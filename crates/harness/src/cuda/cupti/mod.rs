@@ -73,11 +73,12 @@ impl Counters {
             };
             profiler.collect(metrics, found[count - 1].ranges.end, &mut work)
         };
-        let mut profiler = match self.profiler.take() {
+        let ranges = found.last().map_or(0, |last| last.ranges.end);
+        let mut profiler = match self.profiler.take().filter(|kept| kept.capacity >= ranges) {
             Some(profiler) => profiler,
             None => {
                 // A profiler's first count includes work of its own, which shows in a small kernel's time and L2 hits.
-                let mut fresh = Profiler::enable(context)?;
+                let mut fresh = Profiler::enable(context, ranges)?;
                 collect(&mut fresh, 1)?;
                 fresh
             }

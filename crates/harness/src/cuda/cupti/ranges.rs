@@ -19,6 +19,8 @@ pub struct Profiler {
     object: *mut CUpti_RangeProfiler_Object,
     /// The counters of the latest work, in CUPTI's own form.
     image: Vec<u8>,
+    /// The most kernels in a pass. CUPTI sizes its buffers once, and drops what does not fit.
+    pub capacity: usize,
 }
 
 impl Drop for Profiler {
@@ -30,13 +32,14 @@ impl Drop for Profiler {
 }
 
 impl Profiler {
-    pub fn enable(context: CUcontext) -> Result<Self> {
+    pub fn enable(context: CUcontext, capacity: usize) -> Result<Self> {
         let enabled = cupti!(cuptiRangeProfilerEnable, CUpti_RangeProfiler_Enable_Params {
             ctx: context,
         } up to pRangeProfilerObject)?;
         Ok(Self {
             object: enabled.pRangeProfilerObject,
             image: Vec::new(),
+            capacity,
         })
     }
 
@@ -46,7 +49,7 @@ impl Profiler {
 
     /// Counts work of this many kernels, and returns how many passes that took.
     pub fn collect(&mut self, metrics: &Metrics, kernels: usize, work: Work) -> Result<usize> {
-        let empty = self.empty_image(metrics, kernels)?;
+        let empty = self.empty_image(metrics)?;
         // CUPTI knows the last image until it is given the next.
         let _last = std::mem::replace(&mut self.image, empty);
         // We do the replaying, because CUPTI's own would empty the cache before each pass.
@@ -58,7 +61,7 @@ impl Profiler {
             pCounterDataImage: self.image.as_mut_ptr(),
             range: CUpti_ProfilerRange::CUPTI_AutoRange,
             replayMode: CUpti_ProfilerReplayMode::CUPTI_UserReplay,
-            maxRangesPerPass: kernels,
+            maxRangesPerPass: self.capacity,
             numNestingLevels: 1,
             minNestingLevel: 1,
             targetNestingLevel: 1,
@@ -83,14 +86,14 @@ impl Profiler {
         Ok(passes)
     }
 
-    fn empty_image(&self, metrics: &Metrics, kernels: usize) -> Result<Vec<u8>> {
+    fn empty_image(&self, metrics: &Metrics) -> Result<Vec<u8>> {
         let mut names = metrics.names();
         let size = cupti!(cuptiRangeProfilerGetCounterDataSize, CUpti_RangeProfiler_GetCounterDataSize_Params {
             pRangeProfilerObject: self.object,
             pMetricNames: names.as_mut_ptr(),
             numMetrics: names.len(),
-            maxNumOfRanges: kernels,
-            maxNumRangeTreeNodes: kernels as u32,
+            maxNumOfRanges: self.capacity,
+            maxNumRangeTreeNodes: self.capacity as u32,
         } up to counterDataSize)?;
         let mut image = vec![0; size.counterDataSize];
         cupti!(cuptiRangeProfilerCounterDataImageInitialize, CUpti_RangeProfiler_CounterDataImage_Initialize_Params {
