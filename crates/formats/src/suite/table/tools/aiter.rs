@@ -1,9 +1,9 @@
 //! aiter's tuned and untuned tables. Each row is a linear layer: row-major activations (M, K) times weights (N, K).
 
-use super::super::rows::Row;
-use super::super::sheet::{EXPERT_SIZES, Sheet};
 use super::words::{Tool, Words, among, unknown};
 use crate::suite::field;
+use crate::suite::table::rows::Row;
+use crate::suite::table::sheet::{EXPERT_SIZES, Sheet};
 use model::problem::DataType;
 use regex::Regex;
 use std::sync::LazyLock;

@@ -1,8 +1,8 @@
 //! The reports of CUTLASS's profiler and of IREE's, which give each matrix a type and an order.
 
-use super::super::rows::Row;
-use super::super::sheet::Sheet;
 use super::words::{Tool, Words, among, unknown};
+use crate::suite::table::rows::Row;
+use crate::suite::table::sheet::Sheet;
 
 pub(super) const PROFILER: Tool = Tool {
     description: "a report of CUTLASS's profiler, with each problem once",

@@ -1,8 +1,8 @@
 //! The GEMM sheet of TraceLens's report on a PyTorch trace. Its cells are Python's tuples.
 
-use super::super::rows::Row;
-use super::super::sheet::Sheet;
 use super::words::{Tool, Words, among, unknown};
+use crate::suite::table::rows::Row;
+use crate::suite::table::sheet::Sheet;
 use model::problem::DataType;
 
 pub(super) const TRACELENS: Tool = Tool {

@@ -1,9 +1,9 @@
 //! What a tool's reader declares, and what it makes of a row.
 
-use super::super::rows::Row;
-use super::super::sheet::Sheet;
+use crate::suite::table::rows::Row;
+use crate::suite::table::sheet::Sheet;
 
-pub(in super::super) struct Tool {
+pub struct Tool {
     /// Follows "read as".
     pub description: &'static str,
     pub knows: fn(&Sheet) -> bool,
@@ -17,7 +17,7 @@ pub(in super::super) struct Tool {
 
 /// Fields of one problem, in a suite's words.
 #[derive(Default, Clone)]
-pub(in super::super) struct Words {
+pub struct Words {
     /// What the row says.
     pub said: Vec<(&'static str, String)>,
     /// What the tool means where nothing says otherwise.

@@ -1,16 +1,16 @@
 //! How one layer is quantised, in the words of each tool that quantises.
 
-use super::super::config::{Result, given, whole};
+use crate::suite::application::model::config::{Result, given, whole};
 use crate::yaml::Node;
 use model::error::Mistake;
 use model::problem::{Block, DataType, Factor, Scale};
 use model::text;
 
 /// The type of an operand, and how many of its elements share a factor.
-pub(in super::super) type Grain = (DataType, Scale);
+pub type Grain = (DataType, Scale);
 
 #[derive(Clone, PartialEq)]
-pub(in super::super) struct Scheme {
+pub struct Scheme {
     pub weights: Grain,
     /// Absent where they stay in the model's plain type.
     pub activations: Option<Grain>,
