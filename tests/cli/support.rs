@@ -55,7 +55,7 @@ pub fn has_module(name: &str) -> bool {
     is_at_hand(found, &format!("python3 has no {name}"))
 }
 
-fn is_at_hand(found: bool, otherwise: &str) -> bool {
+pub fn is_at_hand(found: bool, otherwise: &str) -> bool {
     if !found {
         assert!(
             std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(),

@@ -1,6 +1,6 @@
 //! `ab` and `bisect`, where each side has a kernel file of its own.
 //!
-//! A busy machine makes any verdict on the CPU inconclusive, so verdicts on speed are tested on the stand-in GPU.
+//! A busy machine makes any verdict on the CPU inconclusive, so verdicts on speed are tested on the fake GPU.
 
 use super::*;
 
@@ -57,13 +57,13 @@ fn each_side_compiles_its_own_header_and_a_slowdown_is_explained() {
 }
 
 /// Functions whose behaviour depends on whose memory they are given.
-const PLACED_KERNELS: &str = "#include <unistd.h>
+const PLACED_KERNELS: &str = "extern \"C\" int standin_owner_of(const void *memory);
 GEMMPROF_EXPORT int placed(const gemmprof_call *call) {
-    prologue<<<1 + standin::owner_of(call->a) % 61, 1, 0, call->stream>>>(0);
+    prologue<<<1 + standin_owner_of(call->a) % 61, 1, 0, call->stream>>>(0);
     return gemm(call);
 }
 GEMMPROF_EXPORT int rude_guest(const gemmprof_call *call) {
-    return standin::owner_of(call->a) == getpid() ? gemm(call) : writes_past_output(call);
+    return standin_owner_of(call->a) == getpid() ? gemm(call) : writes_past_output(call);
 }";
 
 fn with_placed_kernels() -> Option<Sandbox> {

@@ -1,29 +1,36 @@
-//! The harness on an AMD GPU: over a stand-in runtime, and over the real one as far as "no device".
+//! The harness on AMD's path: HIP's real runtime, over a fake of the layer beneath it.
 
 use super::*;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-/// What the stand-in's clock charges for each block of a kernel. `streams.hip` launches one for each column.
+/// What the fake's clock charges for each block of a kernel. `streams.hip` launches one for each column.
 const BLOCK_NS: f64 = 1e5;
 
-/// The directory of the stand-in libamdhip64, which is built once.
-static RUNTIME: LazyLock<PathBuf> = LazyLock::new(|| {
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin-hip");
-    let script = "rm -rf \"$1\"; mkdir -p \"$1\"; cd \"$1\"; ln -s \"$0/hipcc\" .
-        c++ -std=c++20 -O1 -w -shared -fPIC \"$0/runtime.cpp\" -o libamdhip64.so";
-    let mut build = Command::new("sh");
-    build
-        .args(["-ec", script])
-        .arg(repository("tests/standins/hip"))
-        .arg(&dir);
-    assert!(build.status().unwrap().success());
+/// Where `tests/standins/hip/install` puts the runtime.
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let usual = || {
+        std::env::home_dir()
+            .unwrap()
+            .join(".cache/gemmprof-test-hip")
+    };
+    std::env::var_os("GEMMPROF_TEST_HIP").map_or_else(usual, PathBuf::from)
+});
+
+/// A `ROCM_PATH` with that runtime and the fake, which is built once.
+static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rocm");
+    let _ = std::fs::remove_dir_all(&dir);
+    let mut build = Command::new(repository("tests/standins/hip/build"));
+    assert!(build.args([&*INSTALLED, &dir]).status().unwrap().success());
     dir
 });
 
-/// A machine with one stand-in GPU. It needs HIP's real headers, which come with hipcc.
+/// A machine with one fake GPU. It needs HIP's headers, which come with hipcc.
 pub(super) fn amd_machine() -> Option<Sandbox> {
-    if !installed("hipcc") {
+    let has_runtime = INSTALLED.join("lib/libamdhip64.so").exists();
+    let cure = "HIP's runtime is not installed; run tests/standins/hip/install";
+    if !(installed("hipcc") && installed("clang++-19") && is_at_hand(has_runtime, cure)) {
         return None;
     }
     let mut sandbox = with_kernels();
@@ -31,10 +38,8 @@ pub(super) fn amd_machine() -> Option<Sandbox> {
         sandbox.standin(tool, &format!("bin/{tool}"));
     }
     sandbox.standin("hip/hipcc", "bin/hipcc");
-    let runtime = RUNTIME.to_str().unwrap();
-    sandbox
-        .set("STANDIN_HIP", runtime)
-        .set("LD_LIBRARY_PATH", runtime);
+    let rocm = ROCM.to_str().unwrap();
+    sandbox.set("STANDIN_HIP", rocm).set("ROCM_PATH", rocm);
     Some(sandbox)
 }
 
@@ -74,34 +79,63 @@ fn every_mode_times_the_kernel_and_nothing_of_the_harness() {
 }
 
 #[test]
-fn a_call_that_cannot_be_captured_is_timed_another_way_and_mistakes_are_caught() {
+fn whatever_a_calls_habit_all_its_work_is_timed() {
     let Some(sandbox) = amd_machine() else { return };
-    let functions = [
-        "gemm",
-        "null_stream",
-        "waits",
-        "other_stream",
-        "edge_tile",
-        "writes_past_output",
+    // Each with its method, and the blocks that it launches.
+    let habits = [
+        ("gemm", "graph", 3.0),
+        ("allocates", "gpu_events", 3.0),
+        ("waits", "gpu_events", 3.0),
+        ("waits_for_device", "gpu_events", 3.0),
+        ("all_on_null", "held_events", 3.0),
+        ("product_on_null", "held_events", 4.0),
+        ("extra_on_null", "held_events", 6.0),
     ];
-    sandbox
-        .run(&format!("{RUN} {}", clients("streams.hip", functions)))
-        .exits(3);
-    assert_eq!(
-        sandbox.statuses("out"),
-        "ok ok ok incorrect incorrect incorrect"
-    );
-    let items = sandbox.items("out");
-    assert_eq!(items[0]["timing"]["method"], "graph");
-    assert_ne!(items[1]["timing"]["method"], "graph");
-    assert_eq!(items[2]["timing"]["method"], "gpu_events");
-    for item in &items[..3] {
-        near(&item["time_ns"], 19.0 * BLOCK_NS, 1.0);
+    sandbox.write("suite.yaml", "problems: [{M: 8, N: 3, K: 8}]");
+    sandbox.ok(&format!(
+        "{RUN} {}",
+        clients("streams.hip", habits.map(|habit| habit.0))
+    ));
+    for (item, (habit, method, blocks)) in sandbox.items("out").iter().zip(habits) {
+        assert_eq!(item["timing"]["method"], method, "{habit}");
+        near(&item["time_ns"], blocks * BLOCK_NS, 1.0);
     }
-    let errors = errors(&sandbox);
-    contains(&errors[3], "another stream");
-    contains(&errors[4], "rows 32 to 36");
-    contains(&errors[5], "past the end of D");
+}
+
+#[test]
+fn mistakes_and_faults_are_caught() {
+    let Some(sandbox) = amd_machine() else { return };
+    let cases = [
+        ("other_stream", "incorrect", "another stream"),
+        ("forks", "incorrect", "another stream"),
+        ("edge_tile", "incorrect", "rows 32 to 36"),
+        ("writes_past_output", "incorrect", "past the end of D"),
+        ("too_many_threads", "failed", "returned the error code"),
+        ("bad_address", "failed", "killed by signal"),
+        ("gemm", "ok", ""),
+    ];
+    let run = format!("{RUN} {}", clients("streams.hip", cases.map(|case| case.0)));
+    sandbox.run(&run).exits(3);
+    assert_eq!(sandbox.statuses("out"), cases.map(|case| case.1).join(" "));
+    for (error, (_, _, reason)) in errors(&sandbox).iter().zip(cases) {
+        contains(error, reason);
+    }
+}
+
+#[test]
+fn no_system_fence_falls_inside_a_timed_round() {
+    let Some(mut sandbox) = amd_machine() else {
+        return;
+    };
+    let run = format!("{RUN} --client streams.hip --timing warm");
+    sandbox.set("STANDIN_PACKETS", "packets").ok(&run);
+    let packets = sandbox.read("packets");
+    let rounds = packets.split("harness_stamp\n").skip(1).step_by(2);
+    let rounds: Vec<_> = rounds.filter(|round| round.contains("columns")).collect();
+    assert!(rounds.len() > 3, "{packets}");
+    for round in rounds {
+        assert!(!round.contains("system fence"), "{round}");
+    }
 }
 
 #[test]

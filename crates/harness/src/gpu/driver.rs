@@ -20,6 +20,8 @@ pub const LAZY_PEER_ACCESS: c_uint = 1;
 pub const BLOCKING_STREAM: c_uint = 0;
 /// An event that records the time.
 pub const TIMED_EVENT: c_uint = 0;
+/// Without it each of HIP's events writes back and empties the caches. It dates from ROCm 5.6.
+pub const HIP_UNFENCED_EVENT: c_uint = 0x2000_0000;
 /// In this mode whatever a graph could not repeat, such as allocating, makes a capture fail.
 pub const THREAD_LOCAL_CAPTURE: c_int = 1;
 /// Host memory that the device can address.
@@ -133,6 +135,10 @@ impl Driver {
         &self.library
     }
 
+    pub fn is_hip(&self) -> bool {
+        self.dialect == Dialect::Hip
+    }
+
     /// The flags of host memory through which a running kernel and the host can signal to each other.
     pub fn shared_memory_flags(&self) -> c_uint {
         self.dialect.shared_memory_flags()
@@ -196,6 +202,8 @@ impl Status {
     pub const ILLEGAL_ADDRESS: Self = Self(700);
     /// Only CUDA's.
     const MISALIGNED_ADDRESS: Self = Self(716);
+    /// A captured call did something that a graph cannot repeat.
+    pub const CAPTURE_INVALIDATED: Self = Self(901);
     /// A capture ended with work on another stream that nothing waits for.
     pub const CAPTURE_UNJOINED: Self = Self(904);
 

@@ -9,7 +9,15 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// How often a call is repeated to see whether it uses the null stream, and the host's time after which fewer will do.
+const PROBE_REPEATS: usize = 16;
+const PROBE_TIME: Duration = Duration::from_millis(20);
+/// Far longer than those take to queue.
+const PROBE_HOLD: Duration = Duration::from_secs(1);
+/// Less than that many of the shortest kernels take.
+const LEAST_ESCAPED_NS: f64 = 8000.0;
 
 /// Host memory that the device reads and writes directly.
 #[repr(C)]
@@ -72,6 +80,99 @@ impl Stream {
     pub fn handle(&self) -> Handle {
         self.handle
     }
+
+    fn record_on(&self, stream: Handle, event: usize) -> Result<()> {
+        let mut events = self.events.borrow_mut();
+        // Many at once, so that the host's time for this seldom falls between two launches.
+        for _ in events.len()..(event + 1).next_multiple_of(64) {
+            events.push(create_event()?);
+        }
+        // SAFETY: neither the events nor the stream are ever destroyed.
+        unsafe { (driver().record_event)(events[event], stream) }.check()
+    }
+
+    /// What `work` queues on this stream; `None` if that cannot be captured, or holds no kernel.
+    fn recording_of(&self, work: Work) -> Result<Option<Recording>> {
+        self.begin_capture()?;
+        let queued = work();
+        let (ended, graph) = self.end_capture();
+        if ended == Status::CAPTURE_UNJOINED {
+            return Err(Refusal::incorrect(
+                "the call returns with work left running on another stream. \
+                 Likely reason: the stream that it was given is not made to wait for that one.",
+            )
+            .spoiling());
+        }
+        if ended.check().is_err() {
+            if ended == Status::CAPTURE_INVALIDATED && driver().is_hip() {
+                self.revalidate()?;
+            }
+            // An error that does not come from capturing will be met again when the call is launched.
+            return Ok(None);
+        }
+        let recording = Recording::new(graph)?;
+        Ok(Some(recording).filter(|recording| queued.is_ok() && recording.kernels > 0))
+    }
+
+    fn begin_capture(&self) -> Result<()> {
+        // SAFETY: the stream is never destroyed.
+        unsafe { (driver().begin_capture)(self.handle, driver::THREAD_LOCAL_CAPTURE) }.check()
+    }
+
+    fn end_capture(&self) -> (Status, Handle) {
+        let mut graph = ptr::null_mut();
+        // SAFETY: the stream is never destroyed.
+        let status = unsafe { (driver().end_capture)(self.handle, &mut graph) };
+        (status, graph)
+    }
+
+    /// HIP refuses all work on a stream whose capture has failed, until another capture succeeds.
+    fn revalidate(&self) -> Result<()> {
+        self.begin_capture()?;
+        let (ended, graph) = self.end_capture();
+        ended.check()?;
+        Recording::new(graph).map(drop)
+    }
+
+    /// Whether a graph would hold all that `work` does. Where CUDA fails a capture, HIP lets work on the null stream run at
+    /// once and leaves it out. So that stream is timed during a trial capture, while a hold keeps the host's time out.
+    fn captures_all(&self, work: Work) -> Result<bool> {
+        let null = ptr::null_mut();
+        self.hold(PROBE_HOLD)?;
+        let trial = (|| {
+            self.record_on(null, 0)?;
+            self.record_on(null, 1)?;
+            let recording = self.recording_of(work)?;
+            self.record_on(null, 2).map(|()| recording)
+        })();
+        self.release();
+        let is_captured = trial?.is_some();
+        // SAFETY: the null stream is always there.
+        unsafe { (driver().wait_for_stream)(null) }.check()?;
+        Ok(is_captured && self.elapsed_ns(1, 2)? - self.elapsed_ns(0, 1)? < LEAST_ESCAPED_NS)
+    }
+}
+
+fn create_event() -> Result<Handle> {
+    let create = |flags| {
+        let mut event = ptr::null_mut();
+        // SAFETY: it writes only the handle.
+        unsafe { (driver().create_event)(&mut event, flags) }.check()?;
+        Ok(event)
+    };
+    if driver().is_hip()
+        && let Ok(event) = create(driver::HIP_UNFENCED_EVENT)
+    {
+        return Ok(event);
+    }
+    create(driver::TIMED_EVENT)
+}
+
+fn repeat(work: Work) -> Result<()> {
+    let started = Instant::now();
+    let mut repeats =
+        (0..PROBE_REPEATS).take_while(|&done| done == 0 || started.elapsed() < PROBE_TIME);
+    repeats.try_for_each(|_| work())
 }
 
 impl Queue for Stream {
@@ -85,18 +186,7 @@ impl Queue for Stream {
     }
 
     fn record(&self, event: usize) -> Result<()> {
-        let mut events = self.events.borrow_mut();
-        if events.len() <= event {
-            // Many at once, so that the host's time for this seldom falls between two launches.
-            for _ in events.len()..(event + 1).next_multiple_of(64) {
-                let mut created = ptr::null_mut();
-                // SAFETY: it writes only the handle.
-                unsafe { (driver().create_event)(&mut created, driver::TIMED_EVENT) }.check()?;
-                events.push(created);
-            }
-        }
-        // SAFETY: neither the events nor the stream are ever destroyed.
-        unsafe { (driver().record_event)(events[event], self.handle) }.check()
+        self.record_on(self.handle, event)
     }
 
     fn elapsed_ns(&self, start: usize, end: usize) -> Result<f64> {
@@ -108,35 +198,22 @@ impl Queue for Stream {
     }
 
     fn capture(&self, work: Work) -> Result<Option<Box<dyn Graph>>> {
-        // SAFETY: the stream is never destroyed.
-        unsafe { (driver().begin_capture)(self.handle, driver::THREAD_LOCAL_CAPTURE) }.check()?;
-        let queued = work();
-        let mut graph = ptr::null_mut();
-        // SAFETY: as above.
-        let ended = unsafe { (driver().end_capture)(self.handle, &mut graph) };
-        if ended == Status::CAPTURE_UNJOINED {
-            return Err(Refusal::incorrect(
-                "the call returns with work left running on another stream. \
-                 Likely reason: the stream that it was given is not made to wait for that one.",
-            )
-            .spoiling());
-        }
-        if ended.check().is_err() {
-            // An error that does not come from capturing will be met again when the call is launched.
+        // Long work shows in one call, and need not be waited for many times.
+        if driver().is_hip()
+            && !(self.captures_all(work)? && self.captures_all(&mut || repeat(work))?)
+        {
             return Ok(None);
         }
-        let graph = Recording(graph);
-        let kernels = count_kernels(graph.0)?;
-        if queued.is_err() || kernels == 0 {
+        let Some(recording) = self.recording_of(work)? else {
             return Ok(None);
-        }
+        };
         let mut executable = ptr::null_mut();
         // SAFETY: the graph is whole, and the executable does not refer to it.
-        unsafe { (driver().instantiate)(&mut executable, graph.0, 0) }.check()?;
+        unsafe { (driver().instantiate)(&mut executable, recording.graph, 0) }.check()?;
         Ok(Some(Box::new(Replayable {
             executable,
             stream: self.handle,
-            kernels,
+            kernels: recording.kernels,
         })))
     }
 
@@ -170,12 +247,22 @@ impl Queue for Stream {
 }
 
 /// A graph as it was captured.
-struct Recording(Handle);
+struct Recording {
+    graph: Handle,
+    kernels: usize,
+}
+
+impl Recording {
+    fn new(graph: Handle) -> Result<Self> {
+        let kernels = count_kernels(graph)?;
+        Ok(Self { graph, kernels })
+    }
+}
 
 impl Drop for Recording {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once.
-        let _ = unsafe { (driver().destroy_graph)(self.0) };
+        let _ = unsafe { (driver().destroy_graph)(self.graph) };
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::gpu::driver::{
-    BLOCKING_STREAM, HIP_SIGNATURES, THREAD_LOCAL_CAPTURE, TIMED_EVENT, hip_kernel_node,
+    BLOCKING_STREAM, HIP_SIGNATURES, HIP_UNFENCED_EVENT, THREAD_LOCAL_CAPTURE, TIMED_EVENT,
+    hip_kernel_node,
 };
 use std::process::Command;
 
@@ -101,12 +102,16 @@ fn every_signature_and_constant_is_that_of_the_real_headers() {
             parameters.join(", ")
         );
     }
-    let constants: [(&str, i64); 9] = [
+    let constants: [(&str, i64); 10] = [
         ("hipSuccess", Status::SUCCESS.0.into()),
         ("hipErrorIllegalAddress", Status::ILLEGAL_ADDRESS.0.into()),
         (
             "hipErrorStreamCaptureUnjoined",
             Status::CAPTURE_UNJOINED.0.into(),
+        ),
+        (
+            "hipErrorStreamCaptureInvalidated",
+            Status::CAPTURE_INVALIDATED.0.into(),
         ),
         ("hipStreamDefault", BLOCKING_STREAM.into()),
         ("hipEventDefault", TIMED_EVENT.into()),
@@ -127,6 +132,9 @@ fn every_signature_and_constant_is_that_of_the_real_headers() {
     for (name, value) in constants {
         source += &format!("static_assert({name} == {value});\n");
     }
+    source += &format!(
+        "#ifdef hipEventDisableSystemFence\nstatic_assert(hipEventDisableSystemFence == {HIP_UNFENCED_EVENT});\n#endif\n"
+    );
     // Only the line for the installed release has an effect.
     for (major, minor) in (5..=9).flat_map(|major| (0..=20).map(move |minor| (major, minor))) {
         let node = hip_kernel_node(major * 10_000_000 + minor * 100_000);
