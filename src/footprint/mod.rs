@@ -46,6 +46,8 @@ pub struct Footprint {
     declared: Arc<Declared>,
     /// Where a further word of the command would be looked up.
     scopes: Vec<Scope>,
+    /// Whether its names led to more files than are followed.
+    pub is_cut: bool,
 }
 
 /// What is known of an item's files without looking for any.
@@ -140,6 +142,7 @@ impl Footprints {
                 .collect(),
             targets: traced.targets,
             scopes: traced.scopes,
+            is_cut: traced.is_cut,
             declared,
         }
     }

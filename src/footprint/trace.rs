@@ -1,7 +1,8 @@
 //! Follows names from a command to the files that it may read: through launchers, scripts, imports and includes.
 //!
 //! Every word is tried in every directory that the command or one of its files has named. That covers `cd`, `-I` and
-//! `sys.path` without knowing any of them.
+//! `sys.path` without knowing any of them. In a large tree the words lead on and on, so the nearest files are found first,
+//! and the search has an end. Its bounds are counts, not times, so that every run finds the same.
 
 use super::kind::Kind;
 use super::survey::{Surroundings, Survey};
@@ -15,6 +16,10 @@ use system::{files, process};
 /// Their files describe the moment, and are no input.
 const VOLATILE_DIRS: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
 
+const MOST_LOOK_UPS: usize = 1_000_000;
+const MOST_FILES: usize = 2000;
+const MOST_WORDS: usize = 50_000;
+
 /// What a command leads to.
 #[derive(Default)]
 pub(super) struct Traced {
@@ -22,6 +27,8 @@ pub(super) struct Traced {
     /// The names of the files that it seems to write.
     pub targets: BTreeSet<String>,
     pub scopes: Vec<Scope>,
+    /// Whether the search ended at one of its bounds.
+    pub is_cut: bool,
 }
 
 /// Where words are looked up.
@@ -44,6 +51,7 @@ pub(super) struct Trace<'a> {
     own_words: usize,
     /// With the number of words that have been tried in each.
     scopes: IndexMap<Scope, usize>,
+    look_ups: usize,
     traced: Traced,
 }
 
@@ -70,17 +78,21 @@ impl<'a> Trace<'a> {
             words: IndexSet::new(),
             own_words: command.names.len(),
             scopes: IndexMap::new(),
+            look_ups: 0,
             traced: Traced::default(),
         };
         trace.add_words(command);
         trace.search(Scope::Home(files::absolute(&surroundings.dir)));
         trace.search(Scope::Programs(surroundings.program_dirs()));
-        while let Some(due) = trace
-            .scopes
-            .values()
-            .position(|&tried| tried < trace.words.len())
+        while !trace.traced.is_cut
+            && trace
+                .scopes
+                .values()
+                .any(|&tried| tried < trace.words.len())
         {
-            trace.try_new_words(due);
+            // What this round finds waits for the next.
+            let known_words = trace.words.len();
+            (0..trace.scopes.len()).for_each(|due| trace.try_words(due, known_words));
         }
         trace.traced.scopes = trace.scopes.into_keys().collect();
         trace.traced
@@ -95,11 +107,19 @@ impl<'a> Trace<'a> {
         self.scopes.entry(scope).or_default();
     }
 
-    fn try_new_words(&mut self, due: usize) {
-        let (scope, tried) = self.scopes.get_index_mut(due).expect("it was just found");
+    fn try_words(&mut self, due: usize, known_words: usize) {
+        let (scope, tried) = self
+            .scopes
+            .get_index_mut(due)
+            .expect("none is ever removed");
         let scope = scope.clone();
-        let untried = std::mem::replace(tried, self.words.len())..self.words.len();
-        for position in untried {
+        for position in std::mem::replace(tried, known_words)..known_words {
+            self.look_ups += 1;
+            let is_spent = self.look_ups > MOST_LOOK_UPS || self.traced.files.len() > MOST_FILES;
+            if is_spent && position >= self.own_words {
+                self.traced.is_cut = true;
+                return;
+            }
             for path in scope.look_up(&self.words[position], self.survey) {
                 if path.is_file() {
                     self.add_file(&path, position < self.own_words);
@@ -143,6 +163,10 @@ impl<'a> Trace<'a> {
         }
         // A file of any name is a script if it is given to an interpreter.
         if !is_installed(&real) && !is_python(&file) && (kind != Kind::Data || is_direct) {
+            if self.words.len() > MOST_WORDS {
+                self.traced.is_cut = true;
+                return;
+            }
             let words = self.survey.words_of(&file);
             self.add_words(&words);
             for dir in [file.parent(), real.parent()].into_iter().flatten() {

@@ -17,6 +17,9 @@ use rayon::prelude::*;
 use std::sync::OnceLock;
 use system::machine::Machine;
 
+const CUT_SHORT: &str = "the command's names lead to more files than gemmprof follows, so --resume sees an edit only to \
+    the nearest; list any other input under the suite's `depends`";
+
 /// What a command wants done with the items, beyond timing them.
 #[derive(Default, Clone, Copy)]
 pub struct Intent<'a> {
@@ -95,6 +98,10 @@ impl Work {
             if is_owned {
                 let task = planner.task(admitted)?;
                 notes.extend(task.profiling.as_ref().and_then(|how| how.warning.clone()));
+                // A worker says for itself what code it has loaded.
+                if task.makeup.footprint.is_cut && !task.admitted.abilities.harnessed {
+                    notes.insert(CUT_SHORT.into());
+                }
                 notes.extend(check_depends(&task.makeup, side)?);
                 if let Some(tree) = &side.tree {
                     task.makeup.footprint.check_is_within(tree)?;

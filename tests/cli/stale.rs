@@ -265,3 +265,22 @@ fn a_program_that_changes_between_two_samples_gives_no_result() {
         sandbox.ok(&run);
     }
 }
+
+#[test]
+fn a_search_that_leads_on_and_on_ends_and_keeps_the_nearest_files() {
+    let sandbox = Sandbox::new();
+    for dir in 0..400 {
+        let words = String::from_iter((0..100).map(|word| format!(" w{dir}_{word}")));
+        sandbox.write(
+            &format!("d{dir}/next.sh"),
+            format!("# d{}/next.sh{words}", dir + 1),
+        );
+    }
+    sandbox.write("near/pace.sh", BENCH);
+    sandbox.write("bench.sh", "# d0/next.sh\ncd near; . ./pace.sh");
+    suite(&sandbox, "[sh, bench.sh]", "");
+    sandbox.ok(RESUME).says("`depends`");
+    assert_eq!(attempts(&sandbox), 0);
+    sandbox.write("near/pace.sh", format!("{BENCH} # edited"));
+    assert_eq!(attempts(&sandbox), 2);
+}
