@@ -6,10 +6,12 @@ use super::{Client, Order, Preparation, Program, Purpose, Setup, Site, job_in, u
 use crate::kernel_file::Built;
 use formats::suite::{self, Item};
 use harness::Platform;
-use harness::protocol::{Checked, KernelSource, Load, Open, PROTOCOL, Request, Sampled, Timed};
+use harness::protocol::{
+    Checked, KernelSource, Load, MOST_LAUNCHES, Open, PROTOCOL, Request, Sampled, Timed,
+};
 use model::device::Vendor;
 use model::environment::Env;
-use model::error::Result;
+use model::error::{Error, Result};
 use model::problem::{Extra, Problem};
 use model::record::{Failure, Measurement, Status, Step, Timing};
 use model::text;
@@ -251,6 +253,14 @@ impl Client for Harnessed {
     }
 
     fn prepare(&self, item: &Item, how: &Preparation) -> Result<()> {
+        let most = launches(item).max(count(item, "numWarmUp"));
+        if let Some(count) = most.filter(|&count| count > MOST_LAUNCHES) {
+            return Err(Error::input(format!(
+                "{} asks for {count} launches in a sample, and the limit is {MOST_LAUNCHES}; lower numOuter, numInner or \
+                 numWarmUp, or use --timing sustained for a long load",
+                item.subject.name
+            )));
+        }
         self.provider.prepare(item, how)
     }
 

@@ -139,3 +139,12 @@ fn the_two_sides_of_ab_take_turns_in_one_pair_of_workers_a_round() {
         ran.json()
     );
 }
+
+#[test]
+fn more_launches_than_a_reply_can_hold_are_refused_before_the_run() {
+    for counts in ["numOuter: 1001, numInner: 1000", "numWarmUp: 2000000"] {
+        let sandbox = with_problems(&format!("M: 1, {counts}"));
+        sandbox.run(RUN).exits(2).says("the limit is 1000000");
+        assert!(!sandbox.has("out"));
+    }
+}

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 /// Raised whenever a message changes its meaning. A worker refuses any other version.
 pub const PROTOCOL: u32 = 1;
+/// In one sample, and in its warming up. Each may give a reading, which the reply must hold.
+pub const MOST_LAUNCHES: u64 = 1_000_000;
 
 /// The code that a worker measures.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,9 @@ use crate::client;
 use crate::kernel_file::{Build, Built};
 use fields::ProblemFlags;
 use formats::suite;
-use harness::protocol::{KernelSource, Load, Open, Refusal, RefusalKind, Request, Sampled};
+use harness::protocol::{
+    KernelSource, Load, MOST_LAUNCHES, Open, Refusal, RefusalKind, Request, Sampled,
+};
 use harness::{Harness, Platform, worker};
 use model::error::{Error, Result};
 use model::kernel_name::KernelFile;
@@ -21,7 +23,6 @@ use std::time::Duration;
 use system::files;
 use system::machine::Machine;
 
-const MOST_LAUNCHES: i64 = 10_000_000;
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
 
 /// Run one GEMM on seeded random inputs: check it, time it, and check it again
@@ -59,11 +60,11 @@ pub struct Gemm {
     #[arg(long, value_name = "MODE", ignore_case = true)]
     timing: Option<Mode>,
     /// Untimed launches [default: chosen by time]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MOST_LAUNCHES))]
-    warmup: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MOST_LAUNCHES))]
+    warmup: Option<u64>,
     /// Timed launches [default: chosen by time]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_LAUNCHES))]
-    launches: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_LAUNCHES))]
+    launches: Option<u64>,
     /// CPU threads [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=4096))]
     threads: Option<u32>,
@@ -124,8 +125,8 @@ impl Gemm {
     fn requests(&self, platform: Platform, problem: &Problem, layout: Layout) -> Vec<Request> {
         let mode = self.timing.unwrap_or(platform.default_mode());
         let mut requests = vec![Request::Load(Box::new(Load {
-            warmup: self.warmup.map(u64::from),
-            launches: self.launches.map(u64::from),
+            warmup: self.warmup,
+            launches: self.launches,
             threads: self.threads.map(|threads| threads as usize),
             tolerance: self.tolerance,
             no_check: self.no_check,
