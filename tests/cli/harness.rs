@@ -61,7 +61,8 @@ fn a_worker_answers_each_request_and_outlives_a_refusal() {
         );
         let kinds = [1, 2, 9, 10].map(|index| replies[index]["kind"].as_str().unwrap());
         assert_eq!(kinds, ["unsupported", "failed", "unavailable", "failed"]);
-        assert_ne!(replies[4]["relative_error"], replies[6]["relative_error"]);
+        assert_eq!(replies[4]["error_multiple"], replies[6]["error_multiple"]);
+        assert!(replies[5]["judged"].as_u64().unwrap() > 4);
         assert_eq!(replies[5]["times_ns"].as_array().unwrap().len(), 4);
         assert_eq!(replies[5]["method"], "host_clock");
         assert_eq!(replies[7]["times_ns"].as_array().unwrap().len(), 1);

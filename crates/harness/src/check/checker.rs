@@ -12,6 +12,7 @@ use crate::protocol::{Checked, Load, Refusal};
 use crate::sets::Sets;
 use model::problem::{Layout, Role};
 use model::{stats, text};
+use rayon::prelude::*;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ const FURTHER_CALLS: [(u64, Duration); 2] = [
 /// as many calls on new inputs. They come in a random order, so noise of any kind passes for that once in 100,000 times.
 const REMEMBERING_CALLS: usize = 16;
 const REMEMBERING_GAIN: f64 = 4.0;
+/// The calls on the known inputs before each of those, for a kernel that waits to see them repeated.
+const REMINDERS: usize = 8;
 
 pub struct Checker {
     exam: Exam,
@@ -62,7 +65,11 @@ impl Checker {
             *trial != Trial::Pairs || exam.allowances.iter().all(|part| part.counts_all_steps())
         });
         let mut seeds = fastrand::Rng::with_seed(load.seed).fork();
-        let timed = Arc::new(exam.paper(Trial::Dense, Easing::None, seeds.u64(..)));
+        let [for_timed, for_signs] = [seeds.u64(..), seeds.u64(..)];
+        let (timed, signs) = rayon::join(
+            || Arc::new(exam.paper(Trial::Dense, Easing::None, for_timed)),
+            || (!load.no_check).then(|| exam.paper(Trial::Signs, Easing::None, for_signs)),
+        );
         let mut checker = Self {
             exam,
             trials,
@@ -73,13 +80,12 @@ impl Checker {
         };
         // An earlier problem may have ended with answers still waiting for their verdict.
         bench.device.take_findings(checker.timed.questions.len())?;
-        if load.no_check {
+        let Some(signs) = signs else {
             checker.write_timed_inputs(bench)?;
             bench.prepare(&sets.call(0))?;
             bench.kernel.launch(&sets.call(0))?;
             return Ok(checker);
-        }
-        let signs = checker.paper(Trial::Signs);
+        };
         let is_void = |paper: &Paper| paper.questions.iter().any(Question::is_void);
         if is_void(&signs) || is_void(&checker.timed) && is_void(&checker.paper(Trial::Fractions)) {
             return Err(Refusal::unsupported(
@@ -111,9 +117,15 @@ impl Checker {
 
     /// Every trial, on inputs that the kernel has not seen.
     pub fn check(&mut self, bench: &mut Bench) -> Result<Checked> {
+        let seeds: Vec<u64> = self.trials.iter().map(|_| self.seeds.u64(..)).collect();
+        let paper = |(&trial, seed)| match trial {
+            Trial::Dense => self.timed.clone(),
+            _ => Arc::new(self.exam.paper(trial, Easing::None, seed)),
+        };
+        let papers: Vec<_> = self.trials.par_iter().zip(seeds).map(paper).collect();
         let mut answers = Vec::new();
-        for (position, trial) in self.trials.clone().into_iter().enumerate() {
-            let manner = match trial {
+        for (position, paper) in papers.into_iter().enumerate() {
+            let manner = match paper.trial {
                 Trial::Signs => Manner::Prompt,
                 Trial::Fractions => Manner::Replayed,
                 _ => Manner::Plain,
@@ -122,11 +134,6 @@ impl Checker {
                 manner,
                 moved: MOVES[position.min(MOVES.len() - 1)],
                 ..Setting::PLAIN
-            };
-            let paper = if trial == Trial::Dense {
-                self.timed.clone()
-            } else {
-                Arc::new(self.paper(trial))
             };
             answers.push(self.pass(bench, &paper, setting)?);
         }
@@ -147,10 +154,12 @@ impl Checker {
         {
             return Err(diagnosis::stray(&what));
         }
-        if !bench.kernel.is_library() {
+        let answer = if bench.kernel.is_library() {
+            self.pass(bench, &self.timed.clone(), Setting::PLAIN)?
+        } else {
             self.call_further(bench, judged)?;
-        }
-        let answer = self.refuse_remembering(bench)?;
+            self.refuse_remembering(bench)?
+        };
         Ok(self.summary(&[answer]))
     }
 
@@ -183,13 +192,9 @@ impl Checker {
 
     /// Times calls on the timed inputs against calls on new ones like them. Returns an answer on new inputs.
     fn refuse_remembering(&mut self, bench: &mut Bench) -> Result<Answer> {
-        if bench.kernel.is_library() {
-            let paper = self.paper(Trial::Dense);
-            return self.pass(bench, &paper, Setting::PLAIN);
-        }
         let (known, new) = (
-            self.try_inputs(bench, false)?,
-            self.try_inputs(bench, true)?,
+            self.try_inputs(bench, 1, false)?,
+            self.try_inputs(bench, 1, true)?,
         );
         if new.time_ns <= REMEMBERING_GAIN * known.time_ns {
             return Ok(new);
@@ -198,7 +203,7 @@ impl Checker {
         self.seeds.shuffle(&mut order);
         let (mut known_ns, mut new_ns) = (Vec::new(), f64::INFINITY);
         for is_new in order {
-            match self.try_inputs(bench, is_new)?.time_ns {
+            match self.try_inputs(bench, REMINDERS, is_new)?.time_ns {
                 time_ns if is_new => new_ns = new_ns.min(time_ns),
                 time_ns => known_ns.push(time_ns),
             }
@@ -218,9 +223,11 @@ impl Checker {
     }
 
     /// All that leads up to the call is the same for both kinds of input, so that no cache or scheduler favours either.
-    fn try_inputs(&mut self, bench: &mut Bench, is_new: bool) -> Result<Answer> {
+    fn try_inputs(&mut self, bench: &mut Bench, reminders: usize, is_new: bool) -> Result<Answer> {
         let (new, known) = (self.paper(Trial::Dense), self.timed.clone());
-        self.pass(bench, &known, Setting::PLAIN)?;
+        for _ in 0..reminders {
+            self.pass(bench, &known, Setting::PLAIN)?;
+        }
         self.pass(bench, if is_new { &new } else { &known }, Setting::PLAIN)
     }
 

@@ -256,6 +256,7 @@ impl Elements {
     }
 
     /// An entry of the palette; `None` for zero. The first seed is that of all lines, and the second this kind's own.
+    #[inline(always)]
     fn choose(&self, (shared, own): (u32, u32), kind: usize, step: u64) -> Option<usize> {
         let (line, length) = (&self.lines.kinds[kind], self.palette.entries.len());
         let random = hash(own, step as u32) as usize;
@@ -306,16 +307,27 @@ impl Elements {
 
 /// Codes of this many bits as one stream, the first in the lowest bits of the first byte.
 fn packed(codes: &[u64], bits: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity((codes.len() * bits).div_ceil(8));
-    let (mut waiting, mut waiting_bits) = (0_u128, 0);
-    for &code in codes {
-        waiting |= u128::from(code) << waiting_bits;
-        waiting_bits += bits;
-        while waiting_bits >= 8 {
-            bytes.push(waiting as u8);
-            waiting >>= 8;
-            waiting_bits -= 8;
+    match bits {
+        8 => codes.iter().map(|&code| code as u8).collect(),
+        16 => codes
+            .iter()
+            .flat_map(|&code| (code as u16).to_le_bytes())
+            .collect(),
+        32 => codes
+            .iter()
+            .flat_map(|&code| (code as u32).to_le_bytes())
+            .collect(),
+        64 => codes.iter().flat_map(|code| code.to_le_bytes()).collect(),
+        // Four codes of 4 or 6 bits are whole bytes.
+        _ => {
+            let bytes = |four: &[u64]| {
+                let joined = four
+                    .iter()
+                    .rev()
+                    .fold(0, |joined, code| joined << bits | code);
+                joined.to_le_bytes().into_iter().take(four.len() * bits / 8)
+            };
+            codes.chunks(4).flat_map(bytes).collect()
         }
     }
-    bytes
 }

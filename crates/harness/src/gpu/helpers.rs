@@ -74,6 +74,32 @@ impl From<Outputs> for Shape {
     }
 }
 
+/// The same matrix and pattern in units of eight bytes, which a GPU moves several times as fast, if they can be so seen.
+fn in_words(shape: &Shape, table: &Staged) -> Option<(Shape, Staged)> {
+    const WORD: u64 = 8;
+    let [rows, columns, batch] = table.axes;
+    let whole = |units: u64| {
+        (units * shape.width)
+            .is_multiple_of(WORD)
+            .then_some(units * shape.width / WORD)
+    };
+    // A pattern that is the same down a column repeats one byte, unless the column has only one unit.
+    let is_straight = rows[0] == 0 && (rows[1] == 1 || rows[1] == 0 && shape.rows > 1);
+    let words = Shape {
+        rows: whole(shape.rows)?,
+        leading: whole(shape.leading)?,
+        width: WORD,
+        ..*shape
+    };
+    let axes = [
+        rows,
+        [columns[0], whole(columns[1])?],
+        [batch[0], whole(batch[1])?],
+    ];
+    (is_straight && shape.address.is_multiple_of(WORD))
+        .then_some((words, Staged { axes, ..*table }))
+}
+
 pub struct Helpers {
     module: Handle,
     stream: Handle,
@@ -220,14 +246,22 @@ impl Helpers {
 
     pub fn fill(&self, matrix: &Matrix, pattern: &Pattern) -> Result<()> {
         let (shape, table) = (Shape::from(Outputs::from(*matrix)), self.stage(pattern)?);
+        let (shape, table) = in_words(&shape, &table).unwrap_or((shape, table));
         self.launch_everywhere(self.fill, arguments![&shape, &table])
     }
 
     pub fn first_change(&self, matrix: &Matrix, pattern: &Pattern) -> Result<Option<u64>> {
         let (shape, table) = (Shape::from(Outputs::from(*matrix)), self.stage(pattern)?);
+        match in_words(&shape, &table) {
+            Some((words, table)) if self.find_change(&words, &table)?.is_none() => Ok(None),
+            _ => self.find_change(&shape, &table),
+        }
+    }
+
+    fn find_change(&self, shape: &Shape, table: &Staged) -> Result<Option<u64>> {
         let (result, mut first) = (self.scratch.address, [u64::MAX]);
         self.upload(result, &first)?;
-        self.launch_everywhere(self.first_change, arguments![&shape, &table, &result])?;
+        self.launch_everywhere(self.first_change, arguments![shape, table, &result])?;
         self.download(result, &mut first)?;
         Ok(Some(first[0]).filter(|&offset| offset != u64::MAX))
     }
