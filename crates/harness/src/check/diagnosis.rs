@@ -79,9 +79,9 @@ impl Inquiry<'_, '_> {
             reason
         } else {
             let found = self
-                .easing_that_mends()
+                .easing_that_mends(&answer)
                 .or_else(|| self.kept_state(&answer));
-            found.unwrap_or_else(|| answer.likely_reason())
+            found.unwrap_or_else(|| answer.likely_reason(&self.exam.allowances[0].call))
         };
         Refusal::incorrect(answer.describe(&reason))
     }
@@ -132,9 +132,11 @@ impl Inquiry<'_, '_> {
         ))
     }
 
-    fn easing_that_mends(&mut self) -> Option<String> {
+    fn easing_that_mends(&mut self, answer: &WrongAnswer) -> Option<String> {
         let Paper { trial, seed, .. } = *self.paper;
-        let mut suspects = self.suspects(&self.exam.allowances[0].call).into_iter();
+        let mut suspects = self
+            .suspects(&self.exam.allowances[0].call, answer)
+            .into_iter();
         let mends = |(easing, _): &(Easing, String)| {
             self.is_right_on(&self.exam.paper(trial, *easing, seed), self.setting)
         };
@@ -142,7 +144,7 @@ impl Inquiry<'_, '_> {
     }
 
     /// The easings that apply, each with what it means if it mends the answer.
-    fn suspects(&self, call: &Call) -> Vec<(Easing, String)> {
+    fn suspects(&self, call: &Call, answer: &WrongAnswer) -> Vec<(Easing, String)> {
         let mut suspects = Vec::new();
         let mut suspect = |applies: bool, easing, reason: &str| {
             // Later trials are about other things, and an easing would only take their point away.
@@ -218,6 +220,10 @@ impl Inquiry<'_, '_> {
                 Easing::NoTail,
                 "the last step of K, or its last tile, is dropped or repeated there".into(),
             ));
+        }
+        if call.activation.is_some() && self.paper.trial == Trial::Signs && answer.is_everywhere() {
+            let reason = "the activation is another, or is left out, since the call is right on large positive sums";
+            suspects.push((Easing::LargeSums, reason.into()));
         }
         suspects
     }

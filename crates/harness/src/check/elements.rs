@@ -168,8 +168,8 @@ impl Palette {
         };
         let format = side.format;
         let is_raw = side.has_zero_points() && values.len() >= FRACTIONS;
-        let is_positive =
-            format.is_integer() && matches!(easing, Easing::NoNegatives | Easing::ZeroPoints(0));
+        let is_positive = easing == Easing::LargeSums
+            || format.is_integer() && matches!(easing, Easing::NoNegatives | Easing::ZeroPoints(0));
         for value in &mut values {
             if is_raw {
                 *value = (*value / amplitude)

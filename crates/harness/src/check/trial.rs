@@ -48,6 +48,8 @@ pub enum Easing {
     OneExpert,
     /// The last steps of K are zero.
     NoTail,
+    /// All terms are positive, so that every activation leaves their sum as it is.
+    LargeSums,
 }
 
 impl Trial {
@@ -56,8 +58,9 @@ impl Trial {
         let sides = Input::BOTH.map(|input| call.multiplicand(input));
         let mut trials = vec![Self::Signs, Self::Pairs];
         for side in sides {
-            // Every trial has all the codes of a 4-bit type. A weight that equals its zero point may not give exactly 0.
-            if (6..=8).contains(&side.format.bits())
+            // A weight that equals its zero point may not give exactly 0.
+            if side.format.bits() <= 8
+                && !side.has_zero_points()
                 && !call.multiplicand(side.input.other()).has_zero_points()
             {
                 trials.push(Self::Codes(side.input));

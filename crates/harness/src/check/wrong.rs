@@ -6,7 +6,7 @@ use super::trial::Trial;
 use crate::findings::{Cell, Findings};
 use crate::kernel::View;
 use crate::operand::{Call, Matrix};
-use model::problem::Role;
+use model::problem::{Activation, Input, Role};
 use model::text;
 
 /// No kernel's tile is larger.
@@ -78,6 +78,12 @@ impl WrongAnswer {
         4 * self.findings.wrong >= self.elements()
     }
 
+    /// Whether the wrong elements are many, and are not confined to one place.
+    pub fn is_everywhere(&self) -> bool {
+        self.findings.wrong == 0
+            || self.findings.wrong > 1 && !self.is_local() && !self.is_at_an_edge()
+    }
+
     pub fn is_unwritten(&self) -> bool {
         self.findings.wrong > 0 && self.findings.unwritten == self.findings.wrong
     }
@@ -134,14 +140,20 @@ impl WrongAnswer {
     }
 
     /// From the trial and the shape of the damage alone. Earlier trials have been passed.
-    pub fn likely_reason(&self) -> String {
-        let Findings { wrong, .. } = self.findings;
+    pub fn likely_reason(&self, call: &Call) -> String {
+        let Findings {
+            wrong, not_finite, ..
+        } = self.findings;
+        let sides = Input::BOTH.map(|input| call.multiplicand(input));
         let reason = match self.trial {
             _ if self.is_unwritten() && self.is_at_an_edge() => {
                 "a wrong edge tile, where a size is no multiple of the tile's"
             }
             _ if self.is_unwritten() => {
                 "no thread stores these elements, or it adds to D where it should overwrite it"
+            }
+            _ if not_finite > 0 && call.activation.is_some() && self.trial != Trial::Small => {
+                "the activation overflows on large sums, as exp(x) does, or it reads memory that it has not set"
             }
             Trial::Pairs => "a step of K is dropped or repeated there",
             Trial::Codes(input) => {
@@ -169,6 +181,9 @@ impl WrongAnswer {
                 "overflow, since ordinary values come out right and large ones do not: the inputs or the sums pass \
                  through a type that is too narrow for them, such as half"
             }
+            Trial::Fractions if self.is_slight_everywhere() && call.activation.is_some() => {
+                "the activation is another, or is too rough near 0; or reduced precision, since whole numbers come out right"
+            }
             Trial::Fractions | Trial::Dense if self.is_slight_everywhere() => {
                 "reduced precision, since whole numbers come out right: the inputs or the sums are \
                  rounded to a narrower type than the problem names"
@@ -179,11 +194,20 @@ impl WrongAnswer {
             _ if self.is_at_an_edge() => {
                 "a wrong edge tile, where a size is no multiple of the tile's"
             }
-            _ if self.findings.not_finite > 0 => {
+            _ if not_finite > 0 => {
                 "it reads memory that it has not set, such as D, padding or what lies past an operand"
             }
             _ if self.findings.zero == wrong => {
                 "their sums are never computed, or are cleared afterwards"
+            }
+            _ if self.is_everywhere() && sides.iter().any(|side| side.quantize.is_some()) => {
+                "the quantising clips, has the wrong factor or is not scaled back; or a wrong layout or transpose"
+            }
+            _ if self.is_everywhere() && sides.iter().any(|side| side.has_zero_points()) => {
+                "the zero point is off, as by the 1 that GPTQ takes from it; or a wrong layout or transpose"
+            }
+            _ if self.is_everywhere() && call.activation == Some(Activation::Swiglu) => {
+                "gate and up are not the two halves of each token's outputs; or a wrong layout or transpose"
             }
             _ if self.is_widespread() => {
                 "a wrong layout or transpose, steps of K left out, or alpha, beta or the epilogue ignored"
