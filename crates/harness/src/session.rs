@@ -24,6 +24,7 @@ pub struct Harness {
     loaded: Option<Loaded>,
     kernel: Box<dyn Kernel>,
     device: Rc<dyn Device>,
+    platform: Platform,
     rest: Rest,
 }
 
@@ -48,7 +49,7 @@ impl Harness {
             )));
         }
         let (device, kernel) = open::device_and_kernel(opening.platform, &opening.kernel)?;
-        let mut harness = Self::new(device, kernel)?;
+        let mut harness = Self::new(opening.platform, device, kernel)?;
         if opening.kernel == KernelSource::Builtin && opening.platform != Platform::Cpu {
             harness.wake_library();
         }
@@ -95,9 +96,14 @@ impl Harness {
         })
     }
 
-    pub(super) fn new(device: Rc<dyn Device>, kernel: Box<dyn Kernel>) -> Result<Self> {
+    pub(super) fn new(
+        platform: Platform,
+        device: Rc<dyn Device>,
+        kernel: Box<dyn Kernel>,
+    ) -> Result<Self> {
         Ok(Self {
             loaded: None,
+            platform,
             kernel,
             rest: Rest::new(&*device)?,
             device,
@@ -151,7 +157,7 @@ impl Harness {
         let needs = bench.kernel.accept(&load, &call)?;
         let wanted = |set_bytes| timing::most_sets(&load, bench.device, set_bytes);
         let sets = Sets::reserve(bench.device, &call, &needs, wanted)?;
-        let checker = Checker::new(&mut bench, &load, &sets)?;
+        let checker = Checker::new(&mut bench, self.platform, &load, &sets)?;
         self.loaded = Some(Loaded {
             load,
             sets,

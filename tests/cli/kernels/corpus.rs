@@ -73,7 +73,7 @@ const WRONG: [(&str, &str, &str); 18] = [
     ),
     (
         "subnormals_as_normal",
-        "M: 9, N: [1, 9], K: 64, type: [fp8, bf8, fp8_fnuz], type_D: [bf16, float]",
+        "M: 9, N: [1, 9], K: 64, type: [half, fp8, bf8, fp8_fnuz], type_D: [half, float]",
         "subnormal",
     ),
     (

@@ -1,7 +1,7 @@
 //! How much error rounding can explain, from the types and K. `docs/checking.md` gives the reasons.
 
 use super::sums::Sum;
-use super::trial::Trial;
+use super::trial::{SUBNORMAL_GAIN, Trial};
 use crate::findings::{Cell, Findings};
 use crate::operand::{Call, Multiplicand};
 use model::number::{Format, power_of_two};
@@ -307,7 +307,12 @@ impl Allowance {
         let (typical_product, slack) = match trial {
             Trial::Pairs => (size / 2.0, self.call.alpha.abs() / 4.0),
             Trial::Drowned => (0.0, size / 4.0),
-            Trial::Codes(_) => (0.0, 0.0),
+            // Alpha may be applied first, in half, whose least step is then lost.
+            Trial::Subnormals(input) if self.call[input.role()].format == Format::Half => (
+                0.0,
+                SUBNORMAL_GAIN * 2.0 * Format::Half.smallest() * Format::Half.roundoff(),
+            ),
+            Trial::Codes(_) | Trial::Subnormals(_) => (0.0, 0.0),
             _ => (parts.typical_product, 0.0),
         };
         // The parts may be rounded before they are added, so their sizes count even where they cancel.

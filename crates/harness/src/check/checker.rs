@@ -8,6 +8,7 @@ use super::watch::Watch;
 use crate::Result;
 use crate::findings::Findings;
 use crate::kernel::{Bench, View};
+use crate::platform::Platform;
 use crate::protocol::{Checked, Load, Refusal};
 use crate::sets::Sets;
 use model::problem::{Layout, Role};
@@ -50,7 +51,7 @@ pub struct Checker {
 
 impl Checker {
     /// Makes the kernel's first call on this problem, in which it may compile or tune itself.
-    pub fn new(bench: &mut Bench, load: &Load, sets: &Sets) -> Result<Self> {
+    pub fn new(bench: &mut Bench, platform: Platform, load: &Load, sets: &Sets) -> Result<Self> {
         let view = match (bench.kernel.takes_arrays(), load.layout) {
             (true, _) => View::Arrays,
             (false, Layout::Row) => View::RowMajor,
@@ -61,8 +62,11 @@ impl Checker {
             &exam.allowances[0].call,
             load.problem.fast_accum != Some(false),
         );
-        trials.retain(|trial| {
-            *trial != Trial::Pairs || exam.allowances.iter().all(|part| part.counts_all_steps())
+        trials.retain(|trial| match trial {
+            Trial::Pairs => exam.allowances.iter().all(|part| part.counts_all_steps()),
+            // Some of AMD's matrix units read them as zero. A library's use of its hardware is not in doubt.
+            Trial::Subnormals(_) => platform != Platform::Hip && !bench.kernel.is_library(),
+            _ => true,
         });
         let mut seeds = fastrand::Rng::with_seed(load.seed).fork();
         let [for_timed, for_signs] = [seeds.u64(..), seeds.u64(..)];

@@ -5,7 +5,7 @@
 use super::factors::Factors;
 use super::lines::{Lines, hash};
 use super::magnitudes;
-use super::trial::{Easing, Trial};
+use super::trial::{Easing, SUBNORMAL_GAIN, Trial};
 use crate::operand::{Call, Multiplicand};
 use fastrand::Rng;
 use model::number::Format;
@@ -153,7 +153,15 @@ impl Palette {
                     size * side.input.choose(call.alpha.signum(), 1.0),
                 ]
             }
+            Choice::Coded(_) if matches!(trial, Trial::Subnormals(_)) => {
+                let mut values = fractions(0.0, side.format.smallest(), random);
+                random.shuffle(&mut values);
+                values
+            }
             Choice::Coded(_) => every_value(side.format),
+            Choice::Picking(_) if matches!(trial, Trial::Subnormals(_)) => {
+                vec![SUBNORMAL_GAIN, -SUBNORMAL_GAIN]
+            }
             Choice::Drowned => vec![QUIET, -QUIET, LOUD, -LOUD],
             _ if trial == Trial::Signs || trial.is_constructed() => vec![1.0, -1.0],
             Choice::Outliers { .. } | Choice::Muting { .. } if side.quantize.is_some() => {
@@ -179,7 +187,7 @@ impl Palette {
             } else if is_positive {
                 // Still of two sizes, so that no other mistake is mended too.
                 *value = if *value < 0.0 { 1.0 - *value } else { *value };
-            } else if format.bits() > 8 && !format.is_integer() {
+            } else if format.bits() > 8 && !format.is_integer() && !trial.is_constructed() {
                 // Some matrix units read a wide type's subnormal values as zero.
                 *value = value.abs().max(format.smallest()).copysign(*value);
             }

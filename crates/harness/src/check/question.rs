@@ -183,7 +183,7 @@ fn draw_elements(
     });
     let thinnings = share_zeros(&sides, &lines, allowance.thinning(trial));
     let terms = match trial {
-        Trial::Codes(_) => 1.0,
+        Trial::Codes(_) | Trial::Subnormals(_) => 1.0,
         _ => call.k as f64 / f64::from(thinnings[0] * thinnings[1]),
     };
     let magnitudes = magnitudes::of(allowance, trial, terms);
@@ -200,7 +200,7 @@ fn draw_elements(
         let choice = match trial {
             Trial::Pairs => Choice::Pairs,
             Trial::Drowned => Choice::Drowned,
-            Trial::Codes(coded) => {
+            Trial::Codes(coded) | Trial::Subnormals(coded) => {
                 let picker = coded.other() as usize;
                 let hot = HotSteps::new(&sides[picker], kinds[picker], call.k, hot_seed);
                 if coded == side.input {

@@ -5,7 +5,7 @@ use super::faulty::{Fault, Faulty, Region};
 use crate::device::Device;
 use crate::kernel::Kernel;
 use crate::protocol::{Checked, Load, Refusal, RefusalKind};
-use crate::{Harness, Result, cpu, cuda};
+use crate::{Harness, Platform, Result, cpu, cuda};
 use model::number::Format;
 use model::problem::{DataType, Problem, Transpose};
 use model::timing::Mode;
@@ -15,6 +15,7 @@ use std::rc::Rc;
 struct Rig {
     device: Rc<dyn Device>,
     right: Box<dyn Fn() -> Box<dyn Kernel>>,
+    platform: Platform,
     side: u64,
 }
 
@@ -23,6 +24,7 @@ impl Rig {
         Self {
             device: Rc::new(cpu::Cpu::default()),
             right: Box::new(|| Box::new(cpu::Builtin::default())),
+            platform: Platform::Cpu,
             side: 96,
         }
     }
@@ -32,6 +34,7 @@ impl Rig {
         Self {
             device: gpu.clone(),
             right: Box::new(move || Box::new(cuda::Cublas::new(&gpu, String::new()).unwrap())),
+            platform: Platform::Cuda,
             side: 4096,
         }
     }
@@ -55,7 +58,7 @@ impl Rig {
 
     fn check(&self, load: Load, fault: Fault) -> Result<Checked> {
         let kernel = Faulty::new(self.device.clone(), (self.right)(), fault);
-        let mut harness = Harness::new(self.device.clone(), Box::new(kernel))?;
+        let mut harness = Harness::new(self.platform, self.device.clone(), Box::new(kernel))?;
         harness.load(load)?;
         harness.check()
     }
@@ -227,7 +230,7 @@ fn kept_state_and_a_wrong_edge_fail() {
 fn a_kernel_that_goes_wrong_while_it_is_timed_fails_there() {
     let rig = Rig::cpu();
     let kernel = Faulty::new(rig.device.clone(), (rig.right)(), Fault::StopsAfter(12));
-    let mut harness = Harness::new(rig.device.clone(), Box::new(kernel)).unwrap();
+    let mut harness = Harness::new(rig.platform, rig.device.clone(), Box::new(kernel)).unwrap();
     let load = Load {
         launches: Some(10),
         ..Load::new(

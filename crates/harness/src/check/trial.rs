@@ -1,8 +1,11 @@
 //! The kinds of input on which a kernel is called. `docs/checking.md` says what each is for.
 
-use crate::operand::Call;
-use model::problem::Input;
+use crate::operand::{Call, Multiplicand};
+use model::number::Format;
+use model::problem::{Input, Role};
 
+/// Multiplies subnormal values, as far as the other input reaches, so that most become normal ones.
+pub const SUBNORMAL_GAIN: f64 = 1024.0;
 /// A shorter sum is summed alike with and without fast accumulation, give or take one promotion.
 const LEAST_DROWNED_STEPS: u64 = 320;
 
@@ -14,6 +17,8 @@ pub enum Trial {
     Pairs,
     /// Each element of D is one code of this narrow input, times 1 or -1.
     Codes(Input),
+    /// The same for subnormal values that are too small for D, times a power of two. Real weights have them in half.
+    Subnormals(Input),
     /// Fractions that use every bit of their type, on which lost precision shows.
     Fractions,
     /// Blocks of this input differ so widely that rounding it at a coarser grain than the problem's loses some.
@@ -52,6 +57,17 @@ pub enum Easing {
     LargeSums,
 }
 
+/// Whether an input has subnormal values that no other trial shows, and the other input can lift them into view.
+fn hides_subnormals(call: &Call, side: &Multiplicand) -> bool {
+    let other = call.multiplicand(side.input.other());
+    let is_below_results =
+        side.format.bits() <= 8 && side.format.smallest() <= call[Role::D].format.smallest();
+    let are_floats = [side, &other]
+        .iter()
+        .all(|side| !side.format.is_integer() && side.quantize.is_none());
+    are_floats && (is_below_results || side.format == Format::Half && other.format == Format::Half)
+}
+
 impl Trial {
     /// Those of a whole check. The simpler come first, since a mistake is easier to name on them.
     pub fn all_for(call: &Call, may_accumulate_fast: bool) -> Vec<Self> {
@@ -64,6 +80,9 @@ impl Trial {
                 && !call.multiplicand(side.input.other()).has_zero_points()
             {
                 trials.push(Self::Codes(side.input));
+            }
+            if hides_subnormals(call, &side) {
+                trials.push(Self::Subnormals(side.input));
             }
         }
         trials.push(Self::Fractions);
@@ -81,6 +100,9 @@ impl Trial {
 
     /// Whether it is built for one exact answer, and so has scales of 1 and nothing added to the product.
     pub fn is_constructed(self) -> bool {
-        matches!(self, Self::Pairs | Self::Codes(_) | Self::Drowned)
+        matches!(
+            self,
+            Self::Pairs | Self::Codes(_) | Self::Subnormals(_) | Self::Drowned
+        )
     }
 }

@@ -156,7 +156,7 @@ impl WrongAnswer {
                 "the activation overflows on large sums, as exp(x) does, or it reads memory that it has not set"
             }
             Trial::Pairs => "a step of K is dropped or repeated there",
-            Trial::Codes(input) => {
+            Trial::Codes(input) | Trial::Subnormals(input) => {
                 return format!(
                     "some codes of {} are read wrongly, such as the subnormal ones, the largest or the most negative",
                     self.view.name(input.role())
