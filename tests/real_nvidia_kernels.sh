@@ -3,7 +3,7 @@
 # Usage: tests/real_nvidia_kernels.sh GEMMPROF OUTPUT_DIR
 set -u
 gemmprof=$(readlink -f "$1") kernels=$(readlink -f "$(dirname "$0")/fixtures/kernels") failed=0
-mkdir -p "$2" && cd "$2" && cp "$kernels"/on_gpu.* . || exit 2
+mkdir -p "$2" && cd "$2" && cp "$kernels"/on_gpu.* . && cp "$kernels"/experts.hip experts.cu || exit 2
 
 # expect CLIENT PROBLEM PATTERN: the pattern must match "STATUS METHOD ERROR" of the items, joined by spaces.
 expect() {
@@ -30,6 +30,9 @@ start on_gpu.cu::default_stream 'type: float' '^ok held_events'
 start on_gpu.cu::other_stream 'type: float' '^incorrect .*another stream'
 start on_gpu.cu::reduced_precision 'type: float' '^incorrect .*reduced precision'
 start on_gpu.cu::bad_address 'M: [500, 512]' '^failed .*bad address.* ok graph'
+experts="type_A: int4, type_B: float, scale_A: 1x64, groups: N/16, routing: skewed"
+start experts.cu "$experts" '^ok graph'
+start experts.cu::one_in_50 "$experts" '^incorrect .*timed inputs'
 
 # survives SEED: in `ab` the two sides share their operands, and the seed says which lends them first.
 survives() {

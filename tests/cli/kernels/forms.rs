@@ -141,3 +141,25 @@ fn a_field_that_no_function_takes_is_still_a_mistake() {
         .says("suite.yaml:3")
         .says("trans_A");
 }
+
+#[test]
+fn on_a_gpu_experts_are_prepared_and_a_rare_fault_is_found_in_each_mode() {
+    let Some(sandbox) = hip::amd_machine() else {
+        return;
+    };
+    let form = "type_A: int4, type_B: float, scale_A: 1x8, groups: N/3, routing: '2,0,1'";
+    sandbox.write(
+        "suite.yaml",
+        format!("problems: [{{M: 5, N: 3, K: 20, {form}, timing: [cold, warm]}}]"),
+    );
+    sandbox
+        .run(&format!(
+            "{RUN} {}",
+            clients("experts.hip", ["gemm", "one_in_50"])
+        ))
+        .exits(3);
+    assert_eq!(sandbox.statuses("out"), "ok ok incorrect incorrect");
+    errors(&sandbox)[2..]
+        .iter()
+        .for_each(|error| contains(error, "on the timed inputs"));
+}
