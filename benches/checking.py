@@ -92,14 +92,14 @@ def rarest(setup: Setup) -> Iterator[Figure]:
 
 def watching(setup: Setup) -> Iterator[Figure]:
     """Runs with and without the check take turns. The noise is the spread of those without."""
-    on_gpu = shutil.which("nvidia-smi") is not None
-    suite = (ROOT / "suites/twenty.yaml").read_text()
-    if not on_gpu:
-        sizes = ", ".join(f"{{M: {size}, N: {size}, K: {size}}}" for size in (32, 64, 128, 256, 512))
-        suite = f"defaults: {{alpha: 1, beta: 0}}\nproblems: [{sizes}]"
-    suites = [suite, suite.replace("defaults: {", "defaults: {noCheck: true, ")]
-    for mode in ("cold", "warm") if on_gpu else ("warm",):
-        rounds = [[items_of(setup, it, "--timing", mode) for it in suites] for _ in range(ROUNDS)]
+    sizes = ", ".join(f"{{M: {size}, N: {size}, K: {size}}}" for size in (32, 64, 128, 256, 512))
+    cases = [("cpu", "warm", f"defaults: {{alpha: 1, beta: 0, threads: [1, 4]}}\nproblems: [{sizes}]")]
+    if shutil.which("nvidia-smi"):
+        cases += [("cuda", mode, (ROOT / "suites/twenty.yaml").read_text()) for mode in ("cold", "warm")]
+    for backend, mode, suite in cases:
+        suites = [suite, suite.replace("defaults: {", "defaults: {noCheck: true, ")]
+        flags = ["--backend", backend, "--timing", mode, "--repeats", "1"]
+        rounds = [[items_of(setup, it, *flags) for it in suites] for _ in range(ROUNDS)]
         changes, noises = [], []
         for position, item in enumerate(rounds[0][0]):
             checked, unchecked = ([both[side][position]["time_ns"] for both in rounds] for side in (0, 1))
@@ -108,7 +108,7 @@ def watching(setup: Setup) -> Iterator[Figure]:
             print(f"{mode} {item['name']}: {changes[-1]:+.2%}, noise {noises[-1]:.2%}", file=sys.stderr)
         change, noise = statistics.median(changes), statistics.median(noises)
         measured = f"{change:+.2%} in the median, from {min(changes):+.1%} to {max(changes):+.1%}"
-        yield Figure(f"{mode} times, checked against unchecked", measured, f"within {noise:.2%}", abs(change) <= noise)
+        yield Figure(f"{backend} {mode}, checked against unchecked", measured, f"within {noise:.2%}", abs(change) <= noise)
 
 
 def planted(setup: Setup) -> Iterator[Figure]:
