@@ -8,8 +8,12 @@ use model::problem::Role;
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// What is done with each call's answer, outside its time.
-pub type AfterCall<'a> = &'a mut (dyn FnMut(&Call) -> Result<()> + Send);
+/// What is done with the answers of timed calls, outside their time.
+pub struct AfterCalls<'a> {
+    /// It is done after one call in this many, and after the last.
+    pub period: usize,
+    pub action: &'a mut (dyn FnMut(&Call) -> Result<()> + Send),
+}
 
 /// How a kernel's author sees its operands, and so how its mistakes are put.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,8 +86,19 @@ pub trait Kernel {
     }
 
     /// On the CPU, makes `count` calls, going round `calls`, and returns the nanoseconds of each.
-    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
-        time_each(calls, count, |call| self.launch(call), after)
+    fn time_on_host(
+        &mut self,
+        calls: &[Call],
+        count: usize,
+        after: AfterCalls,
+    ) -> Result<Vec<f64>> {
+        time_each(
+            calls,
+            count,
+            |call| self.launch(call),
+            after.period,
+            after.action,
+        )
     }
 }
 
@@ -113,6 +128,7 @@ pub fn time_each(
     calls: &[Call],
     count: usize,
     mut launch: impl FnMut(&Call) -> Result<()>,
+    period: usize,
     mut after: impl FnMut(&Call) -> Result<()>,
 ) -> Result<Vec<f64>> {
     let mut times = Vec::with_capacity(count);
@@ -120,7 +136,9 @@ pub fn time_each(
         let started = Instant::now();
         launch(call)?;
         times.push(started.elapsed().as_nanos() as f64);
-        after(call)?;
+        if times.len().is_multiple_of(period) || times.len() == count {
+            after(call)?;
+        }
     }
     Ok(times)
 }

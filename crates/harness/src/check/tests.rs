@@ -246,7 +246,7 @@ fn a_kernel_that_goes_wrong_while_it_is_timed_fails_there() {
     harness.check().unwrap();
     let refusal = harness.time().unwrap_err();
     assert!(
-        refusal.reason.contains("in call 6 on the timed inputs"),
+        refusal.reason.contains("in answer 6 on the timed inputs"),
         "{refusal}"
     );
 }

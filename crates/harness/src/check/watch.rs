@@ -4,12 +4,25 @@ use super::bounds;
 use super::question::Paper;
 use super::wrong::WrongAnswer;
 use crate::findings::{Findings, Outputs};
-use crate::kernel::{Bench, Kernel, View};
+use crate::kernel::{AfterCalls, Bench, Kernel, View};
 use crate::operand::Call;
 use crate::protocol::Refusal;
 use crate::{Result, host};
 use model::problem::Role;
+use model::stats;
+use rustix::time::{ClockId, clock_gettime};
 use std::sync::Arc;
+
+/// Judging takes D out of the caches of other cores, which makes a short call on several threads a third slower. So only
+/// one such call in this many is judged, and their median is left alone.
+const SPARSE_PERIOD: usize = 7;
+const SHORT_CALL_NS: f64 = 1e6;
+
+/// The processor time that this process has spent on other threads than this one.
+fn other_threads_ns() -> f64 {
+    let [all, own] = [ClockId::ProcessCPUTime, ClockId::ThreadCPUTime].map(clock_gettime);
+    (all.tv_sec - own.tv_sec) as f64 * 1e9 + (all.tv_nsec - own.tv_nsec) as f64
+}
 
 /// Each D that is judged is also made blank again, so that no call can live on an earlier one's answer.
 pub struct Watch {
@@ -20,6 +33,8 @@ pub struct Watch {
     is_shared: bool,
     /// How many answers have been judged.
     pub judged: u64,
+    /// On the CPU, one answer in this many is judged.
+    period: usize,
     /// On the CPU, the checksum of each part's last right answer. Most kernels give the same bits every time.
     checksums: Vec<Option<u32>>,
 }
@@ -32,6 +47,7 @@ impl Watch {
             view,
             is_shared,
             judged: 0,
+            period: 1,
             checksums: vec![None; parts],
         }
     }
@@ -40,19 +56,32 @@ impl Watch {
         self.paper.is_some()
     }
 
-    /// As `Kernel::time_on_host`, with each answer judged before the next call.
+    /// As `Kernel::time_on_host`, with answers judged between the calls.
     pub fn time_on_host(
         &mut self,
         kernel: &mut dyn Kernel,
         calls: &[Call],
         count: usize,
     ) -> Result<Vec<f64>> {
-        match self.paper.clone() {
-            Some(paper) => {
-                kernel.time_on_host(calls, count, &mut |call| self.judge_on_host(&paper, call))
-            }
-            None => kernel.time_on_host(calls, count, &mut |_| Ok(())),
+        let Some(paper) = self.paper.clone() else {
+            let nothing = AfterCalls {
+                period: usize::MAX,
+                action: &mut |_| Ok(()),
+            };
+            return kernel.time_on_host(calls, count, nothing);
+        };
+        let (period, before_ns) = (self.period, other_threads_ns());
+        let action = &mut |call: &Call| self.judge_on_host(&paper, call);
+        let times_ns = kernel.time_on_host(calls, count, AfterCalls { period, action })?;
+        if let Some(call_ns) = stats::median(&times_ns) {
+            let is_shared_out = other_threads_ns() - before_ns > call_ns * count as f64 / 2.0;
+            self.period = if is_shared_out && call_ns < SHORT_CALL_NS {
+                SPARSE_PERIOD
+            } else {
+                1
+            };
         }
+        Ok(times_ns)
     }
 
     fn judge_on_host(&mut self, paper: &Paper, call: &Call) -> Result<()> {
@@ -66,7 +95,7 @@ impl Watch {
                 let findings = host::compare(bytes, d, &paper.questions[number].expected);
                 if findings.wrong > 0 {
                     return Err(self.refusal(
-                        &format!("call {}", self.judged),
+                        &format!("answer {}", self.judged),
                         paper,
                         call,
                         number,
@@ -116,7 +145,7 @@ impl Watch {
                 return Ok(());
             }
         }
-        let which = format!("one or more of the first {} calls", self.judged);
+        let which = format!("one or more of the first {} answers", self.judged);
         Err(self.refusal(&which, paper, &sets[0], part, findings[part]))
     }
 

@@ -2,7 +2,7 @@
 
 use super::convert::{self, Number};
 use super::memory;
-use crate::kernel::{self, AfterCall, Kernel};
+use crate::kernel::{self, AfterCalls, Kernel};
 use crate::operand::{Call, Matrix, Needs, Output};
 use crate::protocol::{Load, Refusal};
 use crate::{Result, host, sets};
@@ -61,12 +61,21 @@ impl Kernel for Builtin {
     }
 
     fn launch(&mut self, call: &Call) -> Result<()> {
-        self.time_on_host(std::slice::from_ref(call), 1, &mut |_| Ok(()))
+        let nothing = AfterCalls {
+            period: 1,
+            action: &mut |_| Ok(()),
+        };
+        self.time_on_host(std::slice::from_ref(call), 1, nothing)
             .map(drop)
     }
 
     /// From inside the pool, so that no call waits for a thread to be woken.
-    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
+    fn time_on_host(
+        &mut self,
+        calls: &[Call],
+        count: usize,
+        after: AfterCalls,
+    ) -> Result<Vec<f64>> {
         let room = &mut self.room;
         let compute = match self.multiplied {
             Some(Format::Half) => compute::<f16>,
@@ -84,8 +93,12 @@ impl Kernel for Builtin {
             Ok(())
         };
         match &self.pool {
-            Some(pool) => pool.install(|| kernel::time_each(calls, count, launch, after)),
-            None => rayon::scope(|_| kernel::time_each(calls, count, launch, after)),
+            Some(pool) => {
+                pool.install(|| kernel::time_each(calls, count, launch, after.period, after.action))
+            }
+            None => rayon::scope(|_| {
+                kernel::time_each(calls, count, launch, after.period, after.action)
+            }),
         }
     }
 }

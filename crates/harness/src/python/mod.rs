@@ -8,7 +8,7 @@ mod embedded;
 
 use super::Result;
 use super::device::{Graph, Queue};
-use super::kernel::{AfterCall, Kernel};
+use super::kernel::{self, AfterCalls, Kernel};
 use super::operand::{Call, Needs};
 use super::platform::Platform;
 use super::protocol::{Load, Refusal};
@@ -19,7 +19,6 @@ use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 /// The parameters of the user's functions.
 #[derive(Clone, Deserialize)]
@@ -65,6 +64,15 @@ impl PythonKernel {
             fast_accum: None,
             bound: HashMap::new(),
         })
+    }
+
+    fn fetch(&self, calls: &[Call], spoils: bool) -> Result<()> {
+        if !self.returns_product {
+            return Ok(());
+        }
+        let numbers: Vec<usize> = calls.iter().map(|call| call.set).collect();
+        self.python
+            .ask(c"deliver", &json!({"numbers": numbers, "spoils": spoils}))
     }
 
     fn bind(&mut self, call: &Call) -> Result<()> {
@@ -148,12 +156,7 @@ impl Kernel for PythonKernel {
     }
 
     fn deliver(&mut self, calls: &[Call], spoils: bool) -> Result<()> {
-        if !self.returns_product {
-            return Ok(());
-        }
-        let numbers: Vec<usize> = calls.iter().map(|call| call.set).collect();
-        self.python
-            .ask(c"deliver", &json!({"numbers": numbers, "spoils": spoils}))
+        self.fetch(calls, spoils)
     }
 
     /// Wraps the operands first, since PyTorch asks the driver about them, which a capture may not allow.
@@ -167,16 +170,23 @@ impl Kernel for PythonKernel {
     }
 
     /// Wraps the operands first, so that no timed call pays for it.
-    fn time_on_host(&mut self, calls: &[Call], count: usize, after: AfterCall) -> Result<Vec<f64>> {
+    fn time_on_host(
+        &mut self,
+        calls: &[Call],
+        count: usize,
+        after: AfterCalls,
+    ) -> Result<Vec<f64>> {
         calls.iter().try_for_each(|call| self.bind(call))?;
-        let mut times = Vec::with_capacity(count);
-        for call in calls.iter().cycle().take(count) {
-            let started = Instant::now();
-            self.python.launch(call.set)?;
-            times.push(started.elapsed().as_nanos() as f64);
-            self.deliver(std::slice::from_ref(call), true)?;
-            after(call)?;
-        }
-        Ok(times)
+        let deliver = |call: &Call| {
+            self.fetch(std::slice::from_ref(call), true)?;
+            (after.action)(call)
+        };
+        kernel::time_each(
+            calls,
+            count,
+            |call| self.python.launch(call.set),
+            after.period,
+            deliver,
+        )
     }
 }
