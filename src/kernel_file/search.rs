@@ -3,11 +3,10 @@
 
 use super::compiler::Variant;
 use model::secrets;
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use system::files;
 use system::ingredients::{Ingredients, is_installed};
 
@@ -82,14 +81,11 @@ impl<'a> Search<'a> {
 
     /// Every place where a file could be that the user's sources ask for behind the preprocessor's back.
     pub fn unreported(&self, sources: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-        static ASKS: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern =
-                r#"(?-u)(?:\.incbin|\.include|__has_include\w*\s*\()\s*\\?["<]([^">\\\n]+)"#;
-            Regex::new(pattern).expect("a fixed pattern")
-        });
+        let asks =
+            regex!(r#"(?-u)(?:\.incbin|\.include|__has_include\w*\s*\()\s*\\?["<]([^">\\\n]+)"#);
         let mut places = BTreeSet::new();
         for source in sources.iter().filter(|source| !is_installed(source)) {
-            for found in ASKS.captures_iter(&std::fs::read(source).unwrap_or_default()) {
+            for found in asks.captures_iter(&std::fs::read(source).unwrap_or_default()) {
                 let name = String::from_utf8_lossy(&found[1]);
                 let dirs = self
                     .dirs

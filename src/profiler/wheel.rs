@@ -2,17 +2,12 @@
 //! which aborts or hangs.
 
 use super::{Kind, Options, kinds, rocprofv3};
-use regex::Regex;
+use regex::regex;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use system::{files, machine};
 
 /// The package in which AMD's newer wheels have the runtime and its tools.
 const SDK: &str = "_rocm_sdk_core";
-/// As in `hip: Optional[str] = '6.2.41133-dd7f95766'`.
-static HIP_RELEASE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)^hip\b[^=\n]*=\s*['"](\d+\.\d+)"#).expect("a fixed pattern")
-});
 
 /// The options that take the wheels' own rocprofv3, if they have one and the user has chosen no other profiler.
 pub fn own_profiler(module_path: &[String], asked: &Options) -> Option<Options> {
@@ -46,7 +41,9 @@ pub fn clash(module_path: &[String], kind: &Kind, asked: &Options) -> Option<Str
     let described = files::read_text(&torch.join("version.py"))
         .ok()
         .filter(|_| has_runtime)?;
-    let wheels = &HIP_RELEASE.captures(&described)?[1];
+    // As in `hip: Optional[str] = '6.2.41133-dd7f95766'`.
+    let hip_release = regex!(r#"(?m)^hip\b[^=\n]*=\s*['"](\d+\.\d+)"#);
+    let wheels = &hip_release.captures(&described)?[1];
     let profilers = release_around(&kind.locate(asked).ok()?).or_else(machine::rocm_version)?;
     (!format!("{profilers}.").starts_with(&format!("{wheels}."))).then(|| {
         format!(

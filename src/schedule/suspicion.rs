@@ -3,9 +3,8 @@
 use model::error::Error;
 use model::record::{ItemResult, Status};
 use model::text;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use std::collections::{HashSet, VecDeque};
-use std::sync::LazyLock;
 
 /// So many items must fail alike, from the first on, before the host is suspected.
 const SUSPICIOUS: usize = 3;
@@ -94,9 +93,6 @@ fn words_of(result: &ItemResult) -> String {
 /// The words of a failure, without the process ids, times and temporary names that differ from one to the next.
 /// The problem's own sizes stay, so that complaints about them differ. `None` if it cannot be the host's failure.
 fn complaint_of(result: &ItemResult) -> Option<String> {
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("0x[0-9a-f]+|[0-9]+|gemmprof-[a-z]+-[0-9A-Za-z]+").expect("it is valid")
-    });
     match result.status {
         // A silent crash is what a broken kernel looks like.
         Status::Failed if result.log_tail.is_empty() => return None,
@@ -111,12 +107,13 @@ fn complaint_of(result: &ItemResult) -> Option<String> {
     if let Some(problem) = &result.measurements.first()?.subject.problem {
         sizes.extend([problem.m, problem.n, problem.k].map(|size| size.to_string()));
     }
+    let varying = regex!("0x[0-9a-f]+|[0-9]+|gemmprof-[a-z]+-[0-9A-Za-z]+");
     let keep_sizes = |found: &Captures| match sizes.iter().find(|size| **size == found[0]) {
         Some(size) => size.clone(),
         None => "#".into(),
     };
     Some(
-        VARYING
+        varying
             .replace_all(&words_of(result), keep_sizes)
             .into_owned(),
     )

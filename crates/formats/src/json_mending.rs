@@ -1,8 +1,7 @@
 //! The ways in which PyTorch's profiler fails to write JSON: it escapes neither quotes nor backslashes in a name, leaves a value
 //! out, and prints a rate that it could not compute as C does.
 
-use regex::bytes::Regex;
-use std::sync::LazyLock;
+use regex::bytes::regex;
 
 const NON_NUMBERS: [&str; 3] = ["nan", "inf", "infinity"];
 
@@ -53,11 +52,8 @@ fn string_length(text: &[u8]) -> Option<usize> {
 
 /// A member's string ends at the first quote that the next member follows, or the end of its object.
 fn mend_string(text: &[u8], out: &mut Vec<u8>) -> Option<usize> {
-    static END: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)^(?:\s*,\s*"[^"\n]*"\s*:|\s*,?\s*\}\s*(?:[,\]}{\[]|$))"#)
-            .expect("it is valid")
-    });
-    let ends_at = |length: usize| END.is_match(&text[length..]);
+    let end = regex!(r#"(?-u)^(?:\s*,\s*"[^"\n]*"\s*:|\s*,?\s*\}\s*(?:[,\]}{\[]|$))"#);
+    let ends_at = |length: usize| end.is_match(&text[length..]);
     let is_valid =
         |length: usize| serde_json::from_slice::<serde::de::IgnoredAny>(&text[..length]).is_ok();
     if let Some(length) = string_length(text).filter(|&length| ends_at(length) && is_valid(length))

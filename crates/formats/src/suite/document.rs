@@ -9,9 +9,9 @@ use crate::yaml::{self, Node, Pair};
 use indexmap::IndexMap;
 use model::abilities::Abilities;
 use model::error::Mistake;
-use regex::Regex;
+use regex::regex;
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 const KEYS: [&str; 12] = [
     "name",
@@ -229,9 +229,7 @@ impl Reader<'_> {
     /// YAML reads `[1,024]` as two values. A leading zero gives it away, and so does a list in which
     /// only some commas have a space after them, as in `[1,280, 2,560]`.
     fn refuse_grouped_thousands(&self, name: &str, choices: &[Node]) -> Result<(), Mistake> {
-        static UNEVEN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\d, \d{1,3},\d{3}\b|\b\d{1,3},\d{3}, \d").expect("it is valid")
-        });
+        let uneven = regex!(r"\d, \d{1,3},\d{3}\b|\b\d{1,3},\d{3}, \d");
         for pair in choices.windows(2) {
             let (Some(high), Some(low)) = (pair[0].text(), pair[1].text()) else {
                 continue;
@@ -245,7 +243,7 @@ impl Reader<'_> {
                 .get(pair[1].line - 1)
                 .copied()
                 .unwrap_or_default();
-            if line.contains(&joined) && (low.starts_with('0') || UNEVEN.is_match(line)) {
+            if line.contains(&joined) && (low.starts_with('0') || uneven.is_match(line)) {
                 return Err(pair[1].mistake(format!(
                     "`{name}` has `{joined}`, which YAML reads as two sizes; write {high}{low}, or put a space after the comma"
                 )));

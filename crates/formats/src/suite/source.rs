@@ -10,11 +10,10 @@ use crate::yaml::{self, Node};
 use model::abilities::Needs;
 use model::error::{Error, Mistake, Result};
 use model::problem::DataType;
-use regex::Regex;
+use regex::regex;
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use system::files;
 
 /// An application logs every call, so its log may be far larger than other inputs.
@@ -159,9 +158,7 @@ fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
 
 /// A log that was copied from a terminal or a web page has colour codes and no-break spaces.
 fn without_decoration(text: &str) -> Cow<'_, str> {
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("it is valid"));
-    let text = COLOUR.replace_all(text, "");
+    let text = regex!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(text, "");
     if text.contains('\u{a0}') {
         text.replace('\u{a0}', " ").into()
     } else {
@@ -171,10 +168,7 @@ fn without_decoration(text: &str) -> Cow<'_, str> {
 
 /// A suite may well hold a bench command, so this is asked first.
 fn has_problems_key(text: &str) -> bool {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?im)^ *problems *:|[{,]\s*["']?problems["']? *:"#).expect("it is valid")
-    });
-    KEY.is_match(text)
+    regex!(r#"(?im)^ *problems *:|[{,]\s*["']?problems["']? *:"#).is_match(text)
 }
 
 fn application_format(text: &str) -> Option<Format> {

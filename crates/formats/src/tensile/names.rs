@@ -3,13 +3,7 @@
 //! A *solution* is a kernel with the settings that it is launched with. tensilelite puts those settings in the
 //! solution's name, and leaves them out of the kernel's.
 
-use regex::Regex;
-use std::sync::LazyLock;
-
-/// Split-K, stagger, the mapping of workgroups, and grouping.
-static LAUNCH_SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(GSU(M|(C|WGMRR)?n?\d+)|SU[MS]?\d+|WGM(XCCG?)?n?\d+|GG)$").expect("it is valid")
-});
+use regex::regex;
 
 /// The part of D that one workgroup computes.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -20,9 +14,11 @@ pub(super) struct Tile {
 
 /// What a solution's name and its kernel's have in common.
 pub(super) fn stem(name: &str) -> String {
+    // Split-K, stagger, the mapping of workgroups, and grouping.
+    let launch_setting = regex!(r"^(GSU(M|(C|WGMRR)?n?\d+)|SU[MS]?\d+|WGM(XCCG?)?n?\d+|GG)$");
     let fields = name.split('_');
     let kept: Vec<_> = fields
-        .filter(|field| !LAUNCH_SETTING.is_match(field))
+        .filter(|field| !launch_setting.is_match(field))
         .collect();
     kept.join("_")
 }

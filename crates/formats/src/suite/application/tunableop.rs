@@ -6,8 +6,7 @@ use super::{
 };
 use model::error::Mistake;
 use model::problem::{DataType, Problem, Scale, Transpose};
-use regex::Regex;
-use std::sync::LazyLock;
+use regex::regex;
 
 const MARK: &str = "TunableOp_";
 /// Its validators, its libraries' solutions, and its types. A file that has not been tuned has at most the last.
@@ -21,18 +20,6 @@ const ROCM_SIGNS: [&str; 8] = [
     "Gemm_Hipblaslt",
     "fnuz",
 ];
-
-/// As in `tn_M_N_K_B_BATCH_ld_LDA_LDB_LDC_rw_1_bias_TYPE`; each part after K may be absent.
-static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| {
-    let parts = [
-        r"(?i)^(?<a>[nt])(?<b>[nt])_(?<m>\d+)_(?<n>\d+)_(?<k>\d+)",
-        r"(_B_(?<batch>\d+))?",
-        r"(_ld_(?<lda>\d+)_(?<ldb>\d+)_(?<ldc>\d+))?",
-        r"(_rw_(?<rows>[01]))?",
-        r"(_bias_(?<bias>\w+))?$",
-    ];
-    Regex::new(&parts.concat()).expect("it is valid")
-});
 
 fn cells(line: &str) -> impl Iterator<Item = &str> {
     line.split([',', ';', '\t', '|'])
@@ -92,7 +79,12 @@ fn problem(operator: &str, types: &str, parameters: &str) -> Result<Problem, Unr
     if !["Gemm", "GemmAndBias", "GemmStridedBatched", "ScaledGemm"].contains(&operator) {
         return Err(Unread::LeftOut(model::text::clip(operator, 40)));
     }
-    let found = PARAMETERS
+    // As in `tn_M_N_K_B_BATCH_ld_LDA_LDB_LDC_rw_1_bias_TYPE`; each part after K may be absent.
+    let form = regex!(
+        r"(?ix) ^(?<a>[nt])(?<b>[nt]) _(?<m>\d+) _(?<n>\d+) _(?<k>\d+) (_B_(?<batch>\d+))?
+        (_ld_(?<lda>\d+) _(?<ldb>\d+) _(?<ldc>\d+))? (_rw_(?<rows>[01]))? (_bias_(?<bias>\w+))?$"
+    );
+    let found = form
         .captures(parameters)
         .ok_or_else(|| damaged("parameters", Some(parameters)))?;
     let part = |name| found.name(name).map(|part| part.as_str());

@@ -5,8 +5,7 @@ use crate::suite::field;
 use crate::suite::table::rows::Row;
 use crate::suite::table::sheet::{EXPERT_SIZES, Sheet};
 use model::problem::DataType;
-use regex::Regex;
-use std::sync::LazyLock;
+use regex::regex;
 
 /// What the tuner found, and for which GPU. Shuffled weights give the same product.
 const FINDINGS: &str =
@@ -31,23 +30,16 @@ pub(super) const EXPERTS: Tool = Tool {
 
 /// An untuned table may have nothing but its sizes, and its name.
 fn is_dense(sheet: &Sheet) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(^|_)a\d+w\d+_|untuned_(batched_)?gemm|bf16_tuned_").expect("it is valid")
-    });
+    let name = regex!(r"(^|_)a\d+w\d+_|untuned_(batched_)?gemm|bf16_tuned_");
     let is_its =
         |title: &String| among("b m n k bias dtype outdtype", title) || among(FINDINGS, title);
     ["qdtypew", "scaleab outdtype", "cunum kernelname"]
         .iter()
         .any(|titles| sheet.has(titles))
-        || (NAME.is_match(&sheet.file) && sheet.folded.iter().all(is_its))
+        || (name.is_match(&sheet.file) && sheet.folded.iter().all(is_its))
 }
 
 fn dense(sheet: &Sheet, row: &Row) -> Result<Vec<Words>, String> {
-    /// Such as `a8w8_blockscale`: the bits of the activations and of the weights, and how they are scaled.
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"a(\d+)w(\d+)((?:_(?:.preshuffle|blockscale|mxscale|mxfp8|group32))*)")
-            .expect("it is valid")
-    });
     let mut words = Words::default();
     words.assume(&LINEAR_LAYER);
     let weights = sheet.cell(row, "qdtypew");
@@ -65,7 +57,9 @@ fn dense(sheet: &Sheet, row: &Row) -> Result<Vec<Words>, String> {
         &sheet.file,
         sheet.cell(row, "kernelname").unwrap_or_default(),
     ];
-    match names.iter().find_map(|name| FORM.captures(name)) {
+    // Such as `a8w8_blockscale`: the bits of the activations and of the weights, and how they are scaled.
+    let pattern = regex!(r"a(\d+)w(\d+)((?:_(?:.preshuffle|blockscale|mxscale|mxfp8|group32))*)");
+    match names.iter().find_map(|name| pattern.captures(name)) {
         Some(form) => assume_form(&mut words, [&form[1], &form[2]], &form[3])?,
         None if names[1].contains("blockscale") => {
             assume_form(&mut words, ["8", "8"], "blockscale")?
