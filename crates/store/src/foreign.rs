@@ -12,7 +12,6 @@ use model::record::{
 use model::text;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use system::files;
@@ -128,22 +127,9 @@ impl Specs {
     }
 }
 
-/// The client whose results these are, where nothing in them says.
-fn rrperf_client() -> &'static str {
-    let mut clients = abilities::for_suites().into_iter();
-    let writer = clients.find(|client| client.writes_rrperf_results);
-    writer.expect("one client writes them").name
-}
-
 fn logged_command(log: &Path) -> Option<String> {
-    let mut start = Vec::new();
-    std::fs::File::open(log)
-        .ok()?
-        .take(LOG_START_BYTES)
-        .read_to_end(&mut start)
-        .ok()?;
-    let start = encoding_rs::UTF_8.decode(&start).0;
-    start
+    let start = files::start(files::open(log).ok(), LOG_START_BYTES);
+    String::from_utf8_lossy(&start)
         .lines()
         .find_map(|line| Some(line.strip_prefix("# command:")?.trim().to_owned()))
 }
@@ -177,7 +163,7 @@ fn rows(run: &Path, name: &str, device: &Device) -> Vec<Row> {
             (Some(subject), _) | (_, Some(subject)) => subject,
             _ => Subject {
                 name: name.into(),
-                client: rrperf_client().into(),
+                client: rrperf::CLIENT.into(),
                 ..Subject::default()
             },
         }

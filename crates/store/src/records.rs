@@ -29,10 +29,7 @@ pub struct Finished {
 }
 
 /// A damaged file costs only itself, whereas one from a later release is an error that stops everything.
-enum Record<T> {
-    Whole(T),
-    Damaged(Flaw),
-}
+type Record<T> = Result<T, Flaw>;
 
 impl<T> Records<T> {
     fn new() -> Self {
@@ -57,7 +54,7 @@ fn read<T: DeserializeOwned>(path: &Path, format: impl Fn(&T) -> u32) -> Result<
         format: u32,
     }
     let Ok(text) = files::read_text_within(path, MAX_RECORD_BYTES) else {
-        return Ok(Record::Damaged(Flaw::Unreadable));
+        return Ok(Err(Flaw::Unreadable));
     };
     let parsed = serde_json::from_str::<T>(&text);
     let stated = match &parsed {
@@ -71,11 +68,9 @@ fn read<T: DeserializeOwned>(path: &Path, format: impl Fn(&T) -> u32) -> Result<
             path,
             format!("has format {newer}, and this gemmprof reads up to {FORMAT}; upgrade gemmprof"),
         )),
-        (Some(0), _) => Ok(Record::Damaged(Flaw::Malformed(
-            "it states no format".into(),
-        ))),
-        (_, Err(cause)) => Ok(Record::Damaged(Flaw::Malformed(cause.to_string()))),
-        (_, Ok(record)) => Ok(Record::Whole(record)),
+        (Some(0), _) => Ok(Err(Flaw::Malformed("it states no format".into()))),
+        (_, Err(cause)) => Ok(Err(Flaw::Malformed(cause.to_string()))),
+        (_, Ok(record)) => Ok(Ok(record)),
     }
 }
 
@@ -92,8 +87,8 @@ fn read_folder<T: DeserializeOwned>(
     let is_json = |path: &&PathBuf| path.extension().is_some_and(|end| end == "json");
     for path in paths.iter().filter(is_json) {
         match read(path, &format)? {
-            Record::Whole(record) => records.whole.push(record),
-            Record::Damaged(flaw) => records.note(format!("{folder}/{}", files::name(path)), flaw),
+            Ok(record) => records.whole.push(record),
+            Err(flaw) => records.note(format!("{folder}/{}", files::name(path)), flaw),
         }
     }
     Ok(records)
@@ -120,7 +115,7 @@ pub(super) fn attempts(run: &Path) -> Result<Records<Finished>> {
         let is_draft = !is_finished(&dir);
         let file = dir.join(if is_draft { DRAFT } else { RESULT });
         let mut record = read(&file, |result: &ItemResult| result.format)?;
-        if let Record::Whole(result) = &mut record {
+        if let Ok(result) = &mut record {
             // Parsing leaves room for four, which over many thousands of items is most of a run's memory.
             result.measurements.shrink_to_fit();
         }
@@ -134,17 +129,17 @@ pub(super) fn attempts(run: &Path) -> Result<Records<Finished>> {
     let mut attempts = Records::new();
     for (dir, record, is_draft) in found {
         match record {
-            Record::Damaged(_) if is_draft => {}
-            Record::Whole(result) if result.measurements.is_empty() => {
+            Err(_) if is_draft => {}
+            Ok(result) if result.measurements.is_empty() => {
                 let flaw = Flaw::Malformed("it holds no measurement".into());
                 attempts.note(format!("{dir}/{RESULT}"), flaw);
             }
-            Record::Whole(result) => attempts.whole.push(Finished {
+            Ok(result) => attempts.whole.push(Finished {
                 dir,
                 result,
                 is_draft,
             }),
-            Record::Damaged(flaw) => attempts.note(format!("{dir}/{RESULT}"), flaw),
+            Err(flaw) => attempts.note(format!("{dir}/{RESULT}"), flaw),
         }
     }
     attempts.whole.sort_by_key(|attempt| attempt.result.started);

@@ -30,6 +30,13 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     Ok(Box::new(decoding.build(bytes)))
 }
 
+/// At most this many bytes, for telling a file's kind. What cannot be read has none.
+pub fn start(file: Option<impl Read>, bytes: u64) -> Vec<u8> {
+    let mut start = Vec::new();
+    let _ = file.map(|file| file.take(bytes).read_to_end(&mut start));
+    start
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_within(path, MAX_INPUT_BYTES)
 }

@@ -13,8 +13,8 @@ use container::{Image, Maker};
 use model::error::{Error, Result};
 use model::metrics::{CompiledKernel, Values};
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
+use system::files;
 
 /// Disassembling a whole vendor library would take many minutes.
 const MOST_DISASSEMBLED_BYTES: usize = 32 << 20;
@@ -53,9 +53,7 @@ type Flaw = String;
 
 /// Whether the file starts as a program, library, code object, bundle or fatbin does.
 pub fn is_compiled(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
-    read.is_ok() && container::is_known(&start)
+    container::is_known(&files::start(File::open(path).ok(), 32))
 }
 
 /// Every kernel's figures, for storing beside a measurement. It needs no outside tool.
@@ -72,7 +70,7 @@ pub fn read(path: &Path, request: &Request) -> Result<Contents> {
     // SAFETY: the map is only read, and no longer than this call. A build that rewrites the file meanwhile can
     // garble the figures or end the process, as it would for any tool that maps its input.
     let bytes = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
-    let bytes = bytes.map_err(|cause| Error::in_file(path, format!("cannot be read: {cause}")))?;
+    let bytes = bytes.map_err(|cause| files::cannot_read(path, cause))?;
     parse(&bytes, request).map_err(|flaw| Error::in_file(path, flaw))
 }
 

@@ -3,19 +3,21 @@
 use indexmap::IndexMap;
 use model::metrics::Dispatch;
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 /// A reader may still add to this many of its latest launches.
 const OPEN_LAUNCHES: usize = 1000;
 
 /// Which launches a profile holds one by one.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Keep {
+    #[default]
     All,
     /// This many of each kernel. For each size of its others there is one dispatch that stands for them all.
     First(usize),
 }
 
+#[derive(Default)]
 pub(super) struct Thinner {
     keep: Keep,
     /// By the hash of the reader's key.
@@ -45,10 +47,7 @@ impl Thinner {
     pub fn new(keep: Keep) -> Self {
         Self {
             keep,
-            kept: IndexMap::new(),
-            kept_of_kernel: HashMap::new(),
-            means: IndexMap::new(),
-            averaged: HashSet::new(),
+            ..Self::default()
         }
     }
 
@@ -130,7 +129,5 @@ impl Mean {
 }
 
 fn hash(key: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }

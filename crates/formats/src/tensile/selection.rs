@@ -12,40 +12,28 @@ const NO_SIZES: &str = "is in Tensile's alternate format, and gives no run.sh wi
 const NO_PROBLEMS: &str =
     "has no BenchmarkProblems, so Tensile would write no run.sh; add a problem";
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Selection {
-    #[serde(serialize_with = "file_name_only")]
     pub config: PathBuf,
-    #[serde(skip)]
     pub size_list: Option<PathBuf>,
     /// The directory that we expect; absent where we could not read the config.
-    #[serde(skip)]
     pub group: Option<String>,
     /// Whether the group is one of several, and so part of the item's name.
-    #[serde(skip)]
     pub named: bool,
     /// Absent where we could not read the config.
-    #[serde(skip)]
     pub place: Option<Place>,
     /// Build this group without the others of its config.
-    #[serde(skip)]
     pub alone: bool,
     /// The config names a client, or says how to build one.
-    #[serde(skip)]
     pub has_own_client: bool,
     /// Settings of the config that gemmprof takes over.
-    #[serde(skip)]
     pub overrides: Vec<&'static str>,
     /// The config's own `Device`.
-    #[serde(skip)]
     pub device: usize,
     /// For an entry of a rocRoller suite: the command that rrperf would run.
-    #[serde(skip)]
     pub entry_argv: Vec<String>,
     /// Why the item will fail, for an entry of a suite, whose other items still run.
-    #[serde(skip)]
     pub refusal: Option<String>,
-    #[serde(skip)]
     pub notes: Vec<String>,
 }
 
@@ -64,9 +52,11 @@ pub struct Place {
     pub scripts: usize,
 }
 
-/// Two checkouts hold the same config at different paths.
-fn file_name_only<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&files::name(path))
+/// For an item's key. Two checkouts hold the same config at different paths.
+impl Serialize for Selection {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("config", files::name(&self.config))])
+    }
 }
 
 impl Config {

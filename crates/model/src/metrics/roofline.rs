@@ -20,7 +20,7 @@ pub enum Bound {
     Launch,
 }
 
-/// What limits a kernel, and the numbers that say so. `report/analysis/bound.rs` puts it into words.
+/// What limits a kernel, and the numbers that say so. `bound.rs` puts it into words.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {

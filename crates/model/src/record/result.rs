@@ -167,22 +167,13 @@ impl Process {
 
 impl From<&Device> for Hardware {
     fn from(device: &Device) -> Self {
-        let Device {
-            model,
-            arch,
-            units,
-            waves_per_unit,
-            clock_mhz,
-            bandwidth_gbps,
-            ..
-        } = device.clone();
         Self {
-            model,
-            arch,
-            units,
-            waves_per_unit,
-            clock_mhz,
-            bandwidth_gbps,
+            model: device.model.clone(),
+            arch: device.arch.clone(),
+            units: device.units,
+            waves_per_unit: device.waves_per_unit,
+            clock_mhz: device.clock_mhz,
+            bandwidth_gbps: device.bandwidth_gbps,
             ..Self::default()
         }
     }

@@ -94,13 +94,9 @@ struct Extent {
 pub fn is_results(path: &Path, is_given: bool) -> bool {
     let name = files::name(path);
     let name = name.trim_end_matches(".gz");
-    if name.ends_with("_results.json") {
-        return true;
-    }
-    let mut start = Vec::new();
-    (is_given || name.ends_with(".json"))
-        && files::open(path).is_ok_and(|file| file.take(100).read_to_end(&mut start).is_ok())
-        && String::from_utf8_lossy(&start).contains(ROOT_KEY)
+    let start = || files::start(files::open(path).ok(), 100);
+    let has_key = || String::from_utf8_lossy(&start()).contains(ROOT_KEY);
+    name.ends_with("_results.json") || ((is_given || name.ends_with(".json")) && has_key())
 }
 
 /// Files that were joined are read as the processes of one.

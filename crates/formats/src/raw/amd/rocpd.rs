@@ -12,7 +12,6 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, ffi};
 use rustix::time::{ClockId, clock_gettime};
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 use system::files;
@@ -71,9 +70,7 @@ pub fn is_database(path: &Path, is_given: bool) -> bool {
 }
 
 pub fn is_sqlite(path: &Path) -> bool {
-    let mut start = [0; 16];
-    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"SQLite format 3\0"
+    files::start(File::open(path).ok(), 16) == b"SQLite format 3\0"
 }
 
 pub fn read(path: &Path, keep: Keep) -> Result<Recording> {

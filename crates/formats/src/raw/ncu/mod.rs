@@ -93,6 +93,7 @@ fn read_file(
 }
 
 /// The launches of one file, as they are read.
+#[derive(Default)]
 struct Report {
     launches: IndexMap<u64, Dispatch>,
     thinner: Thinner,
@@ -119,14 +120,9 @@ struct Heading<'a> {
 impl Report {
     fn new(notation: Notation, keep: Keep) -> Self {
         Self {
-            launches: IndexMap::new(),
             thinner: Thinner::new(keep),
             numbers: Numbers::new(notation),
-            model: None,
-            capability: None,
-            failed: IndexSet::new(),
-            has_metrics: false,
-            starts_within_a_launch: false,
+            ..Self::default()
         }
     }
 

@@ -3,13 +3,15 @@
 use crate::raw::table;
 use model::error::Mistake;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Notation {
+    #[default]
     Point,
     Comma,
 }
 
 /// Reads the numbers of one file in one notation, and notes what they show of the file's own.
+#[derive(Default)]
 pub struct Numbers {
     assumed: Notation,
     point: Option<Sighting>,
@@ -57,8 +59,7 @@ impl Numbers {
     pub fn new(assumed: Notation) -> Self {
         Self {
             assumed,
-            point: None,
-            comma: None,
+            ..Self::default()
         }
     }
 

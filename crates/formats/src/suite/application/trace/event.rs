@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -138,16 +138,8 @@ impl Visitor<'_> for Number {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
-        let hash = || {
-            let mut hasher = DefaultHasher::new();
-            text.hash(&mut hasher);
-            hasher.finish() as f64
-        };
-        Ok(Self(
-            text.parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite())
-                .unwrap_or_else(hash),
-        ))
+        let hash = || BuildHasherDefault::<DefaultHasher>::new().hash_one(text) as f64;
+        let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+        Ok(Self(number.unwrap_or_else(hash)))
     }
 }
