@@ -67,11 +67,13 @@ impl<'a> Group<'a> {
     where
         'a: 'u,
     {
-        let tasks = requests.iter().flat_map(|request| request.tasks());
-        let attempts = tasks.map(|task| &self.attempts[self.position(task)]);
-        pool.provide(attempts.collect(), rounds);
         for &request in requests {
             self.save_drafts()?;
+            let tasks = requests.iter().flat_map(|request| request.tasks());
+            pool.provide(
+                tasks.map(|task| &self.attempts[self.position(task)]),
+                rounds,
+            );
             match request {
                 Request::Alone(task) => {
                     let position = self.position(task);

@@ -19,8 +19,6 @@ pub struct WorkerPool<'a> {
     current: Vec<Worker<'a>>,
     /// Whether `current` belongs to a round that is under way.
     is_in_round: bool,
-    /// Whether the latest round's tasks have their counters collected by a worker.
-    counts: bool,
     /// For later rounds, in whole sets.
     ready: Vec<Worker<'a>>,
     /// The tasks whose workers would not start together, as on a GPU that admits one process at a time.
@@ -35,7 +33,6 @@ impl<'a> WorkerPool<'a> {
             lanes: Vec::new(),
             current: Vec::new(),
             is_in_round: false,
-            counts: false,
             ready: Vec::new(),
             refused: Vec::new(),
             start_time: Duration::ZERO,
@@ -51,21 +48,24 @@ impl<'a> WorkerPool<'a> {
         self.is_in_round = false;
     }
 
-    /// The last round's worker, if it is to collect the counters. That spares a start, and an autotuned kernel is then
-    /// profiled in the form that was timed.
-    pub fn into_counting_worker(mut self) -> Option<Worker<'a>> {
-        let counts = self.counts && self.lanes.len() == 1;
-        self.current.pop_if(|_| counts)
+    /// One of the latest round's. The others end.
+    pub fn into_worker(mut self) -> Option<Worker<'a>> {
+        self.current.pop()
     }
 
     /// Makes sure that the round has its workers, all open and none still starting. `rounds` like it are certain.
-    pub(super) fn provide<'t: 'a>(&mut self, mut leaders: Vec<&Attempt<'t>>, rounds: usize) {
-        if self.is_in_round || leaders.is_empty() {
+    pub(super) fn provide<'r, 't: 'a + 'r>(
+        &mut self,
+        attempts: impl Iterator<Item = &'r Attempt<'t>>,
+        rounds: usize,
+    ) {
+        if self.is_in_round {
             return;
         }
         self.is_in_round = true;
         dismiss(self.current.drain(..));
-        leaders.retain(|attempt| attempt.task.harness().is_some());
+        let mut leaders =
+            Vec::from_iter(attempts.filter(|attempt| attempt.task.harness().is_some()));
         leaders.sort_by_key(|attempt| lane(attempt));
         leaders.dedup_by_key(|attempt| lane(attempt));
         let lanes: Vec<_> = leaders.iter().map(|attempt| lane(attempt)).collect();
@@ -89,9 +89,6 @@ impl<'a> WorkerPool<'a> {
             (None, [only]) => Vec::from_iter(self.unopened(only)),
             (None, _) => Vec::new(),
         };
-        self.counts = leaders
-            .iter()
-            .all(|own| own.task.is_counted_by_its_worker());
     }
 
     /// Lends the attempt's worker, or failing that a runner for this one sample.

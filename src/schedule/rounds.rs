@@ -50,8 +50,8 @@ impl<'s, 'a> Rounds<'s, 'a> {
         group.profile(&wanted, kept)
     }
 
-    /// The first round shows how long the items take, so the group grows during it. Returns a worker that is to collect
-    /// the counters.
+    /// The first round shows how long the items take, so the group grows during it. Returns the last round's worker
+    /// if it is to collect the counters.
     fn take_all<'u>(&mut self, used: &'u CpuTime) -> Result<Option<Worker<'u>>>
     where
         'a: 'u,
@@ -70,9 +70,13 @@ impl<'s, 'a> Rounds<'s, 'a> {
             self.round += 1;
             pool.end_round();
             if !self.take(0, &mut pool)? {
-                return Ok(pool.into_counting_worker());
+                break;
             }
         }
+        // That spares a start, and an autotuned kernel is then profiled in the form that was timed.
+        let has_one_worker = self.sets() == self.group.attempts.len();
+        let counts = has_one_worker && self.group.attempts[0].task.is_counted_by_its_worker();
+        Ok(pool.into_worker().filter(|_| counts))
     }
 
     /// Takes this round's samples of the attempts from `start` on. False if the policy wants none.
