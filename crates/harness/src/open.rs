@@ -54,7 +54,7 @@ impl Library {
     pub fn version(self) -> Result<String> {
         match self {
             Self::Gemm => Ok(cpu::Builtin::default().library()),
-            Self::Cublas => cuda::cublas_version(),
+            Self::Cublas => Ok(cuda::CublasVersion::find()?.to_string()),
         }
     }
 }

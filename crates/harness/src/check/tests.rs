@@ -31,9 +31,10 @@ impl Rig {
 
     fn gpu() -> Self {
         let (gpu, _) = cuda::open_with_cublas().unwrap();
+        let version = cuda::CublasVersion::find().unwrap();
         Self {
             device: gpu.clone(),
-            right: Box::new(move || Box::new(cuda::Cublas::new(&gpu, String::new()).unwrap())),
+            right: Box::new(move || Box::new(cuda::Cublas::new(&gpu, version).unwrap())),
             platform: Platform::Cuda,
             side: 4096,
         }

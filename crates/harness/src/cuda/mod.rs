@@ -1,16 +1,15 @@
 //! What is particular to an NVIDIA GPU, and cuBLAS as the built-in kernel for it. All libraries are loaded at run time.
 
 mod cublas;
-mod cublas_lt;
 mod cupti;
 mod power;
 
-pub use cublas::{Cublas, version as cublas_version};
+pub use cublas::{Cublas, Version as CublasVersion};
 
 use super::Result;
 use super::device::{Device, Repeatable, Work};
 use super::gpu::driver::{self, Dialect, Status};
-use super::gpu::{Allocation, Gpu, GpuPlatform};
+use super::gpu::{Gpu, GpuPlatform};
 use super::protocol::{Counted, Refusal};
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
@@ -73,7 +72,7 @@ pub fn open_with_cublas() -> Result<(Rc<Gpu>, Cublas)> {
     // loaded at a time, so the driver's comes first.
     load_driver()?;
     let (gpu, version) = std::thread::scope(|scope| {
-        let loading = scope.spawn(cublas::version);
+        let loading = scope.spawn(CublasVersion::find);
         (start(), loading.join().expect("it does not panic"))
     });
     let (version, gpu) = (version?, Rc::new(gpu?));

@@ -1,22 +1,27 @@
-//! A problem with 8-bit inputs, scales or an epilogue, described to cuBLASLt.
+//! A problem with narrow inputs, scales or an epilogue, described to cuBLASLt.
 
-use super::Allocation;
-use super::cublas::{Arithmetic, address, operation, pointer};
+use super::arguments::{Arithmetic, address, data_type, operation, pointer};
+use super::scales::Mode;
 use crate::Result;
+use crate::gpu::Allocation;
 use crate::operand::{Call, Matrix};
 use crate::protocol::Refusal;
+use cudarc::cublas::sys as cublas;
 use cudarc::cublaslt::result::{self, CublasError};
 use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{self as Attribute, *};
 use cudarc::cublaslt::sys::{
-    self, cublasComputeType_t, cublasLtEpilogue_t, cublasLtHandle_t, cublasLtMatmulAlgo_t,
-    cublasLtMatmulDesc_t, cublasLtMatmulMatrixScale_t, cublasLtMatmulPreferenceAttributes_t,
-    cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, cublasStatus_t, cudaDataType,
+    self, cublasComputeType_t, cublasLtEpilogue_t, cublasLtMatmulAlgo_t, cublasLtMatmulDesc_t,
+    cublasLtMatmulPreferenceAttributes_t, cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t,
+    cublasLtPointerMode_t, cublasStatus_t, cudaDataType,
 };
 use model::number::Format;
 use model::problem::{Activation, Role};
+use std::ffi::c_void;
 
 /// Stands for the scales and the bias while an algorithm is chosen, which looks only at its alignment.
 const ALIGNED_ADDRESS: u64 = 4096;
+/// Of the harness's workspace: room on the device for alpha, and in its second half for a beta of zero.
+pub const SCALARS_BYTES: usize = 32;
 
 impl From<CublasError> for Refusal {
     fn from(cause: CublasError) -> Self {
@@ -25,16 +30,27 @@ impl From<CublasError> for Refusal {
             cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED
             | cublasStatus_t::CUBLAS_STATUS_ARCH_MISMATCH
             | cublasStatus_t::CUBLAS_STATUS_INVALID_VALUE => Self::unsupported(
-                "cuBLASLt has no kernel for this problem on this GPU; for 8-bit inputs it usually needs \
-                 trans_A T, trans_B N and leading dimensions that are multiples of 16 bytes",
+                "cuBLASLt has no kernel for this problem; for inputs of 8 bits or fewer it usually needs K to run \
+                 through memory in both, and leading dimensions that are multiples of 16 bytes",
             ),
             status => Self::failed(format!("cuBLASLt: {status:?}")).spoiling(),
         }
     }
 }
 
+/// What a call does not say.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub arithmetic: Arithmetic,
+    /// Of A's scale and of B's.
+    pub modes: [Mode; 2],
+    /// FP8 sums may stay in the short accumulator.
+    pub is_fast: bool,
+}
+
 pub struct Matmul {
-    handle: cublasLtHandle_t,
+    /// A cuBLAS handle is also a cuBLASLt one.
+    handle: cublas::cublasHandle_t,
     description: Description,
     /// Of A, B, C and D.
     layouts: [Layout; 4],
@@ -45,9 +61,9 @@ pub struct Matmul {
 impl Matmul {
     /// Takes the algorithm that the library ranks first, as PyTorch does.
     pub fn new(
-        handle: cublasLtHandle_t,
+        handle: cublas::cublasHandle_t,
         call: &Call,
-        arithmetic: Arithmetic,
+        how: Settings,
         workspace: &Allocation,
     ) -> Result<Self> {
         // SAFETY: this only tries to load the library. cudarc panics if it is used without it.
@@ -56,27 +72,19 @@ impl Matmul {
                 "libcublasLt cannot be loaded; put its directory on LD_LIBRARY_PATH",
             ));
         }
-        let is_fp8 = |matrix: Matrix| matches!(matrix.format, Format::E4m3 | Format::E5m2);
-        if call.get(Role::ScaleA).or(call.get(Role::ScaleB)).is_some() && !is_fp8(call[Role::A]) {
-            return Err(Refusal::unsupported("cuBLASLt scales only FP8 inputs"));
-        }
-        let mut c = if call.beta == 0.0 {
-            call[Role::D]
-        } else {
-            call[Role::C]
-        };
-        if call.beta == 0.0 && is_fp8(c) {
+        let mut c = call[if call.beta == 0.0 { Role::D } else { Role::C }];
+        if call.beta == 0.0 && matches!(c.format, Format::E4m3 | Format::E5m2) {
             // C is not read, but must still be described, and cannot be FP8.
             c.format = call
                 .get(Role::Bias)
                 .map_or(Format::Bf16, |bias| bias.format);
         }
-        let description = Description::new(call, arithmetic)?;
+        let description = Description::new(call, how)?;
         let layouts = [
-            Layout::new(&call[Role::A])?,
-            Layout::new(&call[Role::B])?,
-            Layout::new(&c)?,
-            Layout::new(&call[Role::D])?,
+            Layout::new(call[Role::A])?,
+            Layout::new(call[Role::B])?,
+            Layout::new(c)?,
+            Layout::new(call[Role::D])?,
         ];
         let [a, b, c, d] = layouts.each_ref().map(|layout| layout.0);
         let preference = result::create_matmul_pref()?;
@@ -89,7 +97,15 @@ impl Matmul {
                 size_of::<usize>(),
             )
             .and_then(|()| {
-                result::get_matmul_algo_heuristic(handle, description.0, a, b, c, d, preference)
+                result::get_matmul_algo_heuristic(
+                    handle.cast(),
+                    description.0,
+                    a,
+                    b,
+                    c,
+                    d,
+                    preference,
+                )
             });
             result::destroy_matmul_pref(preference)?;
             best?
@@ -99,47 +115,81 @@ impl Matmul {
             description,
             layouts,
             algorithm: best.algo,
-            arithmetic,
+            arithmetic: how.arithmetic,
         })
     }
 
     pub fn launch(&self, call: &Call, workspace: &Allocation) -> Result<()> {
         self.description.point_at(call, |vector| vector.address)?;
-        let alpha = self.arithmetic.scalar(call.alpha);
-        let beta = self.arithmetic.scalar(call.beta);
+        let on_host = [call.alpha, call.beta].map(|value| self.arithmetic.scalar(value));
+        let [alpha, beta] = match call.get(Role::GlobalScaleA) {
+            Some(_) => self.scalars_on_device(call)?,
+            None => on_host.each_ref().map(address),
+        };
         let [a, b, c, d] = self.layouts.each_ref().map(|layout| layout.0);
+        let at = |role| pointer(call.address(role));
         // With beta 0, a C of another type than D's may not share its address.
         let has_no_c = call.beta == 0.0 && call[Role::D].width() == 1;
-        let c_address = if has_no_c { 0 } else { call[Role::C].address };
-        // SAFETY: the buffers are as the layouts describe them, and the scalars are read during the call.
+        let c_pointer = if has_no_c { pointer(0) } else { at(Role::C) };
+        // SAFETY: the buffers are as the layouts describe them, and the host's scalars are read during the call.
         #[rustfmt::skip]
         let launched = unsafe {
             result::matmul(
-                self.handle, self.description.0, address(&alpha), address(&beta),
-                pointer(call[Role::A].address), a, pointer(call[Role::B].address), b,
-                pointer(c_address), c, pointer(call[Role::D].address), d,
+                self.handle.cast(), self.description.0, alpha, beta,
+                at(Role::A), a, at(Role::B), b, c_pointer, c, at(Role::D), d,
                 &self.algorithm, pointer(workspace.address), workspace.bytes,
                 pointer(call.stream as u64).cast(),
             )
         };
         Ok(launched?)
     }
+
+    /// The library takes NVFP4's global scales only as a part of alpha. As in PyTorch, one small kernel multiplies them.
+    fn scalars_on_device(&self, call: &Call) -> Result<[*const c_void; 2]> {
+        let [a, b] =
+            [Role::GlobalScaleA, Role::GlobalScaleB].map(|role| pointer(call.address(role)).cast());
+        let [alpha, beta] =
+            [0, SCALARS_BYTES as u64 / 2].map(|offset| pointer(call.workspace + offset));
+        let (plain, factor) = (cublas::cublasOperation_t::CUBLAS_OP_N, call.alpha as f32);
+        // SAFETY: it multiplies two matrices of one float each, into the workspace.
+        unsafe {
+            cublas::cublasSgemm_v2(
+                self.handle,
+                plain,
+                plain,
+                1,
+                1,
+                1,
+                &factor,
+                a,
+                1,
+                b,
+                1,
+                &0.0,
+                alpha.cast(),
+                1,
+            )
+        }
+        .result()?;
+        Ok([alpha, beta].map(<*mut c_void>::cast_const))
+    }
 }
 
 struct Description(cublasLtMatmulDesc_t);
 
 impl Description {
-    fn new(call: &Call, arithmetic: Arithmetic) -> Result<Self> {
-        use cublasComputeType_t::*;
+    fn new(call: &Call, how: Settings) -> Result<Self> {
         use cublasLtEpilogue_t::*;
-        let (compute, scalars) = match arithmetic {
-            Arithmetic::Half => (CUBLAS_COMPUTE_16F, Format::Half),
-            Arithmetic::Float => (CUBLAS_COMPUTE_32F, Format::Float),
-            Arithmetic::Tf32 => (CUBLAS_COMPUTE_32F_FAST_TF32, Format::Float),
-            Arithmetic::Double => (CUBLAS_COMPUTE_64F, Format::Double),
-            Arithmetic::Int32 => (CUBLAS_COMPUTE_32I, Format::Int32),
+        // SAFETY: cudarc declares the one enum of `cublas_api.h` once for each library.
+        let compute = unsafe {
+            std::mem::transmute::<cublas::cublasComputeType_t, cublasComputeType_t>(
+                how.arithmetic.compute_type(),
+            )
         };
-        let description = Self(result::create_matmul_desc(compute, data_type(scalars))?);
+        let description = Self(result::create_matmul_desc(
+            compute,
+            lt_type(how.arithmetic.format())?,
+        )?);
         description.set(CUBLASLT_MATMUL_DESC_TRANSA, operation(call.trans_a))?;
         description.set(CUBLASLT_MATMUL_DESC_TRANSB, operation(call.trans_b))?;
         let epilogue = match (call.activation, call.get(Role::Bias)) {
@@ -155,25 +205,27 @@ impl Description {
         };
         description.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;
         if let Some(bias) = call.get(Role::Bias) {
-            description.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(bias.format))?;
+            description.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, lt_type(bias.format)?)?;
         }
-        // A scale of one element is either kind, and the library wants both scales to be of the same.
-        let scales = [call.get(Role::ScaleA), call.get(Role::ScaleB)];
-        if scales
-            .iter()
-            .flatten()
-            .any(|scale| scale.rows * scale.columns > 1)
-        {
-            if scales.map(|scale| scale.map(|scale| scale.rows * scale.columns))
-                != [Some(call.m), Some(call.n)]
-            {
+        // Releases from before the modes know only their default.
+        if how.modes[0] != Mode::Tensor {
+            description.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, how.modes[0])?;
+            description.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, how.modes[1])?;
+        }
+        // Sums that are scaled block by block must leave the short accumulator anyway.
+        if how.is_fast && matches!(how.modes[0], Mode::Tensor | Mode::Row) {
+            description.set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1_i8)?;
+        }
+        if call.get(Role::GlobalScaleA).is_some() {
+            if call.beta != 0.0 {
                 return Err(Refusal::unsupported(
-                    "cuBLASLt takes row scales only for both A and B",
+                    "the cuBLAS kernel takes NVFP4 only with a beta of 0",
                 ));
             }
-            let by_row = cublasLtMatmulMatrixScale_t::CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
-            description.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, by_row)?;
-            description.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, by_row)?;
+            description.set(
+                CUBLASLT_MATMUL_DESC_POINTER_MODE,
+                cublasLtPointerMode_t::CUBLASLT_POINTER_MODE_DEVICE,
+            )?;
         }
         description.point_at(call, |_| ALIGNED_ADDRESS)?;
         Ok(description)
@@ -182,12 +234,12 @@ impl Description {
     /// Sets the addresses of the scales and the bias, which differ from one set of operands to the next.
     fn point_at(&self, call: &Call, address_of: impl Fn(Matrix) -> u64) -> Result<()> {
         let vectors = [
-            (CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, call.get(Role::ScaleA)),
-            (CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, call.get(Role::ScaleB)),
-            (CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.get(Role::Bias)),
+            (CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, Role::ScaleA),
+            (CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, Role::ScaleB),
+            (CUBLASLT_MATMUL_DESC_BIAS_POINTER, Role::Bias),
         ];
-        for (attribute, vector) in vectors {
-            if let Some(vector) = vector {
+        for (attribute, role) in vectors {
+            if let Some(vector) = call.get(role) {
                 self.set(attribute, address_of(vector))?;
             }
         }
@@ -212,17 +264,22 @@ impl Drop for Description {
 struct Layout(cublasLtMatrixLayout_t);
 
 impl Layout {
-    fn new(matrix: &Matrix) -> Result<Self> {
+    fn new(matrix: Matrix) -> Result<Self> {
         use cublasLtMatrixLayoutAttribute_t::*;
+        // The library counts elements, also where a byte holds two. It takes those only along a column.
+        let each = u64::from(8_u32.div_ceil(matrix.format.bits()));
         let layout = Self(result::create_matrix_layout(
-            data_type(matrix.format),
-            matrix.rows,
+            lt_type(matrix.format)?,
+            matrix.rows * each,
             matrix.columns,
-            matrix.leading as i64,
+            (matrix.leading * each) as i64,
         )?);
         if matrix.batch > 1 {
             layout.set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, matrix.batch as i32)?;
-            layout.set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.stride())?;
+            layout.set(
+                CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                matrix.stride() * each,
+            )?;
         }
         Ok(layout)
     }
@@ -242,16 +299,7 @@ impl Drop for Layout {
     }
 }
 
-fn data_type(format: Format) -> cudaDataType {
-    match format {
-        Format::Double => cudaDataType::CUDA_R_64F,
-        Format::Float => cudaDataType::CUDA_R_32F,
-        Format::Half => cudaDataType::CUDA_R_16F,
-        Format::Bf16 => cudaDataType::CUDA_R_16BF,
-        Format::E4m3 => cudaDataType::CUDA_R_8F_E4M3,
-        Format::E5m2 => cudaDataType::CUDA_R_8F_E5M2,
-        Format::Int8 => cudaDataType::CUDA_R_8I,
-        Format::Int32 => cudaDataType::CUDA_R_32I,
-        other => unreachable!("{other:?} has been refused"),
-    }
+fn lt_type(format: Format) -> Result<cudaDataType> {
+    // SAFETY: cudarc declares the one enum of `library_types.h` once for each library.
+    Ok(unsafe { std::mem::transmute::<cublas::cudaDataType, cudaDataType>(data_type(format)?) })
 }
