@@ -24,10 +24,22 @@ defaults: {alpha: 1, beta: 0}
 problems:
   - {M: 4096, N: 4096, K: 4096, type: [tf32, half]}
 END
+cat > forms.yaml << 'END'
+layout: row
+defaults: {M: 132, N: 272, K: 400, type: fp8, type_D: bf16, trans_B: T, alpha: 1, beta: 0}
+problems:
+  - {scale_A: 1x128, scale_B: [128x128, 1x128], K: [512, 640]}
+  - {scale: [tensor, row], fast_accum: [true, false]}
+  - {type: [half, bf16, float], groups: M/5, routing: '0,3,61,0,68'}
+  - {type: half, groups: '132x272x400,8x64x32', alpha: 2, beta: 0.5}
+END
+echo 'problems: [{M: 256, N: 256, K: 256, type: fp8, type_D: bf16, trans_A: T}]' > fp8.yaml
 gemm=("$gemmprof" gemm -m 16 -n 4096 -k 16384 --type half --timing warm)
 
 expect 0 'NVIDIA GPU +ok' doctor
 expect 0 '5 ok, 1 unsupported' run --suite types.yaml --repeats 1
+expect 0 ': 12 ok\.$' run --suite forms.yaml --repeats 1
+expect 0 'fast_accum=true' ls --suite fp8.yaml --client builtin --client rocroller
 expect 0 ' ok\.$' profile --suite split_k --filter type=half --filter K=16384 --profiler ncu --repeats 1 --output_dir split_k
 expect 0 'NVIDIA' analyze split_k/data_00/profile_00/details.txt
 if compgen -G 'split_k/*/*/raw.csv'; then echo 'FAILED: the printed report was not enough'; failed=1; fi

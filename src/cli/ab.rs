@@ -263,6 +263,7 @@ impl Ab {
         };
         let works = contenders.try_map(|Contender { side, mut inputs }| {
             inputs.faces_kernel = faces_kernel;
+            inputs.faces_rival = self.has_two_clients();
             Work::plan(&inputs, options, &side, intent)
         })?;
         let mut notes = &works.baseline.notes | &works.candidate.notes;

@@ -8,6 +8,7 @@ use harness::{Library, Platform};
 use model::abilities;
 use model::environment::Env;
 use model::error::{Error, Result};
+use model::problem::{Problem, Scale};
 use model::record::Failure;
 use system::machine::Machine;
 use system::process::{self, Job};
@@ -17,11 +18,22 @@ pub(super) const KIND: Kind = Kind {
     open,
 };
 
-struct Builtin;
+struct Builtin(Library);
 
 impl Provider for Builtin {
     fn source(&self, _: &Item) -> Result<KernelSource, Failure> {
         Ok(KernelSource::Builtin)
+    }
+
+    /// A rival's kernel may, so the race is fair only if the library does. Sums with block scales cannot.
+    fn sums_fast(&self, item: &Item) -> bool {
+        let may = |problem: &Problem| {
+            let has_blocks = matches!(problem.scale_a, Some(Scale::Block(_)));
+            problem.fast_accum.is_none() && problem.multiplied().is_fp8() && !has_blocks
+        };
+        self.0 == Library::Cublas
+            && item.has_rival
+            && item.subject.problem.as_ref().is_some_and(may)
     }
 
     /// cuBLAS is given one stream. Without the seven other queues that CUDA would open, a worker lives 80 ms less.
@@ -41,11 +53,12 @@ pub fn choose_platform(machine: &Machine) -> Platform {
 
 fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
     let platform = setup.platform.unwrap_or_else(|| choose_platform(machine));
-    let version = match platform.library().map_err(Error::input)? {
+    let library = platform.library().map_err(Error::input)?;
+    let version = match library {
         Library::Cublas if !setup.listing => Some(library_version(setup, platform)?),
         Library::Cublas | Library::Gemm => None,
     };
-    Harnessed::open(setup, platform, version, Box::new(Builtin))
+    Harnessed::open(setup, platform, version, Box::new(Builtin(library)))
 }
 
 /// Asked of a child, because the variables of a side may choose another library.
@@ -60,4 +73,27 @@ fn library_version(setup: &Setup, platform: Platform) -> Result<String> {
         return Err(Error::machine(outcome.tail().trim_start_matches("error: ")));
     }
     Ok(outcome.stdout.trim().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use formats::suite::Finder;
+
+    #[test]
+    fn cublas_sums_fast_beside_a_rival_unless_the_problem_decides() {
+        let suite = "defaults: {M: 16, N: 16, K: 128, type: fp8}
+problems: [{}, {fast_accum: false}, {scale: 1x128}, {type: half}]";
+        let env = Env::new();
+        let finder = Finder::new(abilities::for_suites(), &env);
+        let fast = |library, has_rival| {
+            let items = finder.parse(suite, "s.yaml".as_ref()).unwrap().into_iter();
+            Vec::from_iter(
+                items.map(|item| Builtin(library).sums_fast(&Item { has_rival, ..item })),
+            )
+        };
+        assert_eq!(fast(Library::Cublas, true), [true, false, false, false]);
+        assert_eq!(fast(Library::Cublas, false), [false; 4]);
+        assert_eq!(fast(Library::Gemm, true), [false; 4]);
+    }
 }

@@ -2,7 +2,9 @@
 
 use super::script::{self, Script};
 use super::worker::halt_of;
-use super::{Client, Order, Preparation, Program, Purpose, Setup, Site, job_in, unsupported};
+use super::{
+    Admission, Client, Order, Preparation, Program, Purpose, Setup, Site, job_in, unsupported,
+};
 use crate::kernel_file::Built;
 use formats::suite::{self, Item};
 use harness::Platform;
@@ -45,6 +47,11 @@ pub trait Provider: Send + Sync {
     /// Takes in the files that a worker has loaded since it `started`, unless it should not have run them.
     fn admit_files(&self, _item: &Item, _paths: Vec<PathBuf>, _started: SystemTime) -> Step<()> {
         Ok(())
+    }
+
+    /// Whether it keeps FP8 sums in the short accumulator although the problem does not ask for that.
+    fn sums_fast(&self, _item: &Item) -> bool {
+        false
     }
 
     /// Variables for its workers, unless the user sets them.
@@ -146,6 +153,10 @@ impl Harnessed {
     }
 
     pub(super) fn load_of(&self, item: &Item) -> Result<Load, Failure> {
+        let mut problem = problem_of(item)?.clone();
+        if self.provider.sums_fast(item) {
+            problem.fast_accum = Some(true);
+        }
         Ok(Load {
             warmup: count(item, "numWarmUp"),
             launches: launches(item),
@@ -154,7 +165,7 @@ impl Harnessed {
             no_check: !item.wants_check(),
             layout: item.layout,
             fields: item.own_fields(),
-            ..Load::new(problem_of(item)?.clone(), self.seed, self.mode(item))
+            ..Load::new(problem, self.seed, self.mode(item))
         })
     }
 
@@ -252,6 +263,20 @@ impl Client for Harnessed {
         self.platform.vendor()
     }
 
+    fn admit(&self, item: &mut Item) -> Result<Admission> {
+        let mut admission = Admission::default();
+        if self.provider.sums_fast(item) {
+            item.subject
+                .fields
+                .insert("fast_accum".into(), "true".into());
+            admission.notes.push(
+                "beside another client, cuBLAS sums FP8 with fast accumulation, as a kernel may; `fast_accum: false` \
+                 forbids that to both".into(),
+            );
+        }
+        Ok(admission)
+    }
+
     fn prepare(&self, item: &Item, how: &Preparation) -> Result<()> {
         let most = launches(item).max(count(item, "numWarmUp"));
         if let Some(count) = most.filter(|&count| count > MOST_LAUNCHES) {
@@ -284,6 +309,7 @@ impl Client for Harnessed {
         let own_dir = format!("{}/", self.dir.display());
         let mut kernel = self.provider.flags(item);
         kernel.extend(self.built(item).map(|built| built.origin.clone()));
+        kernel.extend(self.provider.sums_fast(item).then(|| "fast_accum".into()));
         let kernel = kernel.join(" ").replace(&own_dir, "");
         let place = match self.platform.library() {
             Ok(library) if kernel.is_empty() => library.to_string(),

@@ -60,6 +60,10 @@ pub struct Inputs {
     #[arg(skip)]
     #[serde(skip)]
     pub faces_kernel: bool,
+    /// The other side of the experiment runs another client.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub faces_rival: bool,
 }
 
 /// The items in order, and how many at the front come from `--config`.

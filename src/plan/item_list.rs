@@ -46,6 +46,8 @@ impl ItemList {
         let Selected { suite, configs } = inputs.select(setup, machine, attach)?;
         let mut clients: IndexMap<String, Arc<dyn Client>> = IndexMap::new();
         let mut items = Vec::with_capacity(suite.items.len());
+        let differ = |pair: &[Item]| pair[0].subject.client != pair[1].subject.client;
+        let has_rival = inputs.faces_rival || suite.items.windows(2).any(differ);
         for (position, mut item) in suite.items.into_iter().enumerate() {
             let name = &item.subject.client;
             let kind = client::called(name)
@@ -58,6 +60,7 @@ impl ItemList {
             }
             let client = clients[name].clone();
             item.timing = setup.timing.or(item.timing);
+            item.has_rival = has_rival;
             check_timing(&item, kind.abilities)?;
             let admission = client.admit(&mut item)?;
             let mut env = item.env.clone();

@@ -32,6 +32,9 @@ pub struct Item {
     /// The terms that it was written in, and in which mistakes are put.
     #[serde(skip)]
     pub layout: Layout,
+    /// Another client is measured beside its own, in this run or as the other side of `ab`.
+    #[serde(skip)]
+    pub has_rival: bool,
     /// Paths and globs of the files whose change makes an earlier result stale.
     #[serde(skip)]
     pub depends: Arc<[String]>,
@@ -127,6 +130,7 @@ impl Item {
             timing: None,
             tolerance: None,
             layout: Layout::Column,
+            has_rival: false,
             depends: Arc::default(),
             suite_dir: None,
             calls: None,
