@@ -9,7 +9,7 @@ macro_rules! suites {
 }
 
 /// Each one's name and text.
-pub const SHIPPED: [(&str, &str); 10] = suites![
+pub const SHIPPED: [(&str, &str); 16] = suites![
     "smoke",
     "squares",
     "transformer_prefill",
@@ -19,7 +19,13 @@ pub const SHIPPED: [(&str, &str); 10] = suites![
     "odd_sizes",
     "twenty",
     "fp8",
-    "transposes"
+    "transposes",
+    "deepseek_v3_decode",
+    "deepseek_v3_prefill",
+    "qwen3_moe_decode",
+    "qwen3_moe_prefill",
+    "llama_int4_decode",
+    "llama_int4_prefill"
 ];
 
 /// What a shipped suite says of itself.

@@ -87,6 +87,9 @@ fn every_template_has_a_suite_that_can_be_listed_without_its_tools() {
         ("cuda", "kernel.cu"),
         ("hip", "kernel.hip"),
         ("triton", "kernel.py"),
+        ("block_fp8", "kernel.py"),
+        ("int4", "kernel.py"),
+        ("experts", "kernel.py"),
     ] {
         let mut sandbox = Sandbox::new();
         sandbox.set("NVCC", "absent").set("HIPCC_PATH", "absent");

@@ -1,0 +1,11 @@
+# yaml-language-server: $schema=../docs/suite.schema.json
+name: llama_int4_prefill
+description: A layer of Llama 3 8B with 4-bit weights, reading a prompt; M is its length
+layout: row
+# As AWQ stores them: a scale and a zero point for each 128 weights.
+defaults: {type: bf16, type_B: uint4, scale_B: 1x128_bf16, trans_B: T, M: 2048, alpha: 1, beta: 0}
+problems:
+  - {name: "qkv_{M}", N: 6144, K: 4096}
+  - {name: "attention_out_{M}", N: 4096, K: 4096}
+  - {name: "gate_up_{M}", N: 28672, K: 4096}
+  - {name: "down_{M}", N: 4096, K: 14336}
