@@ -28,6 +28,7 @@ class Setup:
     rocprof_compute: pathlib.Path | None
     rrperf: pathlib.Path | None
     earlier: pathlib.Path | None = None
+    aiter: pathlib.Path | None = None
 
     def recorded(self, path: str) -> pathlib.Path:
         if not (self.data / path).exists():

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 
+import aiter
 import applications
 import causes
 import checking
@@ -19,6 +20,7 @@ import kernels
 import night
 import overhead
 import profiling
+import quantised
 import timing
 import verdicts
 from harness import ROOT, Setup, UnavailableError
@@ -32,11 +34,15 @@ BENCHMARKS = {
     "check": timing.right_kernels,
     "rarest": checking.rarest,
     "watching": checking.watching,
-    "mistakes": checking.planted,
     "cupti": counters.cupti,
     "python_matmul": kernel_files.matmul,
     "python_cost": kernel_files.cost,
     "templates": kernel_files.templates,
+    "forms": quantised.right_kernels,
+    "block_fp8": quantised.block_fp8,
+    "forms_records": quantised.records,
+    "forms_cost": quantised.cost,
+    "aiter": aiter.rows,
     "run": night.timing,
     "profile": night.profiling,
     "ab": night.unchanged,
@@ -63,6 +69,7 @@ def main() -> int:
     parser.add_argument("--rocprof-compute", type=pathlib.Path, help="the real tool, version 3.0")
     parser.add_argument("--rrperf", type=pathlib.Path, help="scripts/rrperf of a July 2025 rocRoller checkout")
     parser.add_argument("--earlier", type=pathlib.Path, help="a release build of commit 8ff70ba")
+    parser.add_argument("--aiter", type=pathlib.Path, help="a checkout of ROCm/aiter")
     given = parser.parse_args()
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(unknown)}")
@@ -73,7 +80,8 @@ def main() -> int:
     print("| What | Measured | Target | |\n|---|---|---|---|")
     for name in given.names or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="gemmprof-bench-") as scratch:
-            setup = Setup(binary, given.data, pathlib.Path(scratch), given.rocprof_compute, given.rrperf, given.earlier)
+            peers = given.rocprof_compute, given.rrperf, given.earlier, given.aiter
+            setup = Setup(binary, given.data, pathlib.Path(scratch), *peers)
             try:
                 for figure in BENCHMARKS[name](setup):
                     verdict = "met" if figure.met else "MISSED"

@@ -190,7 +190,8 @@ def right_kernels(setup: Setup) -> Iterator[Figure]:
     others = [("bf16", "bf16", "float"), ("half", "half", "half"), ("tf32", "float", "float")]
     problems = []
     for suite in sorted((ROOT / "suites").glob("*.yaml")):
-        for problem in problems_of(setup, suite.stem):
+        # The models' suites hold forms that cuBLAS lacks, and have a benchmark of their own.
+        for problem in problems_of(setup, suite.stem) if "layout: row" not in suite.read_text() else []:
             problems.append(problem)
             for inputs, outputs, sums in others if problem["type_A"] == "half" else []:
                 types = {"type_A": inputs, "type_B": inputs, "type_C": outputs, "type_D": outputs, "type_acc": sums}
