@@ -334,6 +334,21 @@ fn a_killed_warden_leaves_no_child_and_a_bystander_is_spared() {
 }
 
 #[test]
+fn a_job_dies_when_one_blow_takes_gemmprof_and_its_warden() {
+    let sandbox = Sandbox::new();
+    sandbox.client("1", "sleep 600 & echo $PPID $$ $! > pids; wait");
+    let mut gemmprof = sandbox.spawn(RUN);
+    sandbox.wait_for("pids");
+    let pids = sandbox.read("pids");
+    let pids: Vec<_> = pids.split_whitespace().collect();
+    signal(&gemmprof, "STOP");
+    sandbox.shell(&format!("kill -9 {}", pids[0]));
+    gemmprof.kill().unwrap();
+    gemmprof.wait().unwrap();
+    wait_until(|| !pids.iter().any(|pid| is_alive(pid)));
+}
+
+#[test]
 fn a_temporary_directory_goes_even_if_its_warden_was_killed() {
     let sandbox = crate::bisect::repository(&["100", "100"]);
     // The build's parent is one of gemmprof's wardens, and it kills the others.

@@ -1,10 +1,10 @@
 //! A child that the warden has started.
 
 use super::job::Job;
+use super::lifeline::Lifeline;
 use super::tree::Tree;
 use super::usage::Observer;
 use model::secrets::reveal;
-use rustix::process::{Signal, set_parent_process_death_signal};
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -20,6 +20,7 @@ pub(super) struct Child {
     pub pipes: [Option<File>; 2],
     pub started: Instant,
     pub observer: Option<Observer>,
+    _lifeline: Lifeline,
 }
 
 impl Child {
@@ -38,13 +39,12 @@ impl Child {
         if let Some(dir) = &job.dir {
             command.current_dir(dir);
         }
-        // gemmprof kills what a dead warden leaves, but one blow may take them both.
-        let die_with_warden = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
-        // SAFETY: it makes one system call, and allocates nothing.
-        unsafe { command.pre_exec(die_with_warden) };
+        let lifeline = Lifeline::new()?;
         let observer = job.observe.then(Observer::start);
         let started = Instant::now();
         let child = command.spawn()?;
+        // A sandbox may lack this last resort, which is no reason to refuse the job.
+        let _ = lifeline.tie_to(child.id());
         let tree = Tree::new(child.id());
         let pipes = [
             child.stdout.map(OwnedFd::from),
@@ -56,6 +56,7 @@ impl Child {
             pipes: pipes.map(|pipe| pipe.map(File::from)),
             started,
             observer,
+            _lifeline: lifeline,
         })
     }
 }

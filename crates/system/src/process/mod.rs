@@ -9,6 +9,7 @@ mod child;
 mod cleanup;
 mod conversation;
 mod job;
+mod lifeline;
 mod link;
 mod log;
 mod orphans;
