@@ -17,9 +17,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, SystemTime};
 use system::files;
+use system::kernel_cache::{self, CACHE_VARIABLE};
 use system::process::{self, Scratch};
 
-const CACHE_VARIABLE: &str = "GEMMPROF_CACHE_DIR";
 const LIMIT_VARIABLE: &str = "GEMMPROF_CACHE_MIB";
 const USUAL_LIMIT_MIB: f64 = 1024.0;
 /// What a file counts for at least. That bounds their number too, and so the time that it takes to survey them.
@@ -130,7 +130,7 @@ fn make_room(stored: u64, limit: u64) -> Result<()> {
             entry.into_path(),
         ))
     };
-    let tree = walkdir::WalkDir::new(kernels_dir()?)
+    let tree = walkdir::WalkDir::new(kernel_cache::entries()?)
         .min_depth(2)
         .max_depth(2);
     let mut all = Vec::from_iter(tree.into_iter().flatten().filter_map(describe));
@@ -171,7 +171,7 @@ impl PrivateCopy {
         let mut shared = SHARED.lock().expect("no holder panics");
         let dir = match shared.upgrade() {
             Some(dir) => dir,
-            None => Arc::new(Scratch::for_code("kernels", &root()?)?),
+            None => Arc::new(Scratch::for_code("kernels", &kernel_cache::root()?)?),
         };
         *shared = Arc::downgrade(&dir);
         let path = dir.path().join(format!("{}.so", text::digest(library)));
@@ -183,33 +183,12 @@ impl PrivateCopy {
 }
 
 fn dir_of(variant: &Variant) -> Result<PathBuf> {
-    Ok(kernels_dir()?.join(variant.digest()))
-}
-
-fn kernels_dir() -> Result<PathBuf> {
-    Ok(root()?.join("kernels"))
-}
-
-fn root() -> Result<PathBuf> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    if let Some(dir) = set(CACHE_VARIABLE) {
-        return Ok(files::absolute(Path::new(&dir)));
-    }
-    let caches = match (set("XDG_CACHE_HOME"), std::env::home_dir()) {
-        (Some(caches), _) => caches.into(),
-        (None, Some(home)) => home.join(".cache"),
-        (None, None) => {
-            return Err(Error::machine(format!(
-                "there is no home directory to keep compiled kernels in; set {CACHE_VARIABLE}"
-            )));
-        }
-    };
-    Ok(files::absolute(&caches).join("gemmprof"))
+    Ok(kernel_cache::entries()?.join(variant.digest()))
 }
 
 /// Waits while another run compiles the same variant. The turn lasts until the file is dropped.
 fn wait_for_turn(dir: &Path) -> Result<Option<File>> {
-    let root = root()?;
+    let root = kernel_cache::root()?;
     // Only a cache that cannot exist at all is the user's mistake. It is not found while it is being deleted.
     if let Err(cause) = fs::create_dir_all(&root)
         && cause.kind() != ErrorKind::NotFound

@@ -2,5 +2,6 @@
 
 pub mod files;
 pub mod ingredients;
+pub mod kernel_cache;
 pub mod machine;
 pub mod process;
