@@ -9,7 +9,7 @@ mod provenance;
 mod select;
 mod telemetry;
 
-pub use amd::{rocm_version, rocm_version_at};
+pub use amd::{Meter, Metered, Throttling, rocm_library_paths, rocm_version, rocm_version_at};
 pub use clocks::pin_clocks;
 pub use lock::DeviceLock;
 pub use nvidia::{COUNTER_PERMISSION, counters_are_restricted};

@@ -2,9 +2,13 @@
 
 mod address;
 mod clocks;
+mod library;
+mod meter;
 mod sensors;
 
 pub(super) use clocks::clock_commands;
+pub use library::rocm_library_paths;
+pub use meter::{Meter, Metered, Throttling};
 use model::environment;
 use model::pci::Address;
 pub(super) use sensors::read;

@@ -1,21 +1,38 @@
-//! An AMD GPU's clocks, temperature and power, from amd-smi, rocm-smi or sysfs, whichever answers first.
+//! An AMD GPU's clocks, temperature and power, from libamd_smi, amd-smi, rocm-smi or sysfs, whichever answers first.
 
-use super::{DRIVER, address, ask_json};
+use super::{DRIVER, Meter, address, ask_json};
 use crate::files;
 use model::device::Device;
 use model::pci::Address;
 use model::record::Sensors;
 use model::text::leading_number;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 pub fn read(device: &Device) -> Option<Sensors> {
-    let reading = from_amd_smi(device)
+    let reading = from_library(device)
+        .or_else(|| from_amd_smi(device))
         .or_else(|| from_rocm_smi(device))
         .or_else(|| from_sysfs(device))?;
     Some(Sensors {
         other_processes: processes_with_queues(device),
         ..reading
     })
+}
+
+/// Where the firmware counts its throttling, a reading says whether heat has caused any since the last one.
+fn from_library(device: &Device) -> Option<Sensors> {
+    static BY_HEAT: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
+    let mut metered = Meter::of(device.address?)?.read()?;
+    if let Some(now) = metered.throttling {
+        let before = BY_HEAT
+            .lock()
+            .expect("no holder panics")
+            .insert(device.id.clone(), now.by_heat);
+        metered.sensors.throttled = Some(before.is_some_and(|before| before != now.by_heat));
+    }
+    Some(metered.sensors)
 }
 
 fn from_amd_smi(device: &Device) -> Option<Sensors> {
