@@ -1,4 +1,4 @@
-//! The platform's own library under the harness: cuBLAS, or the `gemm` crate on the CPU.
+//! The platform's own library under the harness: cuBLAS, hipBLASLt, or the `gemm` crate on the CPU.
 
 use super::harnessed::{Harnessed, Provider};
 use super::{Client, Kind, Setup};
@@ -42,27 +42,18 @@ impl Provider for Builtin {
     }
 }
 
-/// An NVIDIA GPU wherever there is one, even if cuBLAS will not load: falling back would hide that.
-pub fn choose_platform(machine: &Machine) -> Platform {
-    if machine.has_cuda() {
-        Platform::Cuda
-    } else {
-        Platform::Cpu
-    }
-}
-
 fn open(setup: &Setup, machine: &Machine) -> Result<Box<dyn Client>> {
-    let platform = setup.platform.unwrap_or_else(|| choose_platform(machine));
-    let library = platform.library().map_err(Error::input)?;
-    let version = match library {
-        Library::Cublas if !setup.listing => Some(library_version(setup, platform)?),
-        Library::Cublas | Library::Gemm => None,
-    };
+    let platform = setup.platform.unwrap_or_else(|| Platform::of(machine));
+    let library = platform.library();
+    let is_asked = library != Library::Gemm && !setup.listing;
+    let version = is_asked
+        .then(|| library_version(setup, platform))
+        .transpose()?;
     Harnessed::open(setup, platform, version, Box::new(Builtin(library)))
 }
 
 /// Asked of a child, because the variables of a side may choose another library.
-fn library_version(setup: &Setup, platform: Platform) -> Result<String> {
+pub fn library_version(setup: &Setup, platform: Platform) -> Result<String> {
     let (gemmprof, backend) = (process::own_program()?, format!("--backend={platform}"));
     let probe = process::question([&gemmprof, "gemm", &backend, "--probe"]);
     let outcome = process::run(&Job {

@@ -250,6 +250,7 @@ pub(super) fn sample_of(
     measurement.error_multiple = checked.and_then(|checked| checked.error_multiple);
     (measurement.seed, measurement.prepare_ns) = (Some(seed), timed.prepare_ns);
     measurement.tolerance = item.tolerance;
+    measurement.solution = timed.solution.clone();
     let process = &mut measurement.processes[0];
     process.launches = timed.launches as usize;
     process.clock_mhz = timed.clock_mhz;
@@ -311,9 +312,10 @@ impl Client for Harnessed {
         kernel.extend(self.built(item).map(|built| built.origin.clone()));
         kernel.extend(self.provider.sums_fast(item).then(|| "fast_accum".into()));
         let kernel = kernel.join(" ").replace(&own_dir, "");
-        let place = match self.platform.library() {
-            Ok(library) if kernel.is_empty() => library.to_string(),
-            _ => self.platform.to_string(),
+        let place = if kernel.is_empty() {
+            self.platform.library().to_string()
+        } else {
+            self.platform.to_string()
         };
         let mode = self.mode(item);
         Some(format!("{place} {mode} {PROTOCOL} {kernel}"))

@@ -16,7 +16,7 @@ mod setup;
 mod tensile;
 mod worker;
 
-pub use builtin::choose_platform;
+pub use builtin::library_version;
 pub use harnessed::Harnessed;
 pub use hip::find_compiler;
 pub use hipblaslt::find_bench;

@@ -15,7 +15,6 @@ pub use build::{Build, Built};
 pub use template::Template;
 
 use harness::{HEADER, Platform};
-use model::device::Vendor;
 use model::error::{Error, Result};
 use model::kernel_name::{Form, KernelFile, Language};
 use std::path::PathBuf;
@@ -42,9 +41,6 @@ pub fn platform(form: Form, asked: Option<Platform>, machine: &Machine) -> Platf
         (Form::Source(Language::C | Language::Cpp), _) => Platform::Cpu,
         (Form::Source(Language::Cuda), _) => Platform::Cuda,
         (Form::Source(Language::Hip), _) => Platform::Hip,
-        (Form::Library | Form::Python, Some(asked)) => asked,
-        _ if machine.has_cuda() => Platform::Cuda,
-        _ if machine.main_vendor() == Vendor::Amd => Platform::Hip,
-        _ => Platform::Cpu,
+        (Form::Library | Form::Python, _) => asked.unwrap_or_else(|| Platform::of(machine)),
     }
 }

@@ -5,6 +5,7 @@ use super::findings::{Expected, Findings, Outputs};
 use super::operand::{Matrix, Pattern};
 use super::protocol::{Counted, Refusal, SharedAddress};
 use std::time::Duration;
+use system::machine::Meter;
 
 /// Work that a device is asked to repeat or to record.
 pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
@@ -71,6 +72,11 @@ pub trait Device {
 
     /// The findings of this many parts, which then start afresh.
     fn take_findings(&self, parts: usize) -> Result<Vec<Findings>>;
+
+    /// The firmware's readings, for a GPU whose queue cannot measure the clock.
+    fn meter(&self) -> Option<Meter> {
+        None
+    }
 
     /// Does the work, and returns the mean power in watts, where that can be read.
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

@@ -5,6 +5,7 @@ use super::device::{Device, Graph, Queue};
 use super::operand::{Call, Needs};
 use super::protocol::Load;
 use model::problem::Role;
+use model::record::Solution;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -43,6 +44,11 @@ pub trait Kernel {
     /// Whether it is a vendor's library, which is not suspected of rare faults or of remembering its answers.
     fn is_library(&self) -> bool {
         false
+    }
+
+    /// What a library has chosen for the problem that it last accepted.
+    fn solution(&self) -> Option<Solution> {
+        None
     }
 
     fn takes_arrays(&self) -> bool {

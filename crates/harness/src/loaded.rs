@@ -25,8 +25,3 @@ pub fn is_named(path: &Path, library: &str) -> bool {
     path.file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(library.as_bytes()))
 }
-
-pub fn files_in(dir: &Path) -> BTreeSet<PathBuf> {
-    let entries = dir.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).collect()
-}

@@ -4,7 +4,7 @@ use super::c_kernel::CKernel;
 use super::device::Device;
 use super::kernel::Kernel;
 use super::platform::{Library, Platform};
-use super::protocol::{KernelSource, Refusal};
+use super::protocol::KernelSource;
 use super::python::PythonKernel;
 use super::{Result, cpu, cuda, hip};
 use std::rc::Rc;
@@ -14,7 +14,7 @@ type Opened = (Rc<dyn Device>, Box<dyn Kernel>);
 pub fn device_and_kernel(platform: Platform, source: &KernelSource) -> Result<Opened> {
     // A kernel file is loaded before the device is opened, so that the GPU libraries that it brings are used.
     let kernel: Box<dyn Kernel> = match source {
-        KernelSource::Builtin => return platform.library().map_err(Refusal::unsupported)?.open(),
+        KernelSource::Builtin => return platform.library().open(),
         KernelSource::Compiled { path, function } => {
             let_faults_kill();
             Box::new(CKernel::open(path, function)?)
@@ -47,14 +47,16 @@ impl Library {
                 let (gpu, kernel) = cuda::open_with_cublas()?;
                 (gpu, Box::new(kernel))
             }
+            Self::Hipblaslt => (Rc::new(hip::open()?), Box::new(hip::Hipblaslt::new()?)),
         })
     }
 
-    /// Its name and version, found without starting the device.
+    /// Its name and version, found without measuring anything.
     pub fn version(self) -> Result<String> {
         match self {
             Self::Gemm => Ok(cpu::Builtin::default().library()),
             Self::Cublas => Ok(cuda::CublasVersion::find()?.to_string()),
+            Self::Hipblaslt => hip::hipblaslt_version(),
         }
     }
 }

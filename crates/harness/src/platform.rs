@@ -3,6 +3,7 @@
 use model::device::Vendor;
 use model::timing::Mode;
 use serde::{Deserialize, Serialize};
+use system::machine::Machine;
 
 /// Where the operands live and the kernel runs. Users choose one with `--backend`.
 #[derive(
@@ -16,7 +17,7 @@ pub enum Platform {
     /// An NVIDIA GPU, where the built-in client is cuBLAS; also written `cublas`
     #[value(alias = "cublas")]
     Cuda,
-    /// An AMD GPU, for kernel files
+    /// An AMD GPU, where the built-in client is hipBLASLt
     Hip,
 }
 
@@ -28,6 +29,7 @@ pub enum Library {
     #[strum(serialize = "cpu")]
     Gemm,
     Cublas,
+    Hipblaslt,
 }
 
 impl Platform {
@@ -46,14 +48,22 @@ impl Platform {
         }
     }
 
-    /// The error is for the user who asked for the built-in client.
-    pub fn library(self) -> Result<Library, &'static str> {
+    pub fn library(self) -> Library {
         match self {
-            Self::Cpu => Ok(Library::Gemm),
-            Self::Cuda => Ok(Library::Cublas),
-            Self::Hip => Err(
-                "the built-in client has no library for --backend hip; use --client hipblaslt, or a kernel file",
-            ),
+            Self::Cpu => Library::Gemm,
+            Self::Cuda => Library::Cublas,
+            Self::Hip => Library::Hipblaslt,
+        }
+    }
+
+    /// The machine's GPU wherever it has one, even if its libraries will not load: falling back would hide that.
+    pub fn of(machine: &Machine) -> Self {
+        if machine.has_cuda() {
+            Self::Cuda
+        } else if machine.main_vendor() == Vendor::Amd {
+            Self::Hip
+        } else {
+            Self::Cpu
         }
     }
 }

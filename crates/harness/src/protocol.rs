@@ -2,6 +2,7 @@
 
 use super::platform::Platform;
 use model::problem::{Fields, Layout, Problem};
+use model::record::Solution;
 use model::timing::{Method, Mode};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -261,6 +262,7 @@ pub struct Timed {
     pub watts: Option<f64>,
     /// The energy of one call, under `sustained`.
     pub joules: Option<f64>,
+    pub solution: Option<Solution>,
 }
 
 /// The counters of one call.

@@ -10,10 +10,10 @@ const NAMED: [&Abilities; 6] = [&BUILTIN, &ROCROLLER, &HIPBLASLT, &HIP, &COMMAND
 pub const BUILTIN: Abilities = Abilities {
     acts_on: |field| field == "threads",
     library: |vendor| {
-        Some(if vendor == Vendor::Cpu {
-            "cpu"
-        } else {
-            "cublas"
+        Some(match vendor {
+            Vendor::Cpu => "cpu",
+            Vendor::Amd => "hipblaslt",
+            Vendor::Nvidia | Vendor::Unknown => "cublas",
         })
     },
     ..Abilities::harnessed("builtin")

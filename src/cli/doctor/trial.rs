@@ -5,6 +5,7 @@ use crate::client::{self, Setup};
 use crate::kernel_file::Template;
 use crate::profiler;
 use formats::tensile::Flavour;
+use harness::Platform;
 use model::device::{Device, Vendor};
 use model::error::Result;
 use model::record::Row;
@@ -30,6 +31,8 @@ const PROCESS_TIMEOUT_SECONDS: &str = "120";
 #[derive(Clone)]
 pub struct Trial {
     pub client: &'static str,
+    /// What sets it apart from its client's first trial.
+    variant: Option<String>,
     pub profiler: Option<&'static str>,
     pub device: Device,
     /// The name and text of each file that it reads.
@@ -111,6 +114,12 @@ fn clients_on(device: &Device, setup: &Setup) -> Vec<Trial> {
             }
         }
         Vendor::Amd => {
+            if client::library_version(setup, Platform::Hip).is_ok() {
+                clients.push(
+                    Trial::of_suite("builtin", device, "type: half").with("--backend", "hip"),
+                );
+                clients.extend(scaled_on(device));
+            }
             if client::find_bench(&setup.dir()).is_some() {
                 let bench = Trial::of_suite("hipblaslt", device, "type: half");
                 clients.push(bench.with("--build_dir", &files::word(setup.dir())));
@@ -132,6 +141,23 @@ fn clients_on(device: &Device, setup: &Setup) -> Vec<Trial> {
     clients
 }
 
+/// hipBLASLt's scales and epilogue, and the reading of power, on a GPU that has FP8.
+fn scaled_on(device: &Device) -> Option<Trial> {
+    let kind = match device.arch.as_deref()? {
+        "gfx942" => "fp8_fnuz",
+        "gfx950" | "gfx1200" | "gfx1201" => "fp8",
+        _ => return None,
+    };
+    let fields = format!(
+        "type_A: {kind}, type_B: {kind}, type_C: bf16, type_D: bf16, trans_A: T, trans_B: N, scale_A: tensor, \
+         scale_B: tensor, bias: bf16, timing: sustained"
+    );
+    Some(Trial {
+        variant: Some(format!("{kind}, sustained")),
+        ..Trial::of_suite("builtin", device, &fields).with("--backend", "hip")
+    })
+}
+
 /// Only with a client that is already built, since building one takes many minutes.
 fn tensile_on(device: &Device, setup: &Setup) -> Option<Trial> {
     let (client, repo) = (
@@ -144,6 +170,7 @@ fn tensile_on(device: &Device, setup: &Setup) -> Option<Trial> {
     };
     let trial = Trial {
         client: "tensile",
+        variant: None,
         profiler: None,
         device: device.clone(),
         files: vec![(INPUT, config.into())],
@@ -164,6 +191,7 @@ impl Trial {
         );
         Self {
             client,
+            variant: None,
             profiler: None,
             device: device.clone(),
             files: vec![(INPUT, suite)],
@@ -185,10 +213,10 @@ impl Trial {
     }
 
     pub fn name(&self) -> String {
-        match self.profiler {
-            Some(profiler) => format!("{} under {profiler}", self.client),
-            None => self.client.into(),
-        }
+        let mut name = self.client.to_owned();
+        name.extend(self.variant.iter().map(|variant| format!(" ({variant})")));
+        name.extend(self.profiler.map(|profiler| format!(" under {profiler}")));
+        name
     }
 
     /// The legacy rocprof gives only times and resources.

@@ -5,6 +5,7 @@ use model::device::Vendor;
 use model::metrics::Formulas;
 use model::record::{Measurement, Status};
 use model::text::{duration, number};
+use model::timing::Mode;
 use serde::Serialize;
 use std::ops::RangeInclusive;
 
@@ -15,6 +16,9 @@ const FLOPS_RATIO: RangeInclusive<f64> = 0.98..=1.25;
 const GPU_TIME_FACTOR: f64 = 2.0;
 /// Other programs share the CPU, so there only a wrong unit or a timer that does not wait can be told.
 const CPU_TIME_FACTOR: f64 = 100.0;
+/// Wide enough for any GPU at work, so that only a misread sensor falls outside.
+const CLOCK_SHARE: RangeInclusive<f64> = 0.2..=1.5;
+const WATTS: RangeInclusive<f64> = 10.0..=3000.0;
 
 #[derive(Default, Serialize)]
 pub struct Verdict {
@@ -50,6 +54,7 @@ impl Verdict {
             let fault = format!("{} is faster than the device's peak allows", duration(time));
             verdict.faults.push(fault);
         }
+        verdict.check_sensors(trial, found);
         if trial.profiler.is_none() {
             verdict.untested.push("no profiler is installed".into());
             return verdict;
@@ -64,6 +69,27 @@ impl Verdict {
             self.confirmed.push(finding);
         } else {
             self.faults.push(finding);
+        }
+    }
+
+    /// Only gemmprof's own harness reads them, and only on a GPU.
+    fn check_sensors(&mut self, trial: &Trial, found: &Measurement) {
+        if found.timing.method.is_none() || trial.device.vendor == Vendor::Cpu {
+            return;
+        }
+        match found.clock_mhz().zip(trial.device.clock_mhz) {
+            Some((clock, top)) => self.note(
+                CLOCK_SHARE.contains(&(clock / top)),
+                format!("it ran at {clock} of {top} MHz"),
+            ),
+            None => self.untested.push("the clock cannot be read here".into()),
+        }
+        match found.power_w() {
+            Some(watts) => self.note(WATTS.contains(&watts), format!("it drew {watts:.0} W")),
+            None if found.timing.mode == Some(Mode::Sustained) => {
+                self.untested.push("power cannot be read here".into())
+            }
+            None => {}
         }
     }
 

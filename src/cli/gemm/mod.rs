@@ -5,7 +5,6 @@ mod result;
 
 use super::exit::Exit;
 use super::output::{self, formats};
-use crate::client;
 use crate::kernel_file::{Build, Built};
 use fields::ProblemFlags;
 use formats::suite;
@@ -145,10 +144,10 @@ impl Gemm {
         let platform = match (&self.kernel_file, self.backend) {
             (Some(file), asked) => crate::kernel_file::platform(file.form, asked, &machine),
             (None, Some(asked)) => asked,
-            (None, None) => client::choose_platform(&machine),
+            (None, None) => Platform::of(&machine),
         };
         if self.probe {
-            let library = platform.library().map_err(Error::input)?;
+            let library = platform.library();
             output::print(library.version().map_err(as_error)? + "\n")?;
             return Ok(Exit::Success);
         }

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 /// `None` for a kernel file.
 fn library(opening: &Open) -> Option<Library> {
-    let library = opening.platform.library().ok();
-    library.filter(|_| opening.kernel == KernelSource::Builtin)
+    (opening.kernel == KernelSource::Builtin).then(|| opening.platform.library())
 }
 
 pub fn as_json(opening: &Open, problem: &Problem, sampled: &Result<Sampled, Refusal>) -> Value {
@@ -36,6 +35,7 @@ pub fn as_json(opening: &Open, problem: &Problem, sampled: &Result<Sampled, Refu
         "clock_mhz": timed.clock_mhz,
         "watts": timed.watts,
         "joules": timed.joules,
+        "solution": timed.solution,
     })
 }
 
@@ -63,6 +63,7 @@ pub fn as_sentence(opening: &Open, problem: &Problem, sampled: &Sampled) -> Stri
     let place = match (opening.platform, library(opening)) {
         (Platform::Cpu, _) => "on the CPU",
         (_, Some(Library::Cublas)) => "with cuBLAS",
+        (_, Some(Library::Hipblaslt)) => "with hipBLASLt",
         _ => "on the GPU",
     };
     format!(

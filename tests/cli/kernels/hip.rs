@@ -18,7 +18,7 @@ static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// A `ROCM_PATH` with that runtime and the fake, which is built once.
-static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(super) static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rocm");
     let _ = std::fs::remove_dir_all(&dir);
     let mut build = Command::new(repository("tests/standins/hip/build"));
@@ -190,12 +190,80 @@ fn each_of_several_devices_has_workers_of_its_own() {
 }
 
 #[test]
-fn the_built_in_client_says_what_to_use_on_hip() {
-    let sandbox = with_kernels();
-    sandbox
-        .run(&format!("{RUN} --backend hip"))
-        .exits(2)
-        .says("hipblaslt");
+fn the_compiled_helpers_are_kept_unless_they_are_damaged() {
+    let Some(sandbox) = amd_machine() else { return };
+    let gemm = "gemm --kernel_file streams.hip --M 8 --N 3 --K 8";
+    let helpers = "$(grep -rl harness_compare cache)";
+    let kept = || sandbox.shell(&format!("stat -c '%i %s' {helpers}")).stdout;
+    sandbox.ok(gemm);
+    let first = kept();
+    sandbox.ok(gemm);
+    assert_eq!(kept(), first);
+    sandbox.shell(&format!("truncate -s -9 {helpers}"));
+    let damaged = kept();
+    sandbox.ok(gemm);
+    assert_ne!(kept(), damaged);
+}
+
+#[test]
+fn cold_timing_rotates_through_the_cache_that_the_device_states() {
+    let Some(mut sandbox) = amd_machine() else {
+        return;
+    };
+    let gemm =
+        "gemm --kernel_file streams.hip --M 64 --N 1 --K 2048 --timing sustained --format json";
+    // Three caches over 520 KiB a set. With no L3 stated, a 64th of the memory is assumed, unless the GPU has none.
+    for (arch, l3_kib, sets) in [
+        ("gfx942", "1024", 6),
+        ("gfx942", "0", 95),
+        ("gfx90a", "0", 2),
+    ] {
+        sandbox
+            .set("STANDIN_ARCH", arch)
+            .set("STANDIN_L3_KIB", l3_kib);
+        assert_eq!(sandbox.ok(gemm).json()["operand_sets"], sets, "{arch}");
+    }
+}
+
+#[test]
+fn the_clock_power_and_throttling_come_from_libamd_smi() {
+    let Some(mut sandbox) = amd_machine() else {
+        return;
+    };
+    let source = quoted(&repository("tests/standins/hip/amd_smi.c"));
+    sandbox.shell(&format!(
+        "mkdir smi; cc -shared -fPIC {source} -o smi/libamd_smi.so.26"
+    ));
+    let dir = sandbox.path("smi").display().to_string();
+    sandbox.set("LD_LIBRARY_PATH", dir).set("STANDIN_GPUS", "2");
+    sandbox.write(
+        "suite.yaml",
+        "client: streams.hip\nproblems: [{M: 8, N: 3, K: 8}]",
+    );
+    let mut run = |version: &str, fault: &str, timing: &str| {
+        sandbox
+            .set("STANDIN_AMD_SMI", version)
+            .set("STANDIN_FAULT", fault);
+        sandbox.ok(&format!(
+            "{RUN} --devices 1 --timing {timing} --output_dir {version}"
+        ));
+        let stored = sandbox.json(&format!("{version}/data_00/result.json"));
+        (
+            sandbox.items(version).remove(0),
+            stored["telemetry"]["after"].clone(),
+        )
+    };
+    let (item, sensors) = run("26", "", "sustained");
+    assert_eq!([&item["clock_mhz"], &sensors["power_w"]], [1501.0, 400.0]);
+    near(&item["power_w"], 400.0, 40.0);
+    near(&item["energy_j"], 400.0 * 3e-4, 0.012);
+    assert!(item["roofline_share_at_clock"].is_number() && item["disturbed"] == false);
+    let (item, sensors) = run("27", "hot", "cold");
+    assert_eq!([&item["clock_mhz"], &sensors["power_w"]], [1501.0, 400.0]);
+    assert_eq!(item["disturbance"], "the device's clock was throttled");
+    // The layout of a later release is not guessed.
+    let (item, sensors) = run("28", "", "cold");
+    assert!(item["clock_mhz"].is_null() && sensors.is_null());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod experiments;
 mod faults;
 mod forms;
 mod hip;
+mod hipblaslt;
 mod ingredients;
 mod mistakes;
 mod python;

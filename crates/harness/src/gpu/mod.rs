@@ -3,6 +3,7 @@
 pub mod driver;
 mod helpers;
 mod memory;
+pub mod power;
 mod stream;
 
 pub use memory::{Allocation, memory};
@@ -18,6 +19,7 @@ use memory::Borrowed;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use stream::Stream;
+use system::machine::Meter;
 
 /// Left to the kernel's own library, for its code and its workspace.
 const HEADROOM: f64 = 256e6;
@@ -53,6 +55,11 @@ pub trait GpuPlatform {
     fn power_during(&self, work: Work) -> Result<Option<f64>> {
         work()?;
         Ok(None)
+    }
+
+    /// As `Device::meter`.
+    fn meter(&self) -> Option<Meter> {
+        None
     }
 }
 
@@ -203,6 +210,10 @@ impl Device for Gpu {
 
     fn take_findings(&self, parts: usize) -> Result<Vec<Findings>> {
         self.helpers.take_findings(parts)
+    }
+
+    fn meter(&self) -> Option<Meter> {
+        self.platform.meter()
     }
 
     fn power_during(&self, work: Work) -> Result<Option<f64>> {

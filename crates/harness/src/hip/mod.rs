@@ -1,8 +1,12 @@
-//! What is particular to an AMD GPU. HIP's runtime is loaded at run time.
+//! What is particular to an AMD GPU, and hipBLASLt as the built-in kernel for it. All libraries are loaded at run time.
 
+mod blaslt;
+mod hsa;
 mod rtc;
 #[cfg(test)]
 mod tests;
+
+pub use blaslt::Hipblaslt;
 
 use super::device::{Device, Work};
 use super::gpu::driver::{self, Dialect, Status, driver, function};
@@ -12,53 +16,93 @@ use super::{Result, loaded};
 use libloading::Library;
 use model::environment;
 use model::metrics::{CALL_BEGINS, CALL_ENDS};
-use std::ffi::c_int;
-use std::path::PathBuf;
+use model::pci::Address;
+use std::cell::LazyCell;
+use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+use system::machine::{self, Meter};
 
 type CountDevices = unsafe extern "C" fn(*mut c_int) -> Status;
 type GetAttribute = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> Status;
+type GetAddress = unsafe extern "C" fn(*mut c_char, c_int, c_int) -> Status;
 
+const RUNTIME: &str = "libamdhip64.so";
+/// Of the runtime and of hipRTC.
+const MAJOR_VERSIONS: [u32; 3] = [7, 6, 5];
 /// `hipDeviceAttributeMultiprocessorCount`, from ROCm 5 on.
 const UNITS_ATTRIBUTE: c_int = 63;
-/// HIP states only the L2's size, not that of the Infinity Cache behind it, so the largest of those is assumed.
+/// The largest Infinity Cache, which is assumed where the device states none.
 const LARGEST_CACHE: usize = 256 << 20;
 /// Every GPU has many more bytes of memory than this for each byte of cache, which bounds the cache of a small one.
 const MEMORY_PER_CACHE: usize = 64;
 
-struct Hip;
+struct Hip {
+    /// Only timing needs it.
+    meter: LazyCell<Option<Meter>>,
+}
 
 /// The first GPU that the process can see.
 pub fn open() -> Result<Gpu> {
-    let Some(library) = load("libamdhip64.so", environment::rocm_root().join("lib")) else {
+    start_runtime()?;
+    let meter = LazyCell::new((|| Meter::of(address()?)) as fn() -> _);
+    Gpu::start(Box::new(Hip { meter })).map_err(unusable)
+}
+
+pub fn hipblaslt_version() -> Result<String> {
+    start_runtime()?;
+    Ok(blaslt::Installed::open()?.version.to_string())
+}
+
+fn start_runtime() -> Result<()> {
+    let Some(library) = load(
+        RUNTIME,
+        &environment::rocm_root().join("lib"),
+        &MAJOR_VERSIONS,
+    ) else {
         return Err(Refusal::unavailable(
             "libamdhip64 cannot be loaded; install ROCm, set ROCM_PATH, or use --backend cpu",
         ));
     };
     let library = driver::install(Dialect::Hip, library)?.library();
-    let start = || {
-        // Counting is the call that says plainly when there is no device.
-        // SAFETY: a test holds this signature against HIP's headers.
-        unsafe { function::<CountDevices>(library, "hipGetDeviceCount")?(&mut 0) }.check()?;
-        Gpu::start(Box::new(Hip))
-    };
-    start().map_err(|cause| {
-        Refusal::unavailable(format!("the GPU cannot be used: {cause}; check rocminfo"))
-    })
+    // Counting is the call that says plainly when there is no device.
+    // SAFETY: a test holds this signature against HIP's headers.
+    let counted = unsafe { function::<CountDevices>(library, "hipGetDeviceCount")?(&mut 0) };
+    counted.check().map_err(unusable)
+}
+
+fn unusable(cause: Refusal) -> Refusal {
+    Refusal::unavailable(format!("the GPU cannot be used: {cause}; check rocminfo"))
 }
 
 /// Prefers the copy that the kernel has loaded: PyTorch brings its own, and two runtimes cannot share a stream.
-fn load(name: &str, dir: PathBuf) -> Option<Library> {
-    let installed = loaded::files_in(&dir);
-    let is_it = |path: &PathBuf| loaded::is_named(path, name);
-    let mut candidates: Vec<PathBuf> = loaded::libraries().into_iter().filter(is_it).collect();
-    candidates.push(name.into());
-    candidates.extend(installed.into_iter().filter(is_it));
-    // Without its development package, a library is installed only under its versioned name.
-    candidates.extend([7, 6, 5].map(|major| format!("{name}.{major}").into()));
+fn load(name: &str, dir: &Path, majors: &[u32]) -> Option<Library> {
+    let installed = machine::rocm_library_paths(name, dir, majors);
+    let mut candidates = loaded_copy(name).into_iter().chain(installed);
     // SAFETY: loading ROCm's libraries runs no code that could harm this process.
-    candidates
-        .iter()
-        .find_map(|path| unsafe { Library::new(path) }.ok())
+    candidates.find_map(|path| unsafe { Library::new(path) }.ok())
+}
+
+fn loaded_copy(name: &str) -> Option<PathBuf> {
+    loaded::libraries()
+        .into_iter()
+        .find(|path| loaded::is_named(path, name))
+}
+
+/// Where the runtime in use lies, and so the other libraries of its release.
+fn runtime_dir() -> PathBuf {
+    loaded_copy(RUNTIME).unwrap_or_default().with_file_name("")
+}
+
+fn address() -> Option<Address> {
+    let mut text = [0_u8; 64];
+    // SAFETY: a test holds this signature against HIP's headers, and the buffer has the stated length.
+    unsafe {
+        let get = function::<GetAddress>(driver().library(), "hipDeviceGetPCIBusId").ok()?;
+        get(text.as_mut_ptr().cast(), text.len() as c_int, 0)
+            .check()
+            .ok()?;
+    }
+    Address::parse(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?)
 }
 
 impl GpuPlatform for Hip {
@@ -73,11 +117,24 @@ impl GpuPlatform for Hip {
     }
 
     fn cache_bytes(&self) -> Result<usize> {
-        Ok(LARGEST_CACHE.min(gpu::memory()?.total / MEMORY_PER_CACHE))
+        let assumed = LARGEST_CACHE.min(gpu::memory()?.total / MEMORY_PER_CACHE);
+        // Where the machine's GPUs differ, the largest does for all.
+        let gpus = hsa::gpus().unwrap_or_default();
+        let sizes = gpus.iter().map(|gpu| gpu.cache_bytes.unwrap_or(assumed));
+        Ok(sizes.max().unwrap_or(assumed))
+    }
+
+    fn meter(&self) -> Option<Meter> {
+        *self.meter
+    }
+
+    fn power_during(&self, work: Work) -> Result<Option<f64>> {
+        let meter = self.meter();
+        gpu::power::during(work, move || meter?.read()?.joules)
     }
 
     fn helper_code(&self) -> Result<Vec<u8>> {
-        rtc::compile(rtc::HELPERS)
+        rtc::helpers()
     }
 
     /// AMD's profilers record every dispatch, so the call is set between two that can be found by their names.

@@ -1,11 +1,14 @@
 //! Compiling the harness's own kernels with hipRTC. AMD has no portable form of device code, as PTX is.
 
+use crate::Result;
 use crate::gpu::driver::{Handle, driver, function};
 use crate::protocol::Refusal;
-use crate::{Result, loaded};
 use libloading::Library;
+use model::text;
 use std::ffi::{c_char, c_int};
 use std::ptr;
+use system::ingredients::Ingredients;
+use system::{files, kernel_cache};
 
 pub const HELPERS: &str = concat!(include_str!("../gpu/helpers.cu"), "\0");
 
@@ -16,19 +19,51 @@ type Compile = unsafe extern "C" fn(Handle, c_int, Names) -> c_int;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
 type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 
-/// A code object for the current device. `source` ends in NUL.
-pub fn compile(source: &str) -> Result<Vec<u8>> {
-    let is_runtime = |path: &std::path::Path| loaded::is_named(path, "libamdhip64");
-    let runtime = loaded::libraries()
-        .into_iter()
-        .find(|path| is_runtime(path));
-    let beside_runtime = runtime.unwrap_or_default().with_file_name("");
+/// A code object of the helpers for the current device. It is kept, since to compile it takes most of a worker's start.
+pub fn helpers() -> Result<Vec<u8>> {
+    let runtime = Ingredients::of(super::loaded_copy(super::RUNTIME)).digest();
+    let gpus = super::hsa::gpus().unwrap_or_default();
+    let name = text::digest_of(&(
+        HELPERS,
+        runtime,
+        Vec::from_iter(gpus.iter().map(|gpu| &gpu.arch)),
+    ));
+    let Ok(dir) = kernel_cache::entries().map(|entries| entries.join(name)) else {
+        return compile(HELPERS);
+    };
+    // Each file is named by its digest. One for another of the machine's GPUs does not load.
+    for path in files::entries(&dir).unwrap_or_default() {
+        let code = std::fs::read(&path).unwrap_or_default();
+        if text::digest(&code) == files::name(&path) && loads(&code) {
+            return Ok(code);
+        }
+    }
+    let code = compile(HELPERS)?;
+    // The run needs nothing from a cache that is full, or gone.
+    let _ = files::create_dir(&dir)
+        .and_then(|()| files::write_atomically(&dir.join(text::digest(&code)), &code, false));
+    Ok(code)
+}
+
+fn loads(code: &[u8]) -> bool {
+    // SAFETY: the code is a whole code object.
+    unsafe { (driver().load_module)(&mut ptr::null_mut(), code.as_ptr().cast()) }
+        .check()
+        .is_ok()
+}
+
+/// `source` ends in NUL.
+fn compile(source: &str) -> Result<Vec<u8>> {
     // Up to ROCm 6 the runtime holds hipRTC itself.
     // SAFETY: the function is only looked for.
     if unsafe { function::<Compile>(driver().library(), "hiprtcCompileProgram") }.is_ok() {
         return compile_with(driver().library(), source);
     }
-    let Some(library) = super::load("libhiprtc.so", beside_runtime) else {
+    let Some(library) = super::load(
+        "libhiprtc.so",
+        &super::runtime_dir(),
+        &super::MAJOR_VERSIONS,
+    ) else {
         return Err(Refusal::unavailable(
             "libhiprtc cannot be loaded; it is a part of ROCm",
         ));

@@ -11,6 +11,7 @@ use std::process::Command;
 const OTHER_SIGNATURES: &[(&str, &[&str])] = &[
     ("hipGetDeviceCount", &["*mut c_int"]),
     ("hipDeviceGetAttribute", &["*mut c_int", "c_int", "c_int"]),
+    ("hipDeviceGetPCIBusId", &["*mut c_char", "c_int", "c_int"]),
     ("hipGetLastError", &[]),
     ("hipRuntimeGetVersion", &["*mut c_int"]),
     (
@@ -35,10 +36,7 @@ const OTHER_SIGNATURES: &[(&str, &[&str])] = &[
 ];
 
 /// Two types are passed alike if they have one size and class, and so have whatever our pointers point to.
-const AGREEMENT: &str = "
-#define __HIP_DISABLE_CPP_FUNCTIONS__
-#include <hip/hip_runtime_api.h>
-#include <hip/hiprtc.h>
+pub(super) const AGREEMENT: &str = "
 #include <type_traits>
 using u8 = unsigned char; using u64 = unsigned long; using usize = size_t; using f32 = float;
 using c_int = int; using c_uint = unsigned; using c_char = char; using c_void = void; using Handle = void *;
@@ -54,6 +52,13 @@ template <class... Ours> struct Declared {
         return sizeof(Result) == sizeof(int) && (alike<Ours, Theirs>() && ...);
     }
 };
+";
+const HEADERS: &str = "
+#define __HIP_DISABLE_CPP_FUNCTIONS__
+#include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
+#include <hsa/hsa.h>
+#include <type_traits>
 static_assert(std::is_same_v<decltype(hipGetErrorName), const char *(hipError_t)>);
 ";
 
@@ -64,8 +69,17 @@ fn as_cpp(rust: &str) -> String {
     }
 }
 
+/// C++ that compiles only if the function takes these parameters.
+pub(super) fn agreement_of((name, parameters): &(&str, &[&str])) -> String {
+    let parameters: Vec<_> = parameters.iter().map(|kind| as_cpp(kind)).collect();
+    format!(
+        "static_assert(Declared<{}>::matches({name}));\n",
+        parameters.join(", ")
+    )
+}
+
 /// Does nothing where hipcc is not installed, except in CI.
-fn compile(source: &str, flags: &[&str]) {
+pub(super) fn compile(source: &str, flags: &[&str]) {
     let Some(hipcc) = system::process::find_tool("hipcc") else {
         assert!(
             std::env::var_os("GEMMPROF_TEST_ALL_TOOLS").is_none(),
@@ -91,18 +105,14 @@ fn compile(source: &str, flags: &[&str]) {
 
 #[test]
 fn every_signature_and_constant_is_that_of_the_real_headers() {
-    let mut source = AGREEMENT.to_owned();
-    for (name, parameters) in HIP_SIGNATURES.iter().chain(OTHER_SIGNATURES) {
-        let parameters: Vec<_> = parameters
+    let mut source = [HEADERS, AGREEMENT].concat();
+    source.extend(
+        HIP_SIGNATURES
             .iter()
-            .map(|parameter| as_cpp(parameter))
-            .collect();
-        source += &format!(
-            "static_assert(Declared<{}>::matches({name}));\n",
-            parameters.join(", ")
-        );
-    }
-    let constants: [(&str, i64); 10] = [
+            .chain(OTHER_SIGNATURES)
+            .map(agreement_of),
+    );
+    let constants: [(&str, i64); 14] = [
         ("hipSuccess", Status::SUCCESS.0.into()),
         ("hipErrorIllegalAddress", Status::ILLEGAL_ADDRESS.0.into()),
         (
@@ -128,6 +138,10 @@ fn every_signature_and_constant_is_that_of_the_real_headers() {
             UNITS_ATTRIBUTE.into(),
         ),
         ("HIPRTC_SUCCESS", 0),
+        ("HSA_AGENT_INFO_NAME", hsa::AGENT_NAME.into()),
+        ("HSA_AGENT_INFO_DEVICE", hsa::AGENT_DEVICE.into()),
+        ("HSA_AGENT_INFO_CACHE_SIZE", hsa::AGENT_CACHE_SIZES.into()),
+        ("HSA_DEVICE_TYPE_GPU", hsa::GPU.into()),
     ];
     for (name, value) in constants {
         source += &format!("static_assert({name} == {value});\n");

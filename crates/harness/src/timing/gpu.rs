@@ -39,6 +39,11 @@ fn queue_of(device: &dyn Device) -> &dyn Queue {
     device.queue().expect("only a GPU is timed with events")
 }
 
+fn metered_mhz(device: &dyn Device) -> Option<f64> {
+    let clock_mhz = device.meter()?.read()?.sensors.clock_mhz;
+    clock_mhz.filter(|&mhz| mhz >= rules::LEAST_AWAKE_MHZ)
+}
+
 impl Rounds {
     /// Times one call, and from that chooses how many make a round.
     pub fn new(
@@ -165,7 +170,11 @@ impl Rounds {
             for slot in slots.clone() {
                 self.queue_round(bench, slot)?;
             }
+            // The firmware's figure lags, and falls once the device is idle, so the higher of two is taken.
+            let while_busy = metered_mhz(bench.device);
             queue.wait()?;
+            let metered = while_busy.into_iter().chain(metered_mhz(bench.device));
+            readings.clocks_mhz.extend(metered.reduce(f64::max));
             for slot in slots {
                 let round_ns = queue.elapsed_ns(slot, slot + 1)?;
                 readings.times_ns.push(round_ns / self.calls.len() as f64);

@@ -159,6 +159,7 @@ impl Timer {
             times_ns: readings.times_ns,
             watts: None,
             joules: None,
+            solution: bench.kernel.solution(),
         })
     }
 }

@@ -24,11 +24,7 @@ impl Rest {
 
     pub fn until_cool(&mut self, device: &dyn Device) -> Result<()> {
         let Some(rested) = self.rested_mhz else {
-            if let Some(queue) = device.queue() {
-                queue.wait()?;
-                std::thread::sleep(rules::BLIND_REST);
-            }
-            return Ok(());
+            return until_unthrottled(device);
         };
         let started = Instant::now();
         while let Some(now) = idle_mhz(device)? {
@@ -42,6 +38,26 @@ impl Rest {
             std::thread::sleep(BETWEEN_GLANCES);
         }
         Ok(())
+    }
+}
+
+/// Rests a GPU for a while, and for longer if its firmware was still throttling it meanwhile.
+fn until_unthrottled(device: &dyn Device) -> Result<()> {
+    let Some(queue) = device.queue() else {
+        return Ok(());
+    };
+    queue.wait()?;
+    let throttled = || {
+        let counters = device.meter()?.read()?.throttling?;
+        Some((counters.by_power, counters.by_heat))
+    };
+    let started = Instant::now();
+    loop {
+        let before = throttled();
+        std::thread::sleep(rules::BLIND_REST);
+        if throttled() == before || started.elapsed() >= rules::LONGEST_REST {
+            return Ok(());
+        }
     }
 }
 

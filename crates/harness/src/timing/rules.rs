@@ -57,7 +57,10 @@ pub const NEW_LEVEL_SHARE: f64 = 1.05;
 /// After this long the clock is taken to be as high as it now gets.
 pub const LONGEST_REST: Duration = Duration::from_millis(300);
 
-/// The rest of a GPU that cannot measure its clock. An H100 needs no longer after its heaviest work.
+/// An AMD GPU reports less only while it sleeps, which says nothing of the clock at which it worked.
+pub const LEAST_AWAKE_MHZ: f64 = 500.0;
+/// The rest of a GPU that cannot measure its idle clock. An H100 needs no longer after its heaviest work, and AMD's
+/// counters of throttling need this long to move.
 pub const BLIND_REST: Duration = Duration::from_millis(100);
 
 /// Operands are cold when this many times the cache's size is touched between two uses.
