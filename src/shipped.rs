@@ -9,7 +9,7 @@ macro_rules! suites {
 }
 
 /// Each one's name and text.
-pub const SHIPPED: [(&str, &str); 16] = suites![
+pub const SHIPPED: [(&str, &str); 17] = suites![
     "smoke",
     "squares",
     "transformer_prefill",
@@ -19,6 +19,7 @@ pub const SHIPPED: [(&str, &str); 16] = suites![
     "odd_sizes",
     "twenty",
     "fp8",
+    "fp8_fnuz",
     "transposes",
     "deepseek_v3_decode",
     "deepseek_v3_prefill",

@@ -103,6 +103,18 @@ fn it_is_a_guidepost_and_a_side_for_a_kernel_file() {
 }
 
 #[test]
+fn the_fp8_suite_is_shipped_in_mi300s_format_too() {
+    let problems = |suite| {
+        let listed = Sandbox::new().ok(&format!("ls --suite {suite} --format json"));
+        column(&listed.json()["items"], "problem")
+    };
+    assert_eq!(
+        problems("fp8_fnuz"),
+        problems("fp8").replace("fp8", "fp8_fnuz")
+    );
+}
+
+#[test]
 fn a_missing_or_old_library_is_named_and_the_cpu_is_not_used_in_silence() {
     let Some(mut sandbox) = with_hipblaslt("300") else {
         return;
