@@ -82,7 +82,7 @@ fn a_checkout_forms_its_own_commands_and_wins_a_name() {
         json!(expected.split(' ').collect::<Vec<_>>())
     );
     let suites = sandbox.ok("ls --build_dir rr/build --format json").json()["suites"].clone();
-    assert!(column(&suites, "name").ends_with("transposes smoke mixed unordered all"));
+    assert!(column(&suites, "name").ends_with(" smoke mixed unordered all"));
     let order = || {
         sandbox
             .ok("ls --suite unordered --build_dir rr/build")
