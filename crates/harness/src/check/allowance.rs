@@ -54,6 +54,8 @@ pub struct Allowance {
     pub call: Call,
     accumulator: Format,
     multiplies_tf32: bool,
+    /// Whether the sums over K are whole numbers, whatever is then done to them.
+    sums_integers: bool,
     has_whole_results: bool,
     /// The user's factor.
     widening: f64,
@@ -73,6 +75,10 @@ impl Allowance {
         let has_whole_factors = call.alpha.fract() == 0.0
             && call.beta.fract() == 0.0
             && call.scale_a.or(call.scale_b).is_none();
+        let has_blocks = Input::BOTH
+            .iter()
+            .any(|&input| call.multiplicand(input).block().1 < call.k);
+        let sums_integers = accumulator.is_integer() && !has_blocks;
         let has_whole_results = output.is_integer() && has_whole_factors;
         if accumulator.is_integer() && !has_whole_results {
             // The sums go on in floating point.
@@ -82,6 +88,7 @@ impl Allowance {
             call: call.clone(),
             accumulator,
             multiplies_tf32: types.contains(&&DataType::Tf32),
+            sums_integers,
             has_whole_results,
             widening,
             roundoff: output.roundoff().max(accumulator.roundoff()),
@@ -109,6 +116,7 @@ impl Allowance {
     /// Whether all the terms of a sum have one sign. Right floating-point units lose much of such sums.
     pub fn has_one_sign(&self, trial: Trial) -> bool {
         trial == Trial::Large
+            && self.sums_integers
             && self
                 .sides()
                 .iter()
@@ -313,6 +321,7 @@ impl Allowance {
                 SUBNORMAL_GAIN * 2.0 * Format::Half.smallest() * Format::Half.roundoff(),
             ),
             Trial::Codes(_) | Trial::Subnormals(_) => (0.0, 0.0),
+            Trial::Large if self.has_one_sign(trial) => (size, 0.0),
             _ => (parts.typical_product, 0.0),
         };
         // The parts may be rounded before they are added, so their sizes count even where they cancel.

@@ -12,6 +12,8 @@ use std::ops::RangeInclusive;
 
 /// Of a result. The product of two such levels is still a normal float.
 const FURTHEST_RESULT: f64 = 110.0;
+/// A smaller alpha is not made up for, since the sums that it multiplies must fit too.
+const LEAST_ALPHA: f64 = 1.0 / 1024.0;
 /// Of what an activation is given.
 const GREATEST_ACTIVATED: f64 = 12.0;
 
@@ -69,7 +71,7 @@ fn levels(allowance: &Allowance, trial: Trial, terms: f64) -> [i32; 2] {
     let [a, b] = sides.map(|side| reach(allowance, &side));
     let (largest, smallest) = allowance.result_range();
     let (alpha, is_one_signed) = (
-        call.alpha.abs().max(f64::MIN_POSITIVE),
+        call.alpha.abs().max(LEAST_ALPHA),
         allowance.has_one_sign(trial),
     );
     let sum = if is_one_signed {

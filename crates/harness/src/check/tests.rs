@@ -7,7 +7,7 @@ use crate::kernel::Kernel;
 use crate::protocol::{Checked, Load, Refusal, RefusalKind};
 use crate::{Harness, Platform, Result, cpu, cuda};
 use model::number::Format;
-use model::problem::{DataType, Problem, Transpose};
+use model::problem::{DataType, Fields, Problem, Transpose};
 use model::timing::Mode;
 use std::rc::Rc;
 
@@ -280,4 +280,41 @@ fn on_a_gpu_every_other_mistake_fails() {
     let stream = cudarc::driver::result::stream::create(stream).unwrap();
     let elsewhere = Fault::UsesStream(stream.expose_provenance());
     rig.catches(&fp8, elsewhere, &["another stream"]);
+}
+
+#[test]
+fn the_built_in_kernel_passes_in_random_forms() {
+    let (rig, mut random) = (Rig::cpu(), fastrand::Rng::with_seed(3));
+    let narrow = ["fp8", "bf8_fnuz", "fp6", "fp4", "int4", "uint4", "int8"];
+    let scales = ["tensor", "row", "1x16", "1x32", "8x64_e8m0", "1x4_half"];
+    let extras: [(&str, &[&str]); 4] = [
+        ("activation", &["relu", "gelu", "silu", "swiglu"]),
+        ("bias", &["float", "half"]),
+        ("groups", &["N/3", "N/20", "4x3x8,2x5x12"]),
+        ("scale_B", &["row", "1x32"]),
+    ];
+    for seed in 0..120 {
+        let mut choose = |names: &[&str]| names[random.usize(..names.len())].to_owned();
+        let results = DataType::named(&choose(&["half", "bf16", "float"]));
+        let mut problem = rig.problem(results.clone(), results);
+        problem.type_a = DataType::named(&choose(&narrow));
+        let mut words = Fields::from([("scale_A".into(), choose(&scales))]);
+        for (name, values) in extras {
+            if choose(&["with", "without"]) == "with" {
+                words.insert(name.into(), choose(values));
+            }
+        }
+        problem.read_extras(words);
+        (problem.m, problem.n, problem.k) = (
+            2 * random.u64(1..9),
+            random.u64(1..9),
+            4 * random.u64(1..20),
+        );
+        problem.trans_a = Transpose::when(random.bool());
+        problem.alpha = random.choice([1.0, -0.3, 0.0, 30.0]);
+        problem.beta = random.choice([0.0, 0.5]);
+        if let Err(refusal) = rig.check(Load::new(problem.clone(), seed, Mode::Warm), Fault::None) {
+            panic!("{problem:?}: {refusal}");
+        }
+    }
 }
