@@ -151,13 +151,8 @@ impl Kernel for CKernel {
             .filter(|(role, _)| role.is_weight());
         let weight_bytes: f64 = weights.map(|(_, matrix)| matrix.stored_bytes()).sum();
         let usual_prepared = ((2.0 * weight_bytes) as usize).saturating_add(PREPARED_SPARE_BYTES);
-        let usual_workspace = if self.has_first_header {
-            0
-        } else {
-            USUAL_WORKSPACE_BYTES
-        };
         let needs = Needs {
-            workspace_bytes: ask(self.workspace_bytes).unwrap_or(usual_workspace),
+            workspace_bytes: ask(self.workspace_bytes).unwrap_or(USUAL_WORKSPACE_BYTES),
             prepared_bytes: self
                 .prepare
                 .map_or(0, |_| ask(self.prepared_bytes).unwrap_or(usual_prepared)),
