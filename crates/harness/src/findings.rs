@@ -29,6 +29,8 @@ pub struct Outputs {
     pub count: u64,
     /// Each lies this many bytes below the one before.
     pub distance: u64,
+    /// Whether only wrong elements are of interest, and not the errors of right ones.
+    pub is_verdict_enough: bool,
 }
 
 impl From<Matrix> for Outputs {
@@ -37,6 +39,7 @@ impl From<Matrix> for Outputs {
             first,
             count: 1,
             distance: 0,
+            is_verdict_enough: false,
         }
     }
 }

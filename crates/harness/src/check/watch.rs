@@ -123,6 +123,7 @@ impl Watch {
                 first: part[Role::D],
                 count: sets.len() as u64,
                 distance,
+                is_verdict_enough: true,
             };
             bench.device.compare(outputs, &question.expected, number)?;
         }

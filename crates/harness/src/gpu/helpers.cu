@@ -44,6 +44,8 @@ struct Stamp {
 constexpr u32 OFFSET_BITS = 40;
 // A warp takes this many rows of one column at a time.
 constexpr u32 STRETCH = 1024;
+// The units of a column that one prefetch is counted on to bring.
+constexpr u32 SECTOR = 8;
 
 // What NVIDIA and AMD spell differently
 
@@ -65,6 +67,8 @@ DEVICE void raise_to(u64 *bound, u64 value) { atomicMax(bound, value); }
 DEVICE u64 from_lane(u64 value, u32 distance) { return __shfl_down(value, distance); }
 
 DEVICE float decode_half(u16 bits) { return __builtin_bit_cast(_Float16, bits); }
+
+DEVICE void prefetch(u64) {}
 
 DEVICE u32 any_bits(const u32 *four) { return four[0] | four[1] | four[2] | four[3]; }
 
@@ -98,6 +102,8 @@ DEVICE float decode_half(u16 bits) {
     asm("{ .reg .b16 h; mov.b16 h, %1; cvt.f32.f16 %0, h; }" : "=f"(value) : "h"(bits));
     return value;
 }
+
+DEVICE void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Reads four words through the L2 cache.
 DEVICE u32 any_bits(const u32 *four) {
@@ -158,13 +164,17 @@ struct Place {
 };
 
 // Shares the matrix's units among all threads.
-template <class Visit> DEVICE void for_each(const Matrix &matrix, const Table &table, Visit visit) {
+template <class Visit> DEVICE void for_each(const Matrix &matrix, const Table &table, bool reads, Visit visit) {
     u64 stretches = (matrix.rows + STRETCH - 1) / STRETCH, positions = matrix.columns * matrix.batch;
     for (u64 task = thread() / WARP; task < stretches * positions * matrix.copies; task += threads() / WARP) {
         u64 position = task / stretches % positions, address = matrix.address - task / stretches / positions * matrix.distance;
         u32 top = task % stretches * STRETCH, bottom = least<u64>(top + STRETCH, matrix.rows);
         u32 column = position % matrix.columns, batch = position / matrix.columns;
         u64 entries = offset_along(table.columns, column) + offset_along(table.batch, batch);
+        // A warp would otherwise wait for memory at each step down its stretch.
+#pragma nounroll
+        for (u32 row = top + lane() * SECTOR; reads && row < bottom; row += WARP * SECTOR)
+            prefetch(address + (position * matrix.leading + row) * matrix.width);
 #pragma nounroll
         for (u32 row = top + lane(); row < bottom; row += WARP)
             visit(Place{row, column, batch, address, position * matrix.leading + row, entries + offset_along(table.rows, row)});
@@ -172,28 +182,29 @@ template <class Visit> DEVICE void for_each(const Matrix &matrix, const Table &t
 }
 
 KERNEL harness_fill(Matrix matrix, Table pattern) {
-    for_each(matrix, pattern, [&](Place place) {
+    for_each(matrix, pattern, false, [&](Place place) {
         store(place.address, matrix.width, place.offset, load(pattern.entries, matrix.width, place.entry));
     });
 }
 
 KERNEL harness_first_change(Matrix matrix, Table pattern, u64 *first) {
     u64 own = ~0ull;
-    for_each(matrix, pattern, [&](Place place) {
+    for_each(matrix, pattern, true, [&](Place place) {
         if (load(place.address, matrix.width, place.offset) != load(pattern.entries, matrix.width, place.entry))
             own = least(own, place.offset);
     });
     if (own != ~0ull) lower_to(first, own);
 }
 
-KERNEL harness_compare(Matrix d, Table expected, Reading reading, const double *values, u64 blank, Findings *all) {
+KERNEL harness_compare(Matrix d, Table expected, Reading reading, const double *values, u64 blank, u32 is_verdict_enough, Findings *all) {
     Findings own = {.first = {~0ull, ~0ull, ~0ull}};
-    for_each(d, expected, [&](Place place) {
+    for_each(d, expected, true, [&](Place place) {
         u64 bits = load(place.address, d.width, place.offset);
         store(place.address, d.width, place.offset, blank);
         Cell cell = ((const Cell *)expected.entries)[place.entry];
         if (cell.allowance == __builtin_inf()) return;
         double found = decode(reading, values, bits), error = __builtin_fabs(found - cell.value);
+        if (is_verdict_enough && error <= cell.allowance) return;
         u64 rank = (__builtin_bit_cast(u32, float(error / cell.allowance)) & 0x7fffffff) >> 7;
         own.worst = greatest(own.worst, rank << OFFSET_BITS | place.offset);
         double scaled_error = error / cell.typical_error;

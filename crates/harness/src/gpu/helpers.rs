@@ -51,6 +51,7 @@ impl From<Outputs> for Shape {
             first,
             count,
             distance,
+            ..
         }: Outputs,
     ) -> Self {
         let Matrix {
@@ -286,12 +287,21 @@ impl Helpers {
             )?;
         }
         let (shape, table) = (Shape::from(outputs), self.stage(expected)?);
+        let is_verdict_enough = u32::from(outputs.is_verdict_enough);
         let blank = u64::from_le_bytes([blank_byte(format); 8]) >> (64 - format.bits());
         let findings =
             self.scratch.address + FINDINGS_OFFSET + (part * size_of::<Findings>()) as u64;
         self.launch_everywhere(
             self.compare,
-            arguments![&shape, &table, &reading, &values, &blank, &findings],
+            arguments![
+                &shape,
+                &table,
+                &reading,
+                &values,
+                &blank,
+                &is_verdict_enough,
+                &findings
+            ],
         )
     }
 
