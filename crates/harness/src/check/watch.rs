@@ -13,8 +13,9 @@ use model::stats;
 use rustix::time::{ClockId, clock_gettime};
 use std::sync::Arc;
 
-/// Judging takes D out of the caches of other cores, which makes a short call on several threads a third slower. So only
-/// one such call in this many is judged, and their median is left alone.
+/// Judging takes D out of the caches of other cores, and fetching a returned product runs much of an interpreter. Either
+/// slows the next call by up to a third if it is short. So only one such call in this many is judged, which leaves their
+/// median alone.
 const SPARSE_PERIOD: usize = 7;
 const SHORT_CALL_NS: f64 = 1e6;
 
@@ -75,7 +76,7 @@ impl Watch {
         let times_ns = kernel.time_on_host(calls, count, AfterCalls { period, action })?;
         if let Some(call_ns) = stats::median(&times_ns) {
             let is_shared_out = other_threads_ns() - before_ns > call_ns * count as f64 / 2.0;
-            self.period = if is_shared_out && call_ns < SHORT_CALL_NS {
+            self.period = if (is_shared_out || kernel.needs_delivery()) && call_ns < SHORT_CALL_NS {
                 SPARSE_PERIOD
             } else {
                 1

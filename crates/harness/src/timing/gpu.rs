@@ -25,7 +25,8 @@ pub struct Rounds {
     copies: Copies,
     delivery: Delivery,
     watch: Watch,
-    /// Whether each round's answers are judged. Under `sustained` that would ease the load, so only the last ones are.
+    /// Whether each round's answers are judged. Outside `cold`, which pauses anyway, that would ease the load and
+    /// raise the clock, so only the last ones are.
     judges_each: bool,
     /// Whether there are answers whose judging has not been queued.
     has_unjudged: bool,
@@ -120,7 +121,7 @@ impl Rounds {
             copies,
             delivery,
             watch,
-            judges_each: mode != Mode::Sustained,
+            judges_each: mode == Mode::Cold,
             has_unjudged: false,
             evicts: mode == Mode::Cold,
             round_ns: f64::NAN,
