@@ -196,18 +196,21 @@ impl Checker {
 
     /// Times calls on the timed inputs against calls on new ones like them. Returns an answer on new inputs.
     fn refuse_remembering(&mut self, bench: &mut Bench) -> Result<Answer> {
-        let (known, new) = (
-            self.try_inputs(bench, 1, false)?,
-            self.try_inputs(bench, 1, true)?,
-        );
-        if new.time_ns <= REMEMBERING_GAIN * known.time_ns {
+        let (paper, known, mut least_ns) =
+            (self.paper(Trial::Dense), self.timed.clone(), f64::INFINITY);
+        // The first may only remind it, and the system may interrupt another.
+        for _ in 0..3 {
+            least_ns = least_ns.min(self.pass(bench, &known, Setting::PLAIN)?.time_ns);
+        }
+        let new = self.pass(bench, &paper, Setting::PLAIN)?;
+        if new.time_ns <= REMEMBERING_GAIN * least_ns {
             return Ok(new);
         }
         let mut order = [[false; REMEMBERING_CALLS], [true; REMEMBERING_CALLS]].concat();
         self.seeds.shuffle(&mut order);
         let (mut known_ns, mut new_ns) = (Vec::new(), f64::INFINITY);
         for is_new in order {
-            match self.try_inputs(bench, REMINDERS, is_new)?.time_ns {
+            match self.try_inputs(bench, is_new)?.time_ns {
                 time_ns if is_new => new_ns = new_ns.min(time_ns),
                 time_ns => known_ns.push(time_ns),
             }
@@ -227,9 +230,9 @@ impl Checker {
     }
 
     /// All that leads up to the call is the same for both kinds of input, so that no cache or scheduler favours either.
-    fn try_inputs(&mut self, bench: &mut Bench, reminders: usize, is_new: bool) -> Result<Answer> {
+    fn try_inputs(&mut self, bench: &mut Bench, is_new: bool) -> Result<Answer> {
         let (new, known) = (self.paper(Trial::Dense), self.timed.clone());
-        for _ in 0..reminders {
+        for _ in 0..REMINDERS {
             self.pass(bench, &known, Setting::PLAIN)?;
         }
         self.pass(bench, if is_new { &new } else { &known }, Setting::PLAIN)
