@@ -31,7 +31,7 @@ start on_gpu.cu::other_stream 'type: float' '^incorrect .*another stream'
 start on_gpu.cu::reduced_precision 'type: float' '^incorrect .*reduced precision'
 start on_gpu.cu::bad_address 'M: [500, 512]' '^failed .*bad address.* ok graph'
 experts="type_A: int4, type_B: float, scale_A: 1x64, groups: N/16, routing: skewed"
-start experts.cu "$experts" '^ok graph'
+start experts.cu::gemm "$experts" '^ok graph'
 start experts.cu::one_in_50 "$experts" '^incorrect .*timed inputs'
 
 # survives SEED: in `ab` the two sides share their operands, and the seed says which lends them first.

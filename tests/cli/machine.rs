@@ -142,7 +142,7 @@ fn a_problem_that_was_declined_is_not_disturbed_with_its_group() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "s.yaml",
-        "problems: [{M: 8, N: 8, K: 8, type: [float, fp4]}]",
+        "problems: [{M: 8, N: 8, K: 8, type: [float, tf32]}]",
     );
     sandbox.ok("run --suite s.yaml --backend cpu --repeats 1 --no_guard --output_dir out");
     for file in ["out/data_00/result.json", "out/data_01/result.json"] {

@@ -64,7 +64,7 @@ fn the_built_in_kernel_is_right_in_every_layout_and_type() {
     sandbox.write(
         "s.yaml",
         format!(
-            "problems: [{sweep}, {{M: 8, N: 8, K: 8, type: fp8}}, {{M: 900000, N: 900000, K: 8}}]"
+            "problems: [{sweep}, {{M: 8, N: 8, K: 8, type: tf32}}, {{M: 900000, N: 900000, K: 8}}]"
         ),
     );
     sandbox
@@ -77,7 +77,7 @@ fn the_built_in_kernel_is_right_in_every_layout_and_type() {
             .all(|item| item["checked"] == true)
     );
     sandbox
-        .run("run --suite s.yaml --filter type=fp8")
+        .run("run --suite s.yaml --filter type=tf32")
         .exits(3)
         .says("nothing was measured");
 }

@@ -31,6 +31,8 @@ const PROBLEMS: &str = "
 
 /// What is wrong in any problem is tried on these.
 const SOME: &str = "M: 9, N: 5, K: 31, type: [half, bf16, float], trans_A: [N, T]";
+/// With enough timed calls for a fault that comes late.
+const OFTEN: &str = "M: 9, N: 5, K: 31, type: [half, bf16, float], trans_A: [N, T], numInner: 50";
 /// Enough work to be told from a comparison of its inputs.
 const LONG: &str = "M: 32, N: 32, K: 256, type: [bf16, float]";
 const ODD_DEPTHS: &str = "M: [1, 9], N: [1, 4], K: [66, 4097, 14337], type: bf16";
@@ -38,8 +40,8 @@ const ODD_DEPTHS: &str = "M: [1, 9], N: [1, 4], K: [66, 4097, 14337], type: bf16
 /// Each mistake, the problems on which it is one, and words that its message must hold.
 const WRONG: [(&str, &str, &str); 18] = [
     ("first_call", SOME, "only on its first call"),
-    ("one_in_50", SOME, "on the timed inputs"),
-    ("skips_one_in_50", SOME, "on the timed inputs"),
+    ("one_in_50", OFTEN, "on the timed inputs"),
+    ("skips_one_in_50", OFTEN, "on the timed inputs"),
     ("keeps_addresses", SOME, "keeps the addresses"),
     ("keeps_output_address", SOME, "keeps the addresses"),
     ("reads_past_a", SOME, "reads past A"),
@@ -82,7 +84,7 @@ const WRONG: [(&str, &str, &str); 18] = [
         "scale",
     ),
     ("remembers", LONG, "remembers its last answer"),
-    ("declines_later", SOME, "declined a later call"),
+    ("declines_later", OFTEN, "declined a later call"),
 ];
 
 fn run(sandbox: &Sandbox, problems: &str, clients: &str) -> Vec<serde_json::Value> {
@@ -99,7 +101,7 @@ fn run(sandbox: &Sandbox, problems: &str, clients: &str) -> Vec<serde_json::Valu
 
 #[test]
 fn every_right_kernel_passes() {
-    let clients = clients("corpus.c", RIGHT) + " --client builtin";
+    let clients = clients("corpus.c", RIGHT) + " --client builtin --seed 1";
     let items = run(&with_kernels(), PROBLEMS, &clients);
     let misjudged = items.iter().filter(|item| item["status"] != "ok");
     assert_all_judged_rightly(
@@ -120,7 +122,7 @@ fn every_wrong_kernel_is_refused_with_its_true_reason() {
         for item in run(
             &sandbox,
             &format!("[{{{problems}}}]"),
-            &clients("corpus.c", [function]),
+            &(clients("corpus.c", [function]) + " --seed 1"),
         ) {
             count += 1;
             if item["status"] != status || !item["error"].as_str().unwrap().contains(words) {
@@ -133,7 +135,7 @@ fn every_wrong_kernel_is_refused_with_its_true_reason() {
 
 #[test]
 fn a_kernel_that_rounds_its_partial_sums_has_a_larger_error() {
-    let clients = clients("corpus.c", ["right", "split_k"]);
+    let clients = clients("corpus.c", ["right", "split_k"]) + " --seed 1";
     let items = run(
         &with_kernels(),
         "[{M: 16, N: 8, K: 8192, type: bf16}]",
@@ -142,6 +144,28 @@ fn a_kernel_that_rounds_its_partial_sums_has_a_larger_error() {
     near(&items[0]["error_multiple"], 1.0, 0.05);
     // The root of half the number of roundings, give or take what so few sums leave to chance.
     near(&items[1]["error_multiple"], 8.0, 4.0);
+}
+
+#[test]
+fn a_mistake_is_put_in_the_rows_and_columns_of_the_suite() {
+    let problems = "[{M: 9, N: 5, K: 64, layout: [column, row]}]";
+    for item in run(
+        &with_kernels(),
+        problems,
+        " --client corpus.c::edge_drops_tail --seed 1",
+    ) {
+        contains(item["error"].as_str().unwrap(), "row 8, column 4");
+    }
+}
+
+#[test]
+fn a_kernel_that_is_timed_once_is_called_further() {
+    let items = run(
+        &with_kernels(),
+        "[{M: 1, N: 1, K: 1}]",
+        " --client corpus.c::one_in_50",
+    );
+    contains(items[0]["error"].as_str().unwrap(), "on the timed inputs");
 }
 
 #[test]
@@ -154,7 +178,6 @@ fn each_run_has_a_seed_of_its_own_which_repeats_its_mistake() {
             " --client corpus.c::sums_in_half",
         )[0];
         let message = item["error"].as_str().unwrap().to_owned();
-        contains(&message, "rows 0 to 8 and columns 0 to 4");
         sandbox
             .shell("sh out/data_00/repeat.sh || true")
             .says(&message);

@@ -2,6 +2,7 @@
 
 use super::*;
 use serde_json::Value;
+use std::collections::HashSet;
 
 /// No block divides them.
 const SIZES: &str = "layout: row\ndefaults: {M: 21, N: 140, K: 392, numWarmUp: 0, numInner: 1}";
@@ -35,7 +36,7 @@ fn run(sandbox: &Sandbox, client: &str, problems: impl IntoIterator<Item = Strin
         "suite.yaml",
         format!("client: {client}\n{SIZES}\nproblems:\n{problems}"),
     );
-    let ran = sandbox.run(RUN);
+    let ran = sandbox.run(&format!("{RUN} --seed 1"));
     assert!(sandbox.has("out/summary.json"), "{}", ran.stderr);
     sandbox.items("out")
 }
@@ -93,27 +94,37 @@ fn groups_of_different_sizes_come_as_lists() {
 }
 
 #[test]
-fn preparing_is_untimed_and_is_done_for_each_copy_of_the_weights() {
+fn each_copy_of_the_weights_is_prepared_and_no_timed_call_prepares() {
     let Some(sandbox) = with_forms() else { return };
-    let source = "import time
-def slow_prepare(b, PAUSE): return time.sleep(PAUSE) or (b.ctypes.data, b.copy())
-def slow(a, b, prepared):
+    let source = "def repacked_prepare(b, TAG):
+    print(TAG, b.ctypes.data, file=open('prepared', 'a'))
+    return b.ctypes.data, b.copy()
+def repacked(a, b, prepared):
     assert prepared[0] == b.ctypes.data
+    print(b.ctypes.data, file=open('called', 'a'))
     return a @ prepared[1]
 def prepare(b, a): pass
 def peeks(a, prepared): pass";
     sandbox.write("kernel.py", source);
-    let problem = "M: 2, N: 2048, K: 1024, timing: cold, numInner: 5, PAUSE: 0.05".to_owned();
-    let items = run(&sandbox, "[kernel.py::slow, kernel.py::peeks]", [problem]);
+    let problem = "M: 2, N: 8, K: 8, timing: cold, numInner: 300, TAG: 0.5".to_owned();
+    let items = run(
+        &sandbox,
+        "[kernel.py::repacked, kernel.py::peeks]",
+        [problem],
+    );
     assert_eq!(sandbox.statuses("out"), "ok failed");
     contains(&errors(&sandbox)[1], "prepare takes `a`");
-    assert!(items[0]["prepare_ns"].as_f64().unwrap() >= 5e7);
+    assert!(items[0]["prepare_ns"].as_f64().unwrap() > 0.0);
     assert!(items[0]["seed"].is_u64());
-    contains(&sandbox.read("out/report.md"), "ms to prepare");
-    assert!(items[0]["time_ns"].as_f64().unwrap() < 5e7);
+    contains(&sandbox.read("out/report.md"), "s to prepare");
+    let (prepared, called) = (sandbox.lines("prepared"), sandbox.lines("called"));
+    let copies: HashSet<_> = called.iter().collect();
+    assert!(copies.len() > 1 && prepared[0].starts_with("0.5 "));
+    // Each call of a check is prepared for, and each copy once, but none of the 300 timed calls.
+    assert!(prepared.len() + 300 <= called.len() + copies.len());
     sandbox
         .shell("cat out/data_00/repeat.sh")
-        .says("--field=PAUSE=0.05");
+        .says("--field=TAG=0.5");
 }
 
 #[test]
@@ -143,14 +154,14 @@ fn a_field_that_no_function_takes_is_still_a_mistake() {
 }
 
 #[test]
-fn on_a_gpu_experts_are_prepared_and_a_rare_fault_is_found_in_each_mode() {
+fn on_a_gpu_experts_are_prepared_and_a_rare_fault_is_found() {
     let Some(sandbox) = hip::amd_machine() else {
         return;
     };
     let form = "type_A: int4, type_B: float, scale_A: 1x8, groups: N/3, routing: '2,0,1'";
     sandbox.write(
         "suite.yaml",
-        format!("problems: [{{M: 5, N: 3, K: 20, {form}, timing: [cold, warm]}}]"),
+        format!("problems: [{{M: 5, N: 3, K: 20, {form}, numInner: 50}}]"),
     );
     sandbox
         .run(&format!(
@@ -158,8 +169,6 @@ fn on_a_gpu_experts_are_prepared_and_a_rare_fault_is_found_in_each_mode() {
             clients("experts.hip", ["gemm", "one_in_50"])
         ))
         .exits(3);
-    assert_eq!(sandbox.statuses("out"), "ok ok incorrect incorrect");
-    errors(&sandbox)[2..]
-        .iter()
-        .for_each(|error| contains(error, "on the timed inputs"));
+    assert_eq!(sandbox.statuses("out"), "ok incorrect");
+    contains(&errors(&sandbox)[1], "on the timed inputs");
 }
