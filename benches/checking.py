@@ -16,7 +16,7 @@ from worker import pytorch
 
 KERNELS = ROOT / "tests/fixtures/kernels"
 TRIES = 100
-ROUNDS = 6
+ROUNDS = 8
 
 # cuBLAS, but for one element in one call of RARITY. The device draws, so that a replayed graph is struck too.
 RARELY_WRONG = """
