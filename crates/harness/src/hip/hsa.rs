@@ -1,5 +1,6 @@
 //! What HIP does not state, such as any cache beyond the L2, from the HSA runtime beneath it.
 
+use super::libraries;
 use crate::gpu::driver::function;
 use std::ffi::{c_int, c_void};
 
@@ -27,7 +28,7 @@ pub fn gpus() -> Option<Vec<Gpu>> {
         unsafe { &mut *agents.cast::<Vec<u64>>() }.push(agent);
         0
     }
-    let hsa = super::load("libhsa-runtime64.so", &super::runtime_dir(), &[1])?;
+    let hsa = libraries::load("libhsa-runtime64.so", &libraries::runtime_dir(), &[1])?;
     let mut agents = Vec::<u64>::new();
     // SAFETY: HIP has started this runtime and keeps it loaded, and these are the functions' signatures.
     let get_info = unsafe {

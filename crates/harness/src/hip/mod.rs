@@ -2,33 +2,30 @@
 
 mod blaslt;
 mod hsa;
+mod libraries;
 mod rtc;
 #[cfg(test)]
 mod tests;
 
 pub use blaslt::Hipblaslt;
 
+use super::Result;
 use super::device::{Device, Work};
 use super::gpu::driver::{self, Dialect, Status, driver, function};
 use super::gpu::{self, Gpu, GpuPlatform};
 use super::protocol::Refusal;
-use super::{Result, loaded};
-use libloading::Library;
+use libraries::{MAJOR_VERSIONS, RUNTIME, load};
 use model::environment;
 use model::metrics::{CALL_BEGINS, CALL_ENDS};
 use model::pci::Address;
 use std::cell::LazyCell;
 use std::ffi::{CStr, c_char, c_int};
-use std::path::{Path, PathBuf};
-use system::machine::{self, Meter};
+use system::machine::Meter;
 
 type CountDevices = unsafe extern "C" fn(*mut c_int) -> Status;
 type GetAttribute = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> Status;
 type GetAddress = unsafe extern "C" fn(*mut c_char, c_int, c_int) -> Status;
 
-const RUNTIME: &str = "libamdhip64.so";
-/// Of the runtime and of hipRTC.
-const MAJOR_VERSIONS: [u32; 3] = [7, 6, 5];
 /// `hipDeviceAttributeMultiprocessorCount`, from ROCm 5 on.
 const UNITS_ATTRIBUTE: c_int = 63;
 /// The largest Infinity Cache, which is assumed where the device states none.
@@ -72,25 +69,6 @@ fn start_runtime() -> Result<()> {
 
 fn unusable(cause: Refusal) -> Refusal {
     Refusal::unavailable(format!("the GPU cannot be used: {cause}; check rocminfo"))
-}
-
-/// Prefers the copy that the kernel has loaded: PyTorch brings its own, and two runtimes cannot share a stream.
-fn load(name: &str, dir: &Path, majors: &[u32]) -> Option<Library> {
-    let installed = machine::rocm_library_paths(name, dir, majors);
-    let mut candidates = loaded_copy(name).into_iter().chain(installed);
-    // SAFETY: loading ROCm's libraries runs no code that could harm this process.
-    candidates.find_map(|path| unsafe { Library::new(path) }.ok())
-}
-
-fn loaded_copy(name: &str) -> Option<PathBuf> {
-    loaded::libraries()
-        .into_iter()
-        .find(|path| loaded::is_named(path, name))
-}
-
-/// Where the runtime in use lies, and so the other libraries of its release.
-fn runtime_dir() -> PathBuf {
-    loaded_copy(RUNTIME).unwrap_or_default().with_file_name("")
 }
 
 fn address() -> Option<Address> {

@@ -1,5 +1,6 @@
 //! Compiling the harness's own kernels with hipRTC. AMD has no portable form of device code, as PTX is.
 
+use super::libraries;
 use crate::Result;
 use crate::gpu::driver::{Handle, driver, function};
 use crate::protocol::Refusal;
@@ -21,7 +22,7 @@ type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 
 /// A code object of the helpers for the current device. It is kept, since to compile it takes most of a worker's start.
 pub fn helpers() -> Result<Vec<u8>> {
-    let runtime = Ingredients::of(super::loaded_copy(super::RUNTIME)).digest();
+    let runtime = Ingredients::of(libraries::loaded_copy(libraries::RUNTIME)).digest();
     let gpus = super::hsa::gpus().unwrap_or_default();
     let name = text::digest_of(&(
         HELPERS,
@@ -59,10 +60,10 @@ fn compile(source: &str) -> Result<Vec<u8>> {
     if unsafe { function::<Compile>(driver().library(), "hiprtcCompileProgram") }.is_ok() {
         return compile_with(driver().library(), source);
     }
-    let Some(library) = super::load(
+    let Some(library) = libraries::load(
         "libhiprtc.so",
-        &super::runtime_dir(),
-        &super::MAJOR_VERSIONS,
+        &libraries::runtime_dir(),
+        &libraries::MAJOR_VERSIONS,
     ) else {
         return Err(Refusal::unavailable(
             "libhiprtc cannot be loaded; it is a part of ROCm",

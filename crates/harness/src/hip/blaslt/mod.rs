@@ -8,6 +8,7 @@ mod tests;
 use crate::Result;
 use crate::gpu::Allocation;
 use crate::gpu::driver::Handle;
+use crate::hip::libraries;
 use crate::kernel::Kernel;
 use crate::operand::{Call, Matrix, Needs};
 use crate::protocol::{Load, Refusal};
@@ -31,7 +32,8 @@ pub struct Installed {
 impl Installed {
     /// HIP's runtime has been loaded.
     pub fn open() -> Result<Self> {
-        let Some(library) = super::load("libhipblaslt.so", &super::runtime_dir(), &[1, 0]) else {
+        let Some(library) = libraries::load("libhipblaslt.so", &libraries::runtime_dir(), &[1, 0])
+        else {
             return Err(Refusal::unavailable(
                 "libhipblaslt cannot be loaded; install ROCm's hipblaslt package, set ROCM_PATH, or use --backend cpu",
             ));
