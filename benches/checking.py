@@ -108,7 +108,9 @@ def watching(setup: Setup) -> Iterator[Figure]:
             print(f"{mode} {item['name']}: {changes[-1]:+.2%}, noise {noises[-1]:.2%}", file=sys.stderr)
         change, noise = statistics.median(changes), statistics.median(noises)
         measured = f"{change:+.2%} in the median, from {min(changes):+.1%} to {max(changes):+.1%}"
-        yield Figure(f"{backend} {mode}, checked against unchecked", measured, f"within {noise:.2%}", abs(change) <= noise)
+        yield Figure(
+            f"{backend} {mode}, checked against unchecked", measured, f"within {noise:.2%}", abs(change) <= noise
+        )
 
 
 def planted(setup: Setup) -> Iterator[Figure]:

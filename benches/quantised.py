@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import collections
+import concurrent.futures
+import dataclasses
 import importlib.util
 import itertools
 import json
 import math
+import pathlib
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +20,8 @@ from timing import Call, cache_bytes, evictor, recorded_microseconds, uniform
 from worker import pytorch
 
 TEMPLATES = ROOT / "src/kernel_file/templates"
+FORMS = ["block_fp8", "int4", "experts"]
+MODELS = ["deepseek_v3", "llama_int4", "qwen3_moe"]
 BLOCK_FP8 = {"type": "fp8", "type_D": "bf16", "scale_A": "1x128", "scale_B": "128x128"}
 INT4 = {"type": "bf16", "type_B": "uint4", "scale_B": "1x128_bf16"}
 # The rows of each of 16 experts, in sixty-fourths.
@@ -37,27 +43,33 @@ def suite_of(setup: Setup, problems: list[dict[str, Any]]) -> str:
     return str(suite)
 
 
-def measured(setup: Setup, *flags: str) -> list[Any]:
+def measured(setup: Setup, *flags: str, env: dict[str, str] | None = None) -> list[Any]:
     words = [str(setup.binary), "run", "--python", sys.executable, "--format=json", *flags]
     words += [f"--rundir={setup.scratch}", f"--build_dir={setup.scratch}"]
-    items: list[Any] = json.loads(run(words, codes=(0, 3)))["items"]
+    items: list[Any] = json.loads(run(words, env, codes=(0, 3)))["items"]
     for item in items:
         print(item["name"], item["status"], item["time_ns"], item["error"] or "", file=sys.stderr)
     return items
 
 
 def right_kernels(setup: Setup) -> Iterator[Figure]:
+    """No time is judged, so the clients run together, each under a lock of its own."""
     pytorch()
-    models = {"block_fp8": "deepseek_v3", "int4": "llama_int4", "experts": "qwen3_moe"}
-    suites = [f"{model}_{phase}" for model in models.values() for phase in ("decode", "prefill")]
-    suites += [str(TEMPLATES / f"{template}.yaml") for template in models]
-    kernels = [*(f"triton_{template}.py" for template in models), "pytorch.py"]
-    clients = [f"--client={TEMPLATES / kernel}" for kernel in kernels] + ["--client=builtin"]
-    items = measured(setup, *(f"--suite={suite}" for suite in suites), *clients, "--repeats=1", "--no_guard")
-    statuses = collections.Counter(item["status"] for item in items)
-    what = "The templates, PyTorch's operators and cuBLAS, on the models' suites and the templates' own"
-    counted = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
-    yield Figure(what, counted, "none incorrect", set(statuses) <= {"ok", "unsupported"})
+    suites = [f"--suite={model}_{phase}" for model in MODELS for phase in ("decode", "prefill")]
+    suites += [f"--suite={TEMPLATES / name}.yaml" for name in FORMS]
+    clients = [*(f"{TEMPLATES}/triton_{name}.py" for name in FORMS), f"{TEMPLATES}/pytorch.py", "builtin"]
+
+    def statuses(client: str) -> collections.Counter[str]:
+        own = dataclasses.replace(setup, scratch=pathlib.Path(tempfile.mkdtemp(dir=setup.scratch)))
+        flags = ["--client", client, "--repeats=1", "--no_guard"]
+        items = measured(own, *suites, *flags, env={"GEMMPROF_LOCK_DIR": str(own.scratch)})
+        return collections.Counter(item["status"] for item in items)
+
+    with concurrent.futures.ThreadPoolExecutor(len(clients)) as pool:
+        for client, found in zip(clients, pool.map(statuses, clients), strict=True):
+            counted = ", ".join(f"{count} {status}" for status, count in sorted(found.items()))
+            what = f"{pathlib.Path(client).name} on the models' suites and the templates'"
+            yield Figure(what, counted, "none incorrect", set(found) <= {"ok", "unsupported"})
 
 
 def factors(rows: int, columns: int) -> Any:
