@@ -331,9 +331,17 @@ impl Allowance {
         let floor = self.floor() + slack;
         let allowance =
             OUTPUT_ROUNDINGS * rounding + DEVIATIONS * noise * (running_sum + size) + floor;
+        // On its way to a small result, a sum that is kept in half may pass through several times its typical size.
+        let may_stray =
+            self.output() == Format::Half && !matches!(trial, Trial::Signs | Trial::Fractions);
+        let furthest = magnitude.max(if may_stray {
+            DEVIATIONS * typical_product
+        } else {
+            0.0
+        });
         Cell {
             value: parts.product + parts.addend + parts.bias,
-            allowance: if magnitude + allowance > self.largest {
+            allowance: if furthest + allowance > self.largest {
                 f64::INFINITY
             } else {
                 allowance
