@@ -194,6 +194,8 @@ impl Ab {
             side.build_dir = Some(dir.into());
         }
         let mut inputs = self.inputs.clone();
+        let named = self.baseline_client.iter().chain(&self.candidate_client);
+        inputs.compared = named.chain(&self.inputs.client).cloned().collect();
         if let Some(client) = asked.client {
             inputs.client = vec![client.clone()];
         }

@@ -64,6 +64,10 @@ pub struct Inputs {
     #[arg(skip)]
     #[serde(skip)]
     pub faces_rival: bool,
+    /// The clients that the flags name for either side of the experiment.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub compared: Vec<String>,
 }
 
 /// The items in order, and how many at the front come from `--config`.
@@ -134,9 +138,13 @@ impl Inputs {
             None => Checkout::around(&setup.rocroller_build().unwrap_or_else(|| setup.dir())),
         };
         let known = abilities::for_suites();
-        let asked = self.client.iter().map(|name| Target::parse(name, &known));
+        let targets = |names: &[String]| {
+            let targets = names.iter().map(|name| Target::parse(name, &known));
+            targets.collect::<Result<_, _>>().map_err(Error::input)
+        };
         Ok(Finder {
-            asked: asked.collect::<Result<_, _>>().map_err(Error::input)?,
+            asked: targets(&self.client)?,
+            compared: targets(&self.compared)?,
             settings: self.settings.clone(),
             workload: self.workload.clone(),
             is_timed_alike: setup.timing.is_some(),

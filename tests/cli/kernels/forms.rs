@@ -128,6 +128,18 @@ def peeks(a, prepared): pass";
 }
 
 #[test]
+fn a_field_that_one_client_takes_is_left_out_for_another() {
+    let Some(sandbox) = with_forms() else { return };
+    sandbox.write("kernel.py", "def gemm(a, b, BLOCK): return a @ b");
+    let problems = "problems: [{M: 8, N: 8, K: 8, BLOCK: [1, 2]}]";
+    sandbox.write("suite.yaml", problems);
+    sandbox.ok("ab --suite suite.yaml --baseline_client builtin --candidate_client kernel.py --backend cpu --dry_run");
+    sandbox.write("suite.yaml", format!("client: kernel.py\n{problems}"));
+    sandbox.ok(&format!("{RUN} --client builtin"));
+    assert_eq!(sandbox.statuses("out"), "ok");
+}
+
+#[test]
 fn a_field_that_no_function_takes_is_still_a_mistake() {
     let sandbox = with_kernels();
     sandbox.write(

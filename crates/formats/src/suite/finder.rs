@@ -24,6 +24,8 @@ pub struct Finder<'a> {
     pub shipped: &'static [(&'static str, &'static str)],
     /// From `--client`: the problems run on these rather than on their own.
     pub asked: Vec<Target>,
+    /// The clients of both sides of an experiment, of which one may take a field that the other does not.
+    pub compared: Vec<Target>,
     /// Whether the other side of an experiment runs a kernel file, so that both default alpha and beta alike.
     pub faces_kernel: bool,
     pub settings: Settings,
@@ -49,6 +51,7 @@ impl<'a> Finder<'a> {
             known,
             shipped: &[],
             asked: Vec::new(),
+            compared: Vec::new(),
             faces_kernel: false,
             settings: Settings::default(),
             workload: Workload::default(),
@@ -250,6 +253,7 @@ impl<'a> Finder<'a> {
                 let targets = self.targets(&written);
                 let occasion = Occasion {
                     targets: &targets,
+                    compared: &self.compared,
                     unsaid,
                     drops_repeats: !self.asked.is_empty() || targets.len() > 1,
                     is_timed_alike: self.is_timed_alike,

@@ -45,6 +45,8 @@ pub(super) struct Written {
 #[derive(Clone, Copy)]
 pub(super) struct Occasion<'a> {
     pub targets: &'a [Target],
+    /// As `Finder::compared`.
+    pub compared: &'a [Target],
     pub unsaid: Scalars,
     /// The suite may sweep fields that a client ignores, and those repeats are to be left out.
     pub drops_repeats: bool,
@@ -77,11 +79,10 @@ impl Written {
     pub fn items(&self, occasion: Occasion) -> Result<Vec<Item>, Mistake> {
         let sweeps = self.sweeps(occasion.targets.len())?;
         for (name, line) in sweeps.iter().flat_map(|sweep| &sweep.unclaimed) {
-            if !occasion
-                .targets
-                .iter()
-                .any(|target| target.is_kernel() && self.acts_on(target, name))
-            {
+            let mut named = [occasion.targets, occasion.compared, &self.clients]
+                .into_iter()
+                .flatten();
+            if !named.any(|target| target.is_kernel() && self.acts_on(target, name)) {
                 return Err(field::unknown(name, *line));
             }
         }
