@@ -103,16 +103,18 @@ def repacked(a, b, prepared):
     assert prepared[0] == b.ctypes.data
     print(b.ctypes.data, file=open('called', 'a'))
     return a @ prepared[1]
+def by_name(a, out, prepared): out[...] = a @ prepared
+def by_name_prepare(b): return b.copy()
 def prepare(b, a): pass
 def peeks(a, prepared): pass";
     sandbox.write("kernel.py", source);
     let problem = "M: 2, N: 8, K: 8, timing: cold, numInner: 300, TAG: 0.5".to_owned();
     let items = run(
         &sandbox,
-        "[kernel.py::repacked, kernel.py::peeks]",
+        "[kernel.py::repacked, kernel.py::peeks, kernel.py::by_name]",
         [problem],
     );
-    assert_eq!(sandbox.statuses("out"), "ok failed");
+    assert_eq!(sandbox.statuses("out"), "ok failed ok");
     contains(&errors(&sandbox)[1], "prepare takes `a`");
     assert!(items[0]["prepare_ns"].as_f64().unwrap() > 0.0);
     assert!(items[0]["seed"].is_u64());

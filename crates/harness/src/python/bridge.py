@@ -139,8 +139,12 @@ class Function:
         if len(self.positional) == len(self.parameters) == 1:
             return functools.partial(self.target, tuple(operands))
         keywords = {**fields, **{name: values[name] for name in OPTIONAL}}
-        if [p.name for p in self.positional[1:2]] == ["prepared"]:
+        second = "".join(p.name for p in self.positional[1:2])
+        if second == "prepared":
             operands[1] = values["prepared"]
+        elif "prepared" in self.parameters and second in {*keywords, "out"}:
+            # It has no use for the weights as they arrive.
+            return self.with_arguments(operands[:1], {**keywords, "b": values["b"], "out": values["out"]})
         if not self.takes_output_third(fields):
             keywords["out"] = operands.pop()
         return self.with_arguments(operands, keywords)
