@@ -18,8 +18,8 @@ pub fn check_export(library: &Path, function: &str, source: &Path) -> Result<()>
     if names.contains(&function) {
         return Ok(());
     }
-    // Names that start so are C++'s or the compiler's own.
-    names.retain(|name| !name.starts_with('_'));
+    // Names that start so are C++'s, the compiler's or the header's own.
+    names.retain(|name| !name.starts_with('_') && !name.starts_with("gemmprof_"));
     names.sort_unstable();
     let mut message = format!(
         "exports no function `{function}`; declare it as `GEMMPROF_EXPORT int {function}(const gemmprof_call *call)`"
