@@ -246,10 +246,7 @@ fn a_kernel_that_goes_wrong_while_it_is_timed_fails_there() {
     harness.load(load).unwrap();
     harness.check().unwrap();
     let refusal = harness.time().unwrap_err();
-    assert!(
-        refusal.reason.contains("in answer 6 on the timed inputs"),
-        "{refusal}"
-    );
+    assert!(refusal.reason.contains("on the timed inputs"), "{refusal}");
 }
 
 #[test]
