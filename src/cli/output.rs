@@ -76,5 +76,8 @@ pub fn show_comparison(comparison: &Comparison, format: Format) -> Result<()> {
 
 /// Keeps the colours of `line` only on a terminal.
 pub fn say(line: &str) {
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+    // In one write, so that the lines of shards that share a log do not mix.
+    let choice = anstream::AutoStream::choice(&std::io::stderr());
+    let mut text = anstream::AutoStream::new(Vec::new(), choice);
+    let _ = writeln!(text, "{line}").and_then(|()| std::io::stderr().write_all(&text.into_inner()));
 }

@@ -209,7 +209,7 @@ impl Place {
 
     pub fn save_draft(&self, draft: &ItemResult) -> Result<()> {
         let contents = serde_json::to_vec(draft).expect("keys are strings");
-        files::write_atomically(&self.dir.join(DRAFT), &contents, false)
+        files::write_in_place(&self.dir.join(DRAFT), &contents)
     }
 
     /// The last step of an item: from here on it counts as finished.

@@ -58,6 +58,21 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).map_err(|cause| Error::cannot_write(path, cause))
 }
 
+/// For a file that is replaced often. After a truncation to nothing, or a rename over it, ext4 would start writing to
+/// the disk each time.
+pub fn write_in_place(path: &Path, contents: &[u8]) -> Result<()> {
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path);
+    let written = file.and_then(|mut file| {
+        file.write_all(contents)?;
+        file.set_len(contents.len() as u64)
+    });
+    written.map_err(|cause| Error::cannot_write(path, cause))
+}
+
 /// Refuses to replace an existing file. `mode` is subject to the umask.
 pub fn write_new(path: &Path, contents: &str, mode: u32) -> Result<()> {
     let file = File::options()

@@ -2,7 +2,8 @@
 
 use model::device::{Device, Vendor};
 use model::record::Sensors;
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string};
+use std::io::{BufRead, BufReader};
 
 pub(super) fn device() -> Device {
     let info = read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -41,10 +42,8 @@ pub(super) struct Clock {
 }
 
 pub(super) fn clock() -> Option<Clock> {
-    let stat = read_to_string("/proc/stat").ok()?;
-    let ticks: Vec<f64> = stat
-        .lines()
-        .next()?
+    let mut lines = BufReader::new(File::open("/proc/stat").ok()?).lines();
+    let ticks: Vec<f64> = (lines.next()?.ok()?)
         .split_whitespace()
         .skip(1)
         .take(8)
