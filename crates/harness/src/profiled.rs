@@ -23,6 +23,8 @@ impl Repeatable for Profiled<'_> {
         if self.problems.len() > 1 {
             self.bench.kernel.accept(load, &Call::of(&load.problem)?)?;
             self.bench.prepare(call)?;
+            // The other problems have pushed its code out of the instruction caches, where a timed call finds it.
+            self.bench.kernel.launch(call)?;
         }
         match load.mode {
             Mode::Cold | Mode::Sustained => self.bench.device.evict(),
