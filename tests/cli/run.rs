@@ -236,6 +236,37 @@ fn paths_may_hold_anything_and_be_links() {
         .says("[][a b][$HOME;1][it's]");
 }
 
+/// Later releases may add keys.
+fn assert_holds(read: &serde_json::Value, stored: &serde_json::Value) {
+    match stored {
+        serde_json::Value::Object(keys) => keys
+            .iter()
+            .for_each(|(key, own)| assert_holds(&read[key], own)),
+        serde_json::Value::Array(all) => {
+            assert_eq!(read.as_array().map(Vec::len), Some(all.len()));
+            all.iter()
+                .enumerate()
+                .for_each(|(at, own)| assert_holds(&read[at], own));
+        }
+        _ => assert_eq!(read, stored),
+    }
+}
+
+#[test]
+fn a_gpu_profile_that_version_0_1_stored_gives_the_same_summary() {
+    let sandbox = Sandbox::new();
+    let stored = repository("tests/fixtures/format-1/profile");
+    sandbox.shell(&format!(
+        "mkdir results; cp -r {} results/example",
+        quoted(&stored)
+    ));
+    let summary = sandbox.json("results/example/summary.json");
+    assert_holds(
+        &sandbox.ok("report results/example --format json").json(),
+        &summary,
+    );
+}
+
 #[test]
 fn a_stored_run_of_format_1_opens_whole() {
     let sandbox = Sandbox::new();
