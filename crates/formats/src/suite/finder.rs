@@ -277,22 +277,29 @@ mod tests {
     use crate::suite;
     use model::abilities;
 
+    /// Beside the suite lie `k.py`, which takes no `tile`, and `tiled.py`, which does.
     fn items(text: &str) -> Vec<Item> {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("k.py"), "def gemm(a, b): ...").unwrap();
+        std::fs::write(dir.path().join("tiled.py"), "def gemm(a, b, tile): ...").unwrap();
         let env = Env::new();
         let finder = Finder::new(abilities::for_suites(), &env);
-        let mut items = finder.parse(text, Path::new("/dir/s.yaml")).unwrap();
+        let mut items = finder.parse(text, &dir.path().join("s.yaml")).unwrap();
         suite::identify(&mut items);
         items
     }
 
     #[test]
-    fn a_list_of_tiles_is_a_sweep_for_a_compiled_kernel_only() {
+    fn a_list_of_tiles_is_a_sweep_only_for_the_kernels_that_take_it() {
         let items = items(
             "client: [k.cu::tiled, k.py, builtin]\ncompile_args: ['-DTILE={tile}', '-DZERO={0}']
 problems: [{M: 8, N: 8, K: 8, tile: [16, 32], numInner: 5}]",
         );
         let names: Vec<_> = items.iter().map(|item| &item.subject.name[14..]).collect();
         assert_eq!(names, ["_tile=16", "_tile=32", "@k.py", "@builtin"]);
+        let python =
+            self::items("client: tiled.py\nproblems: [{M: 8, N: 8, K: 8, tile: [16, 32]}]");
+        assert_eq!(python.len(), 2);
         let Recipe::Kernel(kernel) = &items[1].recipe else {
             panic!("it is a kernel file")
         };
