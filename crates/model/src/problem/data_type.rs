@@ -31,7 +31,7 @@ pub enum DataType {
 }
 
 /// Each type with its names, ours first.
-const KNOWN: [(DataType, &str); 16] = [
+static KNOWN: [(DataType, &str); 16] = [
     (DataType::Double, "double fp64 f64 float64 d 64f"),
     (DataType::Float, "float fp32 f32 float32 single s 32f"),
     (DataType::Tf32, "tf32 xf32 xfloat32 tfloat32 x"),
@@ -140,6 +140,11 @@ impl DataType {
 
     pub fn named(name: &str) -> Self {
         Self::known(name).unwrap_or_else(|| Self::Other(name.to_ascii_lowercase().into()))
+    }
+
+    /// Every type that gemmprof knows.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        KNOWN.iter().map(|(kind, _)| kind)
     }
 
     pub fn names() -> impl Iterator<Item = &'static str> {

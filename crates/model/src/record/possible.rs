@@ -55,8 +55,8 @@ fn impossibility(found: &Measurement, device: &Device, reach: Reach) -> Option<S
     }
     // The program may compute in a narrower type than it was asked to.
     let hardware = Hardware::from(device);
-    let fastest = DataType::names()
-        .filter_map(|name| hardware.peaks(Some(&DataType::named(name))).gflops)
+    let fastest = DataType::all()
+        .filter_map(|kind| hardware.peaks(Some(kind)).gflops)
         .reduce(f64::max)?;
     let devices = match reach {
         Reach::Devices(count) => count as f64,
