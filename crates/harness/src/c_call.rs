@@ -257,8 +257,8 @@ mod tests {
         let mut constant = |name: &str, value: c_int| {
             facts.push(format!("GEMMPROF_{} == {value}", name.to_uppercase()));
         };
-        for name in DataType::names() {
-            constant(name, type_code(&DataType::named(name)));
+        for kind in DataType::all() {
+            constant(kind.name(), type_code(kind));
         }
         constant("e8m0", factor_code(Format::E8m0));
         constant("ok", OK);
